@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.25)
+# Cap'n Proto's package file needs C to be enabled.
+project(Troupe VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TROUPE_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+set(TROUPE_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
+
+include(cmake/Compiler.cmake)
+include(cmake/Folder.cmake)
+
+# Each folder may use only folders before it; docs/architecture.md has the exact table.
+add_subdirectory(base)
+add_subdirectory(graph)
+add_subdirectory(compute)
+
+if(TROUPE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

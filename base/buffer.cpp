@@ -1,0 +1,140 @@
+#include "base/buffer.hpp"
+
+#include <bit>
+#include <cstdlib>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include <sys/mman.h>
+
+#include "base/error.hpp"
+#include "base/memory.hpp"
+
+namespace troupe::core {
+namespace {
+
+// Large blocks that were freed lately, oldest first. malloc would hand them back to the system.
+class BlockPool {
+ public:
+  static constexpr size_t kSmallestBlock = 64 << 10;
+
+  // Eight sizes to a doubling, so that a slowly growing tensor finds its last block again.
+  static size_t round_up(size_t bytes) {
+    const size_t step = std::bit_floor(bytes) / 8;
+    return (bytes + step - 1) / step * step;
+  }
+
+  std::span<std::byte> take(size_t bytes) {
+    {
+      const std::scoped_lock lock(mutex_);
+      for (auto block = idle_.end(); block != idle_.begin();) {
+        if ((--block)->size() != bytes) continue;
+        const std::span<std::byte> found = *block;
+        idle_.erase(block);
+        idle_bytes_ -= bytes;
+        return found;
+      }
+    }
+    void* fresh = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (fresh == MAP_FAILED) throw LimitError("the system refused {} bytes of memory", bytes);
+    if (bytes >= kHugeBlock) madvise(fresh, bytes, MADV_HUGEPAGE);
+    return {static_cast<std::byte*>(fresh), bytes};
+  }
+
+  void give_back(std::span<std::byte> block) {
+    const size_t most_bytes = std::min<size_t>(kMostIdleBytes, memory_limit() / 16);
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(block);
+    idle_bytes_ += block.size();
+    while (idle_bytes_ > most_bytes || idle_.size() > kMostIdleBlocks) {
+      munmap(idle_.front().data(), idle_.front().size());
+      idle_bytes_ -= idle_.front().size();
+      idle_.pop_front();
+    }
+  }
+
+ private:
+  static constexpr size_t kHugeBlock = 4 << 20;
+  static constexpr size_t kMostIdleBytes = 256 << 20;
+  static constexpr size_t kMostIdleBlocks = 256;
+
+  std::mutex mutex_;
+  std::deque<std::span<std::byte>> idle_;
+  size_t idle_bytes_ = 0;
+};
+
+BlockPool& block_pool() {
+  static auto* pool = new BlockPool;  // Never destroyed: static tensors may outlive it.
+  return *pool;
+}
+
+class PooledBuffer final : public Buffer {
+ public:
+  explicit PooledBuffer(size_t bytes) : Buffer(true), charge_(BlockPool::round_up(bytes)) {
+    bytes_ = block_pool().take(charge_.bytes());
+  }
+  ~PooledBuffer() override { block_pool().give_back(bytes_); }
+
+ private:
+  MemoryCharge charge_;
+};
+
+class HeapBuffer final : public Buffer {
+ public:
+  // Aligns by hand because aligned_alloc bypasses malloc's per-thread cache.
+  explicit HeapBuffer(size_t bytes)
+      : Buffer(true),
+        charge_(bytes),
+        block_(std::make_unique_for_overwrite<std::byte[]>(bytes + kAlignment)) {
+    void* start = block_.get();
+    size_t room = bytes + kAlignment;
+    bytes_ = {static_cast<std::byte*>(std::align(kAlignment, bytes, start, room)), bytes};
+  }
+
+ private:
+  MemoryCharge charge_;
+  std::unique_ptr<std::byte[]> block_;
+};
+
+class StringBuffer final : public Buffer {
+ public:
+  explicit StringBuffer(size_t count)
+      : Buffer(true), charge_(count * sizeof(std::string)), strings_(count) {
+    bytes_ = std::as_writable_bytes(std::span(strings_));
+  }
+
+ private:
+  MemoryCharge charge_;
+  std::vector<std::string> strings_;
+};
+
+class BorrowedBuffer final : public Buffer {
+ public:
+  BorrowedBuffer(std::span<const std::byte> bytes, std::shared_ptr<const void> owner)
+      : Buffer(false), owner_(std::move(owner)) {
+    bytes_ = {const_cast<std::byte*>(bytes.data()), bytes.size()};
+  }
+
+ private:
+  std::shared_ptr<const void> owner_;
+};
+
+}  // namespace
+
+std::shared_ptr<Buffer> Buffer::allocate(size_t bytes) {
+  if (bytes >= BlockPool::kSmallestBlock) return std::make_shared<PooledBuffer>(bytes);
+  return std::make_shared<HeapBuffer>(bytes);
+}
+
+std::shared_ptr<Buffer> Buffer::allocate_strings(size_t count) {
+  return std::make_shared<StringBuffer>(count);
+}
+
+std::shared_ptr<Buffer> Buffer::borrow(std::span<const std::byte> bytes,
+                                       std::shared_ptr<const void> owner) {
+  return std::make_shared<BorrowedBuffer>(bytes, std::move(owner));
+}
+
+}  // namespace troupe::core

@@ -1,0 +1,88 @@
+#include "base/memory.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <filesystem>
+#include <fstream>
+#include <string>
+
+#include <unistd.h>
+
+#include "base/error.hpp"
+
+namespace troupe::core {
+namespace {
+
+std::atomic<int64_t> live_byte_count{0};
+
+std::atomic<int64_t>& limit_in_bytes() {
+  // The rest is for code, mapped weights and the allocator's slack.
+  static std::atomic<int64_t> limit{usable_memory_bytes() / 4 * 3};
+  return limit;
+}
+
+// The lowest limit on the way from a control group up to its root.
+int64_t lowest_limit(const std::filesystem::path& root, std::filesystem::path group,
+                     const char* file) {
+  int64_t lowest = INT64_MAX;
+  for (;; group = group.parent_path()) {
+    int64_t limit = 0;
+    if (std::ifstream(root / group.relative_path() / file) >> limit)
+      lowest = std::min(lowest, limit);
+    if (!group.has_relative_path()) return lowest;
+  }
+}
+
+}  // namespace
+
+int64_t usable_memory_bytes() {
+  int64_t usable = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const std::string group = line.substr(line.find(':', line.find(':') + 1) + 1);
+    if (line.starts_with("0::"))
+      usable = std::min(usable, lowest_limit("/sys/fs/cgroup", group, "memory.max"));
+    else if (line.find(":memory:") != std::string::npos)
+      usable =
+          std::min(usable, lowest_limit("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes"));
+  }
+  return usable;
+}
+
+int64_t peak_resident_bytes() {
+  // Not ru_maxrss, which a child inherits.
+  std::ifstream status("/proc/self/status");
+  int64_t kibibytes = 0;
+  for (std::string word; status >> word;)
+    if (word == "VmHWM:") status >> kibibytes;
+  return kibibytes * 1024;
+}
+
+void set_memory_limit(int64_t bytes) {
+  limit_in_bytes() = bytes;
+}
+
+int64_t memory_limit() {
+  return limit_in_bytes().load(std::memory_order_relaxed);
+}
+
+int64_t live_bytes() {
+  return live_byte_count;
+}
+
+MemoryCharge::~MemoryCharge() {
+  if (bytes_ != 0) live_byte_count.fetch_sub(bytes_, std::memory_order_relaxed);
+}
+
+void MemoryCharge::resize(size_t bytes) {
+  const int64_t growth = static_cast<int64_t>(bytes) - static_cast<int64_t>(bytes_);
+  const int64_t before = live_byte_count.fetch_add(growth, std::memory_order_relaxed);
+  if (growth > 0 && before + growth > memory_limit()) {
+    live_byte_count.fetch_sub(growth, std::memory_order_relaxed);
+    throw LimitError("{} more bytes, with {} in use, would pass the memory limit of {}", growth,
+                     before, memory_limit());
+  }
+  bytes_ = bytes;
+}
+
+}  // namespace troupe::core

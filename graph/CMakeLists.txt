@@ -1,0 +1,1 @@
+troupe_folder(graph PUBLIC troupe_base)

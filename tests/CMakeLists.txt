@@ -1,0 +1,19 @@
+find_package(GTest REQUIRED)
+
+# Tests run in moments but are many: optimising them would only lengthen the build.
+add_compile_options(-O0)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(troupe_test_support STATIC ${support})
+target_link_libraries(troupe_test_support PUBLIC troupe_compute GTest::gmock)
+target_compile_definitions(troupe_test_support PUBLIC TROUPE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+
+# One program for each folder of the product that has a folder here.
+foreach(folder base graph compute analysis actors codec transport cluster launcher api)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(sources)
+    add_executable(${folder}_tests ${sources})
+    target_link_libraries(${folder}_tests PRIVATE troupe_${folder} troupe_test_support GTest::gtest_main)
+    add_test(NAME ${folder} COMMAND ${folder}_tests)
+  endif()
+endforeach()

@@ -1,0 +1,62 @@
+#include "graph/dim.hpp"
+
+#include <gtest/gtest.h>
+
+#include "graph/join.hpp"
+#include "tests/support/literals.hpp"
+
+namespace troupe::core {
+namespace {
+
+TEST(Dim, SimplifiesOnlyWhatIsCertain) {
+  const Dim n = Dim::symbol("n");
+  const Dim past = Dim::symbol("past");
+  const std::pair<Dim, std::string> cases[] = {
+      {past + n - past, "n"},
+      {(n + 1) * (n - 1), "n*n - 1"},
+      {floor_div(n * past * 48, n * 12), "4*past"},
+      {floor_div((past + n) * n * 8, (past + n) * 2), "4*n"},
+      {floor_div(2 * n + 3, Dim(2)), "n + 1"},
+      {floor_div(n + 1, Dim(2)), "floordiv(n + 1, 2)"},
+      {floor_div(Dim(-3), Dim(2)), "-2"},
+      {floor_div(n, Dim(0)), "?"},
+      {min(n, n + past), "n"},
+      {max(n, Dim(0)), "n"},
+      {broadcast(n, min(n, Dim(128))), "n"},
+      {broadcast(n, past), "broadcast(n, past)"},
+      {broadcast(broadcast(n, past), n), "broadcast(n, past)"},
+      {broadcast(n, Dim()), "?"},
+      {broadcast(Dim(), Dim(3)), "3"},
+      {Dim(INT64_MAX) + 1, "?"},
+      {min(n, Dim(128)).substitute([](const std::string&) { return Dim(200); }), "128"},
+  };
+  for (const auto& [dim, want] : cases) EXPECT_EQ(to_string(dim), want);
+}
+
+TEST(Dim, TellsCertainFromPossible) {
+  const Dim n = Dim::symbol("n");
+  EXPECT_TRUE(differ(n, n + 1));
+  EXPECT_FALSE(differ(n, 2 * n));
+  EXPECT_FALSE(same(Dim(), Dim()));
+  EXPECT_FALSE(differ(Dim(), 1));
+}
+
+TEST(Join, KeepsWhatIsTrueOfBoth) {
+  const std::string_view cases[][3] = {
+      {"f32[2,3]", "f32[4,3]", "f32[?,3]"},
+      {"f32[2,3]", "f32[6]", "f32[...]"},
+      {"f32[n]", "f32[n]", "f32[n]"},
+      {"i64[2]{1,n}", "i64[2]{2,n}", "i64[2]{?,n}"},
+      {"f32[]{1}", "f32[]{2}", "f32[]"},
+      {"f32[1]{1}", "none", "optional<f32[1]>"},
+      {"seq<f32[1]>", "seq<f32[2]>", "seq<f32[?]>"},
+      {"f32[1]", "i64[1]", "any"},
+  };
+  for (const auto& [a, b, want] : cases) {
+    EXPECT_EQ(show(join(parse_fact(a), parse_fact(b))), want);
+    EXPECT_EQ(show(join(parse_fact(b), parse_fact(a))), want);
+  }
+}
+
+}  // namespace
+}  // namespace troupe::core
