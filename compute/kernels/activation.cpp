@@ -1,0 +1,37 @@
+#include "compute/kernels/activation.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "compute/kernels/activation.cpp"
+#include <hwy/foreach_target.h>
+
+#include "compute/kernels/simd_math-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace troupe::core::HWY_NAMESPACE {
+
+void activate_span(Activation kind, const float* from, float* to, size_t count) {
+  const hn::ScalableTag<float> d;
+  const size_t lanes = hn::Lanes(d);
+  size_t i = 0;
+  for (; i + lanes <= count; i += lanes)
+    hn::StoreU(simd::activate(kind, hn::LoadU(d, from + i)), d, to + i);
+  if (i == count) return;
+  const auto rest = simd::load_first(d, from + i, count - i);
+  simd::store_first(simd::activate(kind, rest), d, to + i, count - i);
+}
+
+}  // namespace troupe::core::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace troupe::core {
+
+HWY_EXPORT(activate_span);
+
+void activate(Activation kind, std::span<const float> from, float* to) {
+  if (kind == Activation::kNone && from.data() == to) return;
+  HWY_DYNAMIC_DISPATCH(activate_span)(kind, from.data(), to, from.size());
+}
+
+}  // namespace troupe::core
+#endif

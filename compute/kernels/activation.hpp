@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+
+namespace troupe::core {
+
+// What may be applied to the result of a product or convolution while that is still in cache.
+// The numbers appear in the attributes of fused operators.
+enum class Activation {
+  kNone = 0,
+  kRelu = 1,
+  kGelu = 2,      // by erf
+  kGeluTanh = 3,  // the approximation by tanh
+  kSilu = 4,      // x * sigmoid(x)
+  kSigmoid = 5,
+  kTanh = 6,
+};
+
+// On the calling thread. `to` has room for as many values, and may be where they are.
+void activate(Activation kind, std::span<const float> from, float* to);
+
+inline void activate(Activation kind, std::span<float> values) {
+  activate(kind, values, values.data());
+}
+
+}  // namespace troupe::core
