@@ -1,0 +1,1 @@
+troupe_folder(analysis PUBLIC troupe_compute)
