@@ -5,7 +5,7 @@ add_compile_options(-O0)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(troupe_test_support STATIC ${support})
-target_link_libraries(troupe_test_support PUBLIC troupe_compute GTest::gmock)
+target_link_libraries(troupe_test_support PUBLIC troupe_compute GTest::gmock hwy::hwy)
 target_compile_definitions(troupe_test_support PUBLIC TROUPE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 # One program for each folder of the product that has a folder here.

@@ -1,0 +1,229 @@
+// Cuts products into blocks for the cache and into shares for the threads.
+
+#include "compute/kernels/gemm.hpp"
+
+#include <algorithm>
+
+#include <unistd.h>
+
+#include "base/tensor.hpp"
+#include "compute/kernels/gemm_strip.hpp"
+#include "compute/parallel.hpp"
+
+namespace troupe::core {
+namespace {
+
+// With fewer rows to use it, fetching the right operand takes longer than multiplying by it.
+constexpr int64_t kRowsToHideMemory = 48;
+// How far ahead a product that reads its right operand just once prefetches, in rows of it.
+constexpr int64_t kStreamingDistance = 8;
+// Deeper blocks save nothing, and their strips crowd the left block out of the cache.
+constexpr int64_t kDeepest = 768;
+
+int64_t parts_of(int64_t size, int64_t most) {
+  return (size + most - 1) / most;
+}
+
+// The size of the fewest equal blocks that are at most `most`, as a multiple of `unit`.
+int64_t even_block(int64_t size, int64_t most, int64_t unit) {
+  return parts_of(parts_of(size, parts_of(size, most)), unit) * unit;
+}
+
+int64_t second_level_cache_floats() {
+  static const int64_t floats = [] {
+    constexpr int64_t kUsualBytes = 512 << 10;
+    const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    return (bytes > 0 ? bytes : kUsualBytes) / static_cast<int64_t>(sizeof(float));
+  }();
+  return floats;
+}
+
+Epilogue epilogue_from(const Product& product, int64_t row, int64_t column) {
+  Epilogue part = product.epilogue;
+  if (part.column_bias != nullptr) part.column_bias += column;
+  if (part.row_bias != nullptr) part.row_bias += row;
+  if (part.residual != nullptr) part.residual += row * product.out_stride + column;
+  if (part.gate != nullptr) part.gate += row * product.out_stride + column;
+  return part;
+}
+
+// Multiplies a block of the left operand, which stays in the second-level cache, by one strip of
+// the right operand after another.
+class BlockedProduct {
+ public:
+  explicit BlockedProduct(const Product& product)
+      : product_(product), tile_(tile_shape(product.rows)) {
+    const int64_t cache = second_level_cache_floats();
+    const bool streams = product.rows <= tile_.rows;
+    const int64_t depth = std::max<int64_t>(product.depth, 1);
+    // A third of the cache is for the left block; two strips and the output take the rest.
+    int64_t deepest = std::min(kDeepest, cache / 3 / kRowsToHideMemory);
+    if (streams && product.packed_right != nullptr) deepest = depth;
+    // Rows that lie far apart are read as that many streams.
+    if (streams && product.packed_right == nullptr && product.right.column_stride == 1 &&
+        product.columns > 4 * kWidestTile)
+      deepest = kPanelWidth;
+    block_depth_ = std::min(depth, even_block(depth, deepest, kPanelWidth));
+    block_rows_ =
+        even_block(product.rows, std::max(cache / 3 / block_depth_, tile_.rows), tile_.rows);
+  }
+
+  void run() {
+    for (int64_t row = 0; row < product_.rows; row += block_rows_) {
+      int64_t step = 0;
+      do {
+        run_block(row, step);
+        step += block_depth_;
+      } while (step < product_.depth);
+    }
+  }
+
+ private:
+  void run_block(int64_t row, int64_t step) {
+    Strip strip = {.rows = std::min(block_rows_, product_.rows - row),
+                   .depth = std::min(block_depth_, product_.depth - step),
+                   .out_stride = product_.out_stride};
+    choose_left(strip, row, step);
+    for (int64_t column = 0; column < product_.columns; column += strip.columns) {
+      strip.columns = strip_width(product_.columns - column);
+      strip.out = product_.out + row * product_.out_stride + column;
+      strip.epilogue = epilogue_from(product_, row, column);
+      if (step > 0) {
+        strip.epilogue.column_bias = nullptr;
+        strip.epilogue.row_bias = nullptr;
+        strip.epilogue.residual = strip.out;
+      }
+      if (step + strip.depth < product_.depth) {
+        strip.epilogue.activation = {};
+        strip.epilogue.gate = nullptr;
+      }
+      choose_right(strip, step, column);
+      multiply_strip(strip);
+    }
+  }
+
+  // The wide tile of a single row exists only whole.
+  int64_t strip_width(int64_t columns_left) const {
+    if (columns_left >= tile_.columns) return tile_.columns;
+    return product_.rows > 1 ? columns_left : std::min(columns_left, tile_shape(2).columns);
+  }
+
+  void choose_left(Strip& strip, int64_t row, int64_t step) {
+    const MatrixView<float> left = product_.left.from(row, step);
+    strip.left = left.data;
+    strip.left_stride = left.row_stride;
+    if (left.column_stride == 1 || strip.depth <= 1) return;
+    if (!left_copy_) left_copy_ = Tensor(kFloat32, {block_rows_, block_depth_});
+    pack_rows(left, strip.rows, strip.depth, left_copy_.mutable_data<float>(), strip.depth);
+    strip.left = left_copy_.data<float>();
+    strip.left_stride = strip.depth;
+  }
+
+  void choose_right(Strip& strip, int64_t step, int64_t column) {
+    if (product_.packed_right != nullptr) {
+      const Panels all = {product_.packed_right, kPanelWidth, product_.depth * kPanelWidth};
+      strip.right = all.from(step, column);
+      strip.upcoming = upcoming(all, strip, step, column);
+      return;
+    }
+    const MatrixView<float> right = product_.right.from(step, column);
+    // A copy pays if it is read often and the rows would otherwise crowd into few cache sets.
+    const bool copy_pays = strip.rows > 2 * tile_.rows && right.row_stride > kWidestTile;
+    if (right.column_stride == 1 && strip.columns % tile_.lanes == 0 && !copy_pays) {
+      strip.right = {right.data, right.row_stride, kPanelWidth};
+      return;
+    }
+    if (!right_copy_) right_copy_ = Tensor(kFloat32, {packed_size(block_depth_, tile_.columns)});
+    pack_panels(right, strip.depth, strip.columns, right_copy_.mutable_data<float>());
+    strip.right = {right_copy_.data<float>(), kPanelWidth, strip.depth * kPanelWidth};
+  }
+
+  const float* upcoming(const Panels& all, const Strip& strip, int64_t step, int64_t column) const {
+    if (product_.rows <= tile_.rows) return strip.right.from(kStreamingDistance, 0).data;
+    if (column + strip.columns < product_.columns)
+      return all.from(step, column + strip.columns).data;
+    if (step + strip.depth < product_.depth) return all.from(step + strip.depth, 0).data;
+    return nullptr;
+  }
+
+  const Product& product_;
+  TileShape tile_;
+  int64_t block_rows_;
+  int64_t block_depth_;
+  Tensor left_copy_;
+  Tensor right_copy_;
+};
+
+Product rows_of(Product product, int64_t begin, int64_t end) {
+  product.epilogue = epilogue_from(product, begin, 0);
+  product.rows = end - begin;
+  product.left = product.left.from(begin, 0);
+  product.out += begin * product.out_stride;
+  return product;
+}
+
+Product panels_of(Product product, int64_t begin, int64_t end) {
+  const int64_t first = begin * kPanelWidth;
+  product.epilogue = epilogue_from(product, 0, first);
+  product.columns = std::min(end * kPanelWidth, product.columns) - first;
+  if (product.packed_right != nullptr)
+    product.packed_right += first * product.depth;
+  else
+    product.right = product.right.from(0, first);
+  product.out += first;
+  return product;
+}
+
+// One of `shares` nearly equal parts. Cutting the rows keeps each thread's activations in its own
+// cache from layer to layer, but has every thread fetch the whole right operand.
+void multiply_share(const Product& product, int64_t share, int64_t shares) {
+  const int64_t panels = panel_count(product.columns);
+  int64_t row_parts = shares;
+  while (row_parts > 1 &&
+         (shares % row_parts != 0 ||
+          (product.rows < row_parts * kRowsToHideMemory && panels * row_parts >= 2 * shares)))
+    --row_parts;
+  const int64_t column_parts = shares / row_parts;
+  const int64_t row_part = share / column_parts;
+  const int64_t column_part = share % column_parts;
+  const Product rows = rows_of(product, product.rows * row_part / row_parts,
+                               product.rows * (row_part + 1) / row_parts);
+  const int64_t begin = panels * column_part / column_parts;
+  const int64_t end = panels * (column_part + 1) / column_parts;
+  if (begin < end) multiply_on_this_thread(panels_of(rows, begin, end));
+}
+
+}  // namespace
+
+void multiply_on_this_thread(const Product& product) {
+  if (product.rows > 0 && product.columns > 0) BlockedProduct(product).run();
+}
+
+void multiply(std::span<const Product> products) {
+  // Vectors do about this many operations in the time that parallel_for reckons for one.
+  constexpr double kOperationsAtOnce = 16;
+  // Fetching an element of the right operand takes as long as using it in this many rows.
+  constexpr int64_t kRowsPerFetch = 8;
+  double cost = 0;
+  for (const Product& product : products)
+    cost +=
+        2.0 * (product.rows + kRowsPerFetch) * product.depth * product.columns / kOperationsAtOnce;
+  const auto shares = static_cast<int64_t>(
+      cost < kLeastParallelCost
+          ? 1
+          : std::min<double>(available_threads(), 2 * cost / kLeastParallelCost));
+  parallel_for(shares, cost / shares, [&](int64_t begin, int64_t end) {
+    for (const Product& product : products) {
+      if (end - begin == shares)
+        multiply_on_this_thread(product);
+      else
+        for (int64_t share = begin; share < end; ++share) multiply_share(product, share, shares);
+    }
+  });
+}
+
+void multiply(const Product& product) {
+  multiply(std::span(&product, 1));
+}
+
+}  // namespace troupe::core

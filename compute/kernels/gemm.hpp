@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "compute/kernels/activation.hpp"
+
+namespace troupe::core {
+
+// Elements that someone else owns, at data[row * row_stride + column * column_stride].
+template <class T>
+struct MatrixView {
+  const T* data = nullptr;
+  int64_t row_stride = 0;
+  int64_t column_stride = 1;
+
+  const T* at(int64_t row, int64_t column) const {
+    return data + row * row_stride + column * column_stride;
+  }
+  MatrixView from(int64_t row, int64_t column) const {
+    return {at(row, column), row_stride, column_stride};
+  }
+  MatrixView transposed() const { return {data, column_stride, row_stride}; }
+};
+
+// A right operand is read fastest as [panel][depth][kPanelWidth], with zeros after its last column.
+// A row of a panel is one cache line. The layout is the same on every CPU.
+inline constexpr int64_t kPanelWidth = 16;
+
+constexpr int64_t panel_count(int64_t columns) {
+  return columns / kPanelWidth + (columns % kPanelWidth != 0 ? 1 : 0);
+}
+
+// In floats.
+constexpr int64_t packed_size(int64_t depth, int64_t columns) {
+  return panel_count(columns) * depth * kPanelWidth;
+}
+
+// Writes packed_size(depth, columns) floats, in parallel. The matrix may start at any byte.
+void pack_matrix(MatrixView<float> matrix, int64_t depth, int64_t columns, float* packed);
+
+// What is done to each sum while it is in the cache:
+//   out = activation(scale * sum + column_bias + row_bias + residual) * gate
+// Null parts are left out.
+struct Epilogue {
+  float scale = 1;
+  const float* column_bias = nullptr;  // one for each column
+  const float* row_bias = nullptr;     // one for each row
+  const float* residual = nullptr;     // laid out as `out`; `out` itself to accumulate
+  Activation activation = Activation::kNone;
+  const float* gate = nullptr;  // laid out as `out`, but elsewhere
+};
+
+// out[rows, columns] = left[rows, depth] x right[depth, columns]. Any size may be 0.
+struct Product {
+  int64_t rows = 0;
+  int64_t depth = 0;
+  int64_t columns = 0;
+  MatrixView<float> left;
+  MatrixView<float> right;              // packed on the fly, where that pays
+  const float* packed_right = nullptr;  // from pack_matrix; if set, `right` is not read
+  float* out = nullptr;
+  int64_t out_stride = 0;  // between rows
+  Epilogue epilogue;
+
+  double cost() const { return 2.0 * rows * depth * columns; }
+};
+
+// In parallel, where the work pays for that.
+void multiply(const Product& product);
+// Products that do not depend on each other, for the price of waking the threads once.
+void multiply(std::span<const Product> products);
+// For a caller that is inside a parallel loop already.
+void multiply_on_this_thread(const Product& product);
+
+// The plain product for double, int32_t, int64_t, uint32_t and uint64_t, in parallel. Integers
+// wrap. `out` is dense.
+template <class T>
+void multiply_plain(int64_t rows, int64_t depth, int64_t columns, MatrixView<T> left,
+                    MatrixView<T> right, T* out);
+
+}  // namespace troupe::core

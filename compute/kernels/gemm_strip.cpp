@@ -1,0 +1,223 @@
+#include "compute/kernels/gemm_strip.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "compute/kernels/gemm_strip.cpp"
+#include <hwy/foreach_target.h>
+
+#include "compute/kernels/simd_math-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace troupe::core::HWY_NAMESPACE {
+namespace strips {
+
+using Tag = hn::CappedTag<float, kPanelWidth>;
+using Vector = hn::Vec<Tag>;
+
+constexpr int kLanes = hn::MaxLanes(Tag());
+constexpr int kRegisters = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 32 : 16;
+constexpr int kTileRows = 6;
+// The sums, one row of the right operand and one element of the left fit in registers.
+constexpr int kTileVectors = (kRegisters - 1) / (kTileRows + 1);
+// A single row is bound by memory, which delivers more to several streams than to one.
+constexpr int kRowVectors = std::min<int>(8, kWidestTile / kLanes);
+
+// Prefetching is spread over this many tiles at most, so that its branch stays predictable.
+constexpr int64_t kMostPrefetchingTiles = 16;
+
+// Rows of a strip that are summed together.
+struct Tile {
+  int64_t first_row;
+  const float* upcoming;
+  int64_t prefetch_period;  // steps of depth for each prefetched row
+};
+
+HWY_INLINE Vector load_some(const float* from, int64_t count) {
+  return count == kLanes ? hn::LoadU(Tag(), from) : simd::load_first(Tag(), from, count);
+}
+
+HWY_INLINE void store_some(Vector value, float* to, int64_t count) {
+  if (count == kLanes)
+    hn::StoreU(value, Tag(), to);
+  else
+    simd::store_first(value, Tag(), to, count);
+}
+
+// The epilogue up to the activation, for sums that do not fill their vectors.
+HWY_NOINLINE void store_ragged(const Strip& strip, int64_t row, const float* sums) {
+  const Tag tag;
+  const Epilogue& epilogue = strip.epilogue;
+  for (int64_t column = 0; column < strip.columns; column += kLanes) {
+    const int64_t count = std::min<int64_t>(kLanes, strip.columns - column);
+    const int64_t at = row * strip.out_stride + column;
+    Vector sum = hn::Mul(hn::Load(tag, sums + column), hn::Set(tag, epilogue.scale));
+    if (epilogue.column_bias != nullptr)
+      sum = hn::Add(sum, load_some(epilogue.column_bias + column, count));
+    if (epilogue.row_bias != nullptr) sum = hn::Add(sum, hn::Set(tag, epilogue.row_bias[row]));
+    if (epilogue.residual != nullptr) sum = hn::Add(sum, load_some(epilogue.residual + at, count));
+    store_some(sum, strip.out + at, count);
+  }
+}
+
+// The sums stay in registers only if every loop over them is unrolled.
+#define TROUPE_EACH(index, count) \
+  _Pragma("GCC unroll 8") for (int index = 0; index < (count); ++index)
+#define TROUPE_EACH_SUM TROUPE_EACH(r, kRows) TROUPE_EACH(v, kVectors)
+
+template <int kRows, int kVectors>
+HWY_INLINE void store_tile(const Strip& strip, int64_t first_row, Vector (&sums)[kRows][kVectors]) {
+  const Tag tag;
+  if (strip.columns != kVectors * kLanes) {
+    HWY_ALIGN float spilled[kRows][kVectors * kLanes];
+    TROUPE_EACH_SUM hn::Store(sums[r][v], tag, &spilled[r][v * kLanes]);
+    for (int r = 0; r < kRows; ++r) store_ragged(strip, first_row + r, spilled[r]);
+    return;
+  }
+  const Epilogue& epilogue = strip.epilogue;
+  const int64_t stride = strip.out_stride;
+  if (epilogue.scale != 1) {
+    TROUPE_EACH_SUM sums[r][v] = hn::Mul(sums[r][v], hn::Set(tag, epilogue.scale));
+  }
+  if (const float* bias = epilogue.column_bias) {
+    TROUPE_EACH_SUM sums[r][v] = hn::Add(sums[r][v], hn::LoadU(tag, bias + v * kLanes));
+  }
+  if (const float* bias = epilogue.row_bias) {
+    TROUPE_EACH_SUM sums[r][v] = hn::Add(sums[r][v], hn::Set(tag, bias[first_row + r]));
+  }
+  if (epilogue.residual != nullptr) {
+    const float* residual = epilogue.residual + first_row * stride;
+    TROUPE_EACH_SUM sums[r][v] =
+        hn::Add(sums[r][v], hn::LoadU(tag, residual + r * stride + v * kLanes));
+  }
+  float* out = strip.out + first_row * stride;
+  TROUPE_EACH_SUM hn::StoreU(sums[r][v], tag, out + r * stride + v * kLanes);
+}
+
+template <int kRows, int kVectors>
+void multiply_tile(const Strip& strip, const Tile& tile) {
+  constexpr int kPanels = panel_count(kVectors * kLanes);
+  constexpr int kSecondLevel = 2;
+  const Tag tag;
+  const int64_t left_stride = strip.left_stride;
+  const int64_t row_stride = strip.right.row_stride;
+  const int64_t panel_stride = strip.right.panel_stride;
+  const float* left = strip.left + tile.first_row * left_stride;
+  const float* const left_end = left + strip.depth;
+  const float* right = strip.right.data;
+  const float* upcoming = tile.upcoming;
+  int64_t until_prefetch = tile.prefetch_period;
+
+  Vector sums[kRows][kVectors];
+  TROUPE_EACH_SUM sums[r][v] = hn::Zero(tag);
+  for (; left != left_end; ++left, right += row_stride) {
+    if (--until_prefetch == 0) {
+      TROUPE_EACH(panel, kPanels)
+      __builtin_prefetch(upcoming + panel * panel_stride, 0, kSecondLevel);
+      upcoming += row_stride;
+      until_prefetch = tile.prefetch_period;
+    }
+    Vector weights[kVectors];
+    TROUPE_EACH(v, kVectors) {
+      const int column = v * kLanes;
+      weights[v] =
+          hn::LoadU(tag, right + column / kPanelWidth * panel_stride + column % kPanelWidth);
+    }
+    TROUPE_EACH(r, kRows) {
+      const Vector element = hn::Set(tag, left[r * left_stride]);
+      TROUPE_EACH(v, kVectors) sums[r][v] = hn::MulAdd(element, weights[v], sums[r][v]);
+    }
+  }
+  store_tile<kRows, kVectors>(strip, tile.first_row, sums);
+}
+
+#undef TROUPE_EACH_SUM
+#undef TROUPE_EACH
+
+using TileFunction = void (*)(const Strip&, const Tile&);
+
+// By rows and vectors, each less one.
+template <int... kIndices>
+constexpr auto tile_functions(std::integer_sequence<int, kIndices...>) {
+  return std::array<TileFunction, sizeof...(kIndices)>{
+      multiply_tile<kIndices / kTileVectors + 1, kIndices % kTileVectors + 1>...};
+}
+
+HWY_INLINE TileFunction tile_function(int64_t rows, int64_t vectors) {
+  static constexpr auto kFunctions =
+      tile_functions(std::make_integer_sequence<int, kTileRows * kTileVectors>());
+  if (vectors > kTileVectors) return multiply_tile<1, kRowVectors>;
+  return kFunctions[(rows - 1) * kTileVectors + vectors - 1];
+}
+
+// The epilogue from the activation on.
+void finish_rows(const Strip& strip, int64_t first_row, int64_t rows) {
+  const Activation activation = strip.epilogue.activation;
+  const float* const gate = strip.epilogue.gate;
+  float* const out = strip.out;
+  const int64_t stride = strip.out_stride;
+  for (int64_t column = 0; column < strip.columns; column += kLanes) {
+    const int64_t count = std::min<int64_t>(kLanes, strip.columns - column);
+    for (int64_t row = first_row; row < first_row + rows; ++row) {
+      const int64_t at = row * stride + column;
+      Vector value = simd::activate(activation, load_some(out + at, count));
+      if (gate != nullptr) value = hn::Mul(value, load_some(gate + at, count));
+      store_some(value, out + at, count);
+    }
+  }
+}
+
+void run_strip(const Strip& strip) {
+  const int64_t vectors = (strip.columns + kLanes - 1) / kLanes;
+  const int64_t tiles = (strip.rows + kTileRows - 1) / kTileRows;
+  const int64_t prefetching =
+      strip.upcoming != nullptr ? std::min(tiles, kMostPrefetchingTiles) : 0;
+  const int64_t prefetched_each = prefetching > 0 ? strip.depth / prefetching : 0;
+  const bool finishes =
+      strip.epilogue.activation != Activation::kNone || strip.epilogue.gate != nullptr;
+  // Tiles of nearly equal height, because a low one cannot keep the multipliers busy.
+  const int64_t height = strip.rows / tiles;
+  const int64_t taller = strip.rows % tiles;
+  for (int64_t index = 0, row = 0; index < tiles; ++index) {
+    const int64_t rows = index < taller ? height + 1 : height;
+    Tile tile = {row, nullptr, std::numeric_limits<int64_t>::max()};
+    if (index < prefetching)
+      tile = {row, strip.upcoming + index * prefetched_each * strip.right.row_stride, prefetching};
+    tile_function(rows, vectors)(strip, tile);
+    if (finishes) finish_rows(strip, row, rows);
+    row += rows;
+  }
+}
+
+TileShape shape_of_tile(int64_t product_rows) {
+  if (product_rows == 1) return {1, kRowVectors * kLanes, kLanes};
+  return {kTileRows, kTileVectors * kLanes, kLanes};
+}
+
+}  // namespace strips
+
+using strips::run_strip;
+using strips::shape_of_tile;
+
+}  // namespace troupe::core::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace troupe::core {
+
+HWY_EXPORT(run_strip);
+HWY_EXPORT(shape_of_tile);
+
+TileShape tile_shape(int64_t product_rows) {
+  return HWY_DYNAMIC_DISPATCH(shape_of_tile)(product_rows);
+}
+
+void multiply_strip(const Strip& strip) {
+  HWY_DYNAMIC_DISPATCH(run_strip)(strip);
+}
+
+}  // namespace troupe::core
+#endif
