@@ -58,7 +58,10 @@ bool Function::ends_in_tail_call() const {
 }
 
 std::string to_string(const Node& node) {
-  return fmt::format("node \"{}\" ({})", node.name, node.operation);
+  // A troupe.Fail speaks for the node that it replaces.
+  const std::string name = node.operation.is_own("Fail") ? node.operation.text("operator", "Fail")
+                                                         : to_string(node.operation);
+  return fmt::format("node \"{}\" ({})", node.name, name);
 }
 
 std::string to_string(const Program& program) {

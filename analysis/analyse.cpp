@@ -1,0 +1,82 @@
+#include "analysis/analyse.hpp"
+
+#include <algorithm>
+
+#include "analysis/diagnose.hpp"
+#include "analysis/interpreter.hpp"
+#include "analysis/local_symbols.hpp"
+#include "analysis/passes.hpp"
+#include "analysis/specialise.hpp"
+#include "base/error.hpp"
+#include "graph/join.hpp"
+
+namespace troupe::core {
+namespace {
+
+Facts input_facts(const Program& program, bool share_symbols) {
+  Facts facts;
+  for (const Port& port : program.inputs)
+    facts.push_back(map_dims(without_local_symbols(port.declared), [&](const Dim& dim) {
+      // The items of a sequence may each have their own size.
+      const bool believed = share_symbols && port.declared.is_tensor();
+      return dim.is_constant() || believed ? dim : Dim::unknown();
+    }));
+  return facts;
+}
+
+bool calls_closures(const Program& program) {
+  return std::ranges::any_of(program.functions, [](const Function& function) {
+    return std::ranges::count(function.nodes, CallKind::kClosure, &Node::call) > 0;
+  });
+}
+
+Analysis specialised(const Program& program, bool share_symbols) {
+  Contexts contexts = interpret(program, input_facts(program, share_symbols));
+  Analysis analysis{.outputs = contexts[0].results,
+                    .shares_symbols = share_symbols,
+                    .warnings = diagnose(program, contexts)};
+  analysis.program = specialise(program, std::move(contexts));
+  return analysis;
+}
+
+Analysis specialised_as_far_as_possible(const Program& program, bool share_symbols) {
+  if (share_symbols) {
+    try {
+      return specialised(program, true);
+    } catch (const Error&) {
+      // The model may work once its inputs' sizes are free to differ; if not, the first error,
+      // which has their names in it, is the more helpful.
+      const std::exception_ptr first = std::current_exception();
+      try {
+        return specialised(program, false);
+      } catch (const Error&) {
+        std::rethrow_exception(first);
+      }
+    }
+  }
+  return specialised(program, false);
+}
+
+}  // namespace
+
+Analysis analyse(const Program& imported, const AnalysisOptions& options) {
+  std::optional<Program> resolved;
+  if (calls_closures(imported)) resolve_closures(resolved.emplace(imported));
+  Analysis analysis =
+      specialised_as_far_as_possible(resolved ? *resolved : imported, options.share_symbols);
+
+  Program& program = analysis.program;
+  prune(program);
+  if (options.rewrites && program.functions.size() > 1) inline_calls(program);
+  merge_duplicates(program);
+  prune(program);
+  if (options.rewrites) {
+    analysis.rewrites = rewrite(program);
+    merge_duplicates(program);
+    prune(program);
+  }
+  order_calls(program);
+  return analysis;
+}
+
+}  // namespace troupe::core

@@ -1,0 +1,74 @@
+#include "analysis/evaluate_node.hpp"
+
+#include <algorithm>
+
+#include "compute/kernel.hpp"
+
+namespace troupe::core {
+namespace {
+
+// Larger inputs are weights, which only workers read.
+constexpr size_t kLargestFoldedInput = 64 << 10;
+constexpr double kLargestFoldedOutput = 4 << 20;
+constexpr double kCostliestFold = 2e7;
+
+bool is_foldable(const Kernel& kernel, InputFacts in, const Facts& out) {
+  if (kernel.has(kRandom) || kernel.has(kMachineLayout) || all_known(out)) return false;
+  size_t input_bytes = 0;
+  for (size_t i = 0; i < in.size(); ++i) {
+    if (!in[i].value && !in[i].is_none()) return false;
+    if (in[i].value) input_bytes += in[i].value.byte_size();
+  }
+  if (kernel.has(kView)) return true;
+  const auto is_small_tensor = [](const Fact& fact) {
+    return fact.is_tensor() && !fact.may_be_none &&
+           estimated_elements(fact) * size_of(fact.type) <= kLargestFoldedOutput;
+  };
+  if (input_bytes > kLargestFoldedInput || !std::ranges::all_of(out, is_small_tensor)) return false;
+  return kernel.has(kMakesOutputs) || kernel.op().cost(in, out) <= kCostliestFold;
+}
+
+}  // namespace
+
+const Fact& fact_of(const Facts& variables, VariableId id) {
+  static const Fact none = Fact::none();
+  return id == kOmitted ? none : variables[id];
+}
+
+Operation refined_operation(const Node& node, const Facts& variables) {
+  Operation operation = node.operation;
+  if (!operation.is_own("Stack") || node.inputs.empty()) return operation;
+  const Fact& items = fact_of(variables, node.inputs[0]);
+  if (!items.is_sequence() || items.type == kUndefined || items.length.is(0)) return operation;
+  operation.attributes["type"] = static_cast<int64_t>(items.type);
+  if (!items.shape.has_rank()) return operation;
+  std::vector<int64_t> shape = operation.integers("shape");
+  if (std::ssize(shape) != items.shape.rank()) shape.assign(items.shape.rank(), -1);
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    if (items.shape[axis].is_constant()) shape[axis] = items.shape[axis].constant();
+  operation.attributes["shape"] = std::move(shape);
+  return operation;
+}
+
+Facts NodeEvaluator::evaluate(const Node& node, const Facts& variables) {
+  if (OpTable::all().find(node.operation) == nullptr)
+    return Facts(node.outputs.size(), Fact::any());
+  const Kernel kernel(refined_operation(node, variables));
+  std::vector<const Fact*> inputs;
+  inputs.reserve(node.inputs.size());
+  for (VariableId id : node.inputs) inputs.push_back(&fact_of(variables, id));
+  Facts outputs = kernel.infer(InputFacts(inputs));
+  if (bytes_left_ <= 0 || !is_foldable(kernel, InputFacts(inputs), outputs)) return outputs;
+
+  std::vector<Value> values(inputs.size());
+  std::ranges::transform(inputs, values.begin(), &Fact::value);
+  values = kernel.run(values, outputs);
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!values[i].is_tensor()) continue;
+    outputs[i] = Fact::constant(values[i].tensor());
+    if (!kernel.has(kView)) bytes_left_ -= byte_size(values[i]);
+  }
+  return outputs;
+}
+
+}  // namespace troupe::core

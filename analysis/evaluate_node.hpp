@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+#include "graph/program.hpp"
+
+namespace troupe::core {
+
+// Works out the facts of one kernel's outputs, folding constants with the real kernels.
+class NodeEvaluator {
+ public:
+  // Throws where the node is certain to fail. An unsupported operator's outputs are kAny.
+  Facts evaluate(const Node& node, const Facts& variables);
+
+ private:
+  // Folding stops for good once it has made this much.
+  int64_t bytes_left_ = int64_t{256} << 20;
+};
+
+// The node's operation with what the facts add to it: the type and shape that a loop's scan output
+// has after no trips.
+Operation refined_operation(const Node& node, const Facts& variables);
+
+const Fact& fact_of(const Facts& variables, VariableId id);
+
+}  // namespace troupe::core
