@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "graph/onnx/limits.hpp"
+#include "graph/onnx/model.hpp"
+#include "graph/onnx/stored_tensor.hpp"
+
+namespace troupe::core::onnx {
+
+// Reads the tensors of one file, whose bytes `owner` keeps alive.
+class TensorReader {
+ public:
+  TensorReader(std::shared_ptr<Buffer> owner, std::filesystem::path folder);
+
+  std::string_view file() const;
+  Initializer read(std::string_view tensor_proto);
+  Initializer read_sparse(std::string_view sparse_tensor_proto);
+
+ private:
+  std::shared_ptr<Buffer> owner_;
+  ExternalData external_;
+  Allowance sparse_bytes_{kMaxSparseBytes, "bytes of sparse tensors, counted as dense"};
+};
+
+// A TensorProto.
+std::string encode_tensor(const Tensor& tensor, std::string_view name);
+
+}  // namespace troupe::core::onnx
