@@ -17,3 +17,5 @@ foreach(folder base graph compute analysis actors codec transport cluster launch
     add_test(NAME ${folder} COMMAND ${folder}_tests)
   endif()
 endforeach()
+
+add_subdirectory(conformance)

@@ -1,0 +1,2 @@
+add_executable(check_operators check_operators.cpp)
+target_link_libraries(check_operators PRIVATE troupe_test_support)
