@@ -12,6 +12,7 @@ include(cmake/Folder.cmake)
 add_subdirectory(base)
 add_subdirectory(graph)
 add_subdirectory(compute)
+add_subdirectory(transport)
 add_subdirectory(analysis)
 
 if(TROUPE_TESTS)

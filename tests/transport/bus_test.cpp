@@ -1,0 +1,185 @@
+#include "transport/bus.hpp"
+
+#include <atomic>
+#include <future>
+#include <thread>
+
+#include <gmock/gmock.h>
+
+#include "tests/transport/station.hpp"
+
+namespace troupe::core {
+namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
+
+TEST(Bus, CarriesFramesBothWays) {
+  Station worker(kAnyPort);
+  Station launcher;
+  EXPECT_EQ(launcher.bus.address(), "");
+  const PeerId to_worker = launcher.bus.connect(worker.bus.address());
+  const std::string large(3 << 20, 'x');
+  const std::pair<std::vector<std::string>, std::string> cases[] = {
+      {{"one"}, "one"},
+      {{}, ""},
+      {{"a", "", "c"}, "a||c"},
+      {{"head", large, large}, "head|" + large + "|" + large},
+  };
+  for (const auto& [frames, want] : cases) {
+    launcher.bus.send(to_worker, frames_of(frames));
+    const Station::Event there = worker.next();
+    EXPECT_TRUE(there.text == want);
+    worker.bus.send(there.peer, frames_of(frames));
+    const Station::Event back = launcher.next();
+    EXPECT_EQ(back.peer, to_worker);
+    EXPECT_TRUE(back.text == want);
+  }
+}
+
+TEST(Bus, KeepsTheOrderOfEachSendingThreadWhileHandlersAnswer) {
+  constexpr int kThreads = 4;
+  constexpr int kEach = 2000;
+  Station echo(kAnyPort,
+               [&](const Station::Event& e) { echo.bus.send(e.peer, frames_of({e.text})); });
+  Station launcher;
+  const PeerId peer = launcher.bus.connect(echo.bus.address());
+  std::vector<std::jthread> threads;
+  threads.reserve(kThreads);
+  for (int thread = 0; thread < kThreads; ++thread)
+    threads.emplace_back([&, thread] {
+      for (int i = 0; i < kEach; ++i)
+        launcher.bus.send(peer, frames_of({std::to_string(i * kThreads + thread)}));
+    });
+  std::vector<int> seen(kThreads);
+  for (int i = 0; i < kThreads * kEach; ++i) {
+    const int number = std::stoi(launcher.next().text);
+    ASSERT_EQ(number / kThreads, seen[number % kThreads]++);
+  }
+}
+
+TEST(Bus, GivesAPeerOneIdWhoeverConnects) {
+  for (int round = 0; round < 20; ++round) {
+    Station a(kAnyPort);
+    Station b(kAnyPort);
+    auto connecting =
+        std::async(std::launch::async, [&] { return b.bus.connect(a.bus.address()); });
+    if (round % 2 == 0) connecting.wait();
+    const PeerId b_at_a = a.bus.connect(b.bus.address());
+    const PeerId a_at_b = connecting.get();
+    EXPECT_EQ(a.bus.connect(b.bus.address()), b_at_a);
+    a.bus.send(b_at_a, frames_of({"to b"}));
+    b.bus.send(a_at_b, frames_of({"to a"}));
+    EXPECT_EQ(a.next().peer, b_at_a);
+    EXPECT_EQ(b.next().peer, a_at_b);
+  }
+}
+
+TEST(Bus, KnowsAWorkerUnderAnotherName) {
+  Station worker("localhost:0");
+  Station launcher;
+  const std::string address = worker.bus.address();
+  ASSERT_THAT(address, StartsWith("127.0.0.1:"));
+  EXPECT_EQ(launcher.bus.connect(address),
+            launcher.bus.connect("localhost" + address.substr(address.find(':'))));
+}
+
+TEST(Bus, ConnectsToItself) {
+  Station worker(kAnyPort);
+  const PeerId self = worker.bus.connect(worker.bus.address());
+  worker.bus.send(self, frames_of({"me"}));
+  EXPECT_EQ(worker.next().peer, self);
+}
+
+TEST(Bus, RefusesMalformedAddresses) {
+  Station launcher;
+  for (const std::string address : {"", "127.0.0.1", "127.0.0.1:", ":80", "127.0.0.1:65536",
+                                    "127.0.0.1:-1", "127.0.0.1:8x", "tcp://127.0.0.1:80", "*:80"}) {
+    const std::string want = '"' + address + "\" is not an address of the form HOST:PORT";
+    EXPECT_EQ(refusal_of([&] { launcher.bus.connect(address); }), want);
+    EXPECT_EQ(refusal_of([&] { const Station worker(address); }), want);
+  }
+}
+
+TEST(Bus, ListensOnlyOnAFreePortOfLoopback) {
+  for (const char* address : {"0.0.0.0:0", "[::]:0"})
+    EXPECT_THAT(refusal_of([&] { const Station worker(address); }),
+                HasSubstr("keys are not there"));
+  const Station first(kAnyPort);
+  EXPECT_THAT(refusal_of([&] { const Station second(first.bus.address()); }),
+              HasSubstr(first.bus.address() + ": Address already in use"));
+}
+
+TEST(Bus, NamesAnAddressWhereNobodyListens) {
+  const std::string address = Station(kAnyPort).bus.address();
+  Station launcher;
+  EXPECT_EQ(refusal_of([&] { launcher.bus.connect(address); }),
+            "cannot connect to " + address + ": no worker listens there");
+}
+
+TEST(Bus, DeliversWhatCameBeforeADisconnectAndThenStartsAfresh) {
+  Station worker(kAnyPort);
+  Station launcher;
+  for (const bool by_worker : {false, true, false}) {
+    const PeerId to_worker = launcher.bus.connect(worker.bus.address());
+    launcher.bus.send(to_worker, frames_of({"first"}));
+    const PeerId to_launcher = worker.next().peer;
+    Station& leaving = by_worker ? worker : launcher;
+    Station& left = by_worker ? launcher : worker;
+    const PeerId peer = by_worker ? to_launcher : to_worker;
+    leaving.bus.send(peer, frames_of({"last"}));
+    leaving.bus.disconnect(peer);
+    leaving.bus.disconnect(peer);
+    leaving.bus.send(peer, frames_of({"too late"}));
+    EXPECT_EQ(left.next().text, "last");
+    EXPECT_EQ(left.next().text, "lost: it closed the link");
+    EXPECT_EQ(leaving.next().text, "lost: this side closed the link");
+  }
+}
+
+TEST(Bus, DeliversWhatWasSentBeforeItsEnd) {
+  constexpr int kMessages = 500;
+  Station worker(kAnyPort);
+  {
+    Station launcher;
+    const PeerId peer = launcher.bus.connect(worker.bus.address());
+    for (int i = 0; i < kMessages; ++i) launcher.bus.send(peer, frames_of({std::to_string(i)}));
+  }
+  for (int i = 0; i < kMessages; ++i) ASSERT_EQ(worker.next().text, std::to_string(i));
+  EXPECT_EQ(worker.next().text, "lost: its connection closed");
+}
+
+TEST(Bus, LosesAPeerWhoseMessageTheHandlerRefuses) {
+  Station worker(kAnyPort, [](const Station::Event&) { throw std::runtime_error("nonsense"); });
+  Station launcher;
+  launcher.bus.send(launcher.bus.connect(worker.bus.address()), frames_of({"?"}));
+  EXPECT_EQ(worker.next().text, "?");
+  EXPECT_EQ(worker.next().text, "lost: nonsense");
+  EXPECT_EQ(launcher.next().text, "lost: it closed the link");
+}
+
+TEST(Bus, KeepsASenderWithinTheWindowOfTheHandler) {
+  constexpr size_t kChunk = 1 << 20;
+  constexpr size_t kChunks = 64;
+  std::atomic<size_t> handled = 0;
+  Bus worker({[&](PeerId, const Frames&) { ++handled; }, [](PeerId, const std::string&) {}},
+             kAnyPort);
+  Station launcher;
+  const PeerId peer = launcher.bus.connect(worker.address());
+  const Frames chunk = frames_of({std::string(kChunk, 'w')});
+  for (size_t sent = 0; sent < kChunks; ++sent) {
+    launcher.bus.wait_for_room(peer);
+    ASSERT_LE((sent - handled) * kChunk, Bus::kWindowBytes);
+    launcher.bus.send(peer, chunk);
+  }
+}
+
+TEST(Bus, RefusesAFrameThatThePeerWouldDrop) {
+  Station launcher;
+  const auto bytes = std::make_unique_for_overwrite<std::byte[]>(Bus::kLargestFrame + 1);
+  EXPECT_THAT(refusal_of([&] { launcher.bus.send(1, {{{bytes.get(), Bus::kLargestFrame + 1}}}); }),
+              HasSubstr("over the limit"));
+}
+
+}  // namespace
+}  // namespace troupe::core

@@ -1,0 +1,368 @@
+#include "transport/bus.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <future>
+#include <map>
+#include <mutex>
+#include <random>
+#include <thread>
+#include <utility>
+
+#include "base/error.hpp"
+#include "transport/address.hpp"
+#include "transport/peer.hpp"
+#include "transport/reactor.hpp"
+#include "transport/socket.hpp"
+
+namespace troupe::core {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = Envelope::Kind;
+
+constexpr auto kHandshakeTime = 2500ms;
+constexpr auto kLingerTime = 1000ms;
+constexpr auto kHeartbeat = 250ms;
+constexpr int kBeatsUntilLost = 9;
+constexpr int kMostSockets = 8192;  // A link takes four.
+
+uint64_t random_id() {
+  std::random_device device;
+  return std::uniform_int_distribution<uint64_t>(1)(device);
+}
+
+Frames to_frames(Socket::Parts parts, size_t first) {
+  const auto owner = std::make_shared<const Socket::Parts>(std::move(parts));
+  Frames frames;
+  frames.reserve(owner->size() - first);
+  for (const zmq::message_t& part : std::span(*owner).subspan(first))
+    frames.push_back({{part.data<std::byte>(), part.size()}, owner});
+  return frames;
+}
+
+// Two buses that connect to each other at once get two links. Each sends on the one that it had
+// first, and reads both.
+struct Link {
+  Route data;
+  Route pulses;
+  std::shared_ptr<Peer> peer;  // null during the handshake
+  int descriptor = -1;         // of an accepted link's data connection
+  bool closed = false;
+  // What the handshake came to: a peer, or else the reason why not.
+  std::promise<std::pair<PeerId, std::string>> outcome;
+};
+
+}  // namespace
+
+class Bus::State {
+ public:
+  explicit State(Handlers handlers) : handlers_(std::move(handlers)) {}
+
+  void listen(const std::string& text) {
+    const Address address =
+        Address::resolve(text, std::chrono::steady_clock::now() + kHandshakeTime);
+    if (!address.is_loopback())
+      throw ClusterError(
+          "cannot listen on {}: keys are not there yet, so only loopback (127.0.0.1) is allowed",
+          text);
+    try {
+      listener_ = Socket::listen(context_, reactor_, address,
+                                 {[this](Socket::Parts parts) { on_accepted(std::move(parts)); },
+                                  [this](int descriptor) { on_accepted_closed(descriptor); }});
+    } catch (const zmq::error_t& error) {
+      throw ClusterError("cannot listen on {}: {}", text, error.what());
+    }
+    listener_->set_linger(kLingerTime);
+    address_ = listener_->bound_address();
+  }
+
+  void start() {
+    reactor_.start();
+    pacemaker_ = std::jthread([this](const std::stop_token& stop) { beat(stop); });
+  }
+
+  void stop() {
+    pacemaker_ = {};
+    reactor_.stop();
+  }
+
+  const std::string& address() const { return address_; }
+
+  PeerId connect(const std::string& text) {
+    const auto deadline = std::chrono::steady_clock::now() + kHandshakeTime;
+    std::unique_lock lock(mutex_);
+    if (const auto known = addresses_.find(text); known != addresses_.end()) return known->second;
+    lock.unlock();
+    const Address address = Address::resolve(text, deadline);
+
+    const LinkId id = random_id();
+    lock.lock();
+    Link link;
+    try {
+      link = dial(id, address);
+    } catch (const zmq::error_t& error) {
+      throw ClusterError("cannot connect to {}: {}", text, error.what());
+    }
+    auto outcome = link.outcome.get_future();
+    links_.emplace(id, std::move(link));
+    lock.unlock();
+    outcome.wait_until(deadline);
+    lock.lock();
+    end_handshake(id, 0, "nobody answers there");
+    const auto [peer, reason] = outcome.get();
+    if (peer == 0) throw ClusterError("cannot connect to {}: {}", text, reason);
+    if (peers_.contains(peer)) addresses_[text] = peer;
+    return peer;
+  }
+
+  std::shared_ptr<Peer> find(PeerId id) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = peers_.find(id);
+    return found == peers_.end() ? nullptr : found->second;
+  }
+
+  void dismiss(PeerId id, const std::string& reason) {
+    if (const std::shared_ptr<Peer> peer = find(id)) peer->send_signal(Kind::kGoodbye);
+    lose(id, reason);
+  }
+
+ private:
+  // Making links. All of these expect the mutex to be held.
+
+  Link dial(LinkId id, const Address& address) {
+    // The listener gets another id than this side uses, so that a bus can connect to itself.
+    const LinkId name = random_id();
+    const auto on_message = [this, id](Socket::Parts parts) { receive(id, std::move(parts), 0); };
+    Link link;
+    link.data.socket =
+        Socket::dial(context_, reactor_, address, connection_name(Channel::kData, name),
+                     {on_message, [this, id](int) { on_closed(id); }});
+    link.pulses.socket = Socket::dial(context_, reactor_, address,
+                                      connection_name(Channel::kPulses, name), {on_message});
+    link.data.socket->send({}, {.kind = Kind::kHello, .incarnation = incarnation_});
+    return link;
+  }
+
+  // Does nothing if the handshake has ended already. A link that got no peer is dropped.
+  void end_handshake(LinkId id, PeerId peer, const std::string& reason) {
+    const auto found = links_.find(id);
+    if (found == links_.end() || found->second.peer) return;
+    found->second.outcome.set_value({peer, reason});
+    links_.erase(found);
+  }
+
+  void take_welcome(LinkId id, Link& link, const Envelope& welcome) {
+    if (welcome.version != kProtocolVersion)
+      return end_handshake(id, 0,
+                           fmt::format("it speaks protocol version {}, and this program version {}",
+                                       welcome.version, kProtocolVersion));
+    if (const std::shared_ptr<Peer> known = peer_with(welcome.incarnation))
+      return end_handshake(id, known->id(), {});
+    link.data.socket->set_linger(kLingerTime);
+    link.peer = add_peer(welcome.incarnation, link);
+    link.peer->send_signal(Kind::kOpen);
+    link.outcome.set_value({link.peer->id(), {}});
+  }
+
+  std::shared_ptr<Peer> peer_with(uint64_t incarnation) const {
+    for (const auto& [id, peer] : peers_)
+      if (peer->incarnation() == incarnation) return peer;
+    return nullptr;
+  }
+
+  std::shared_ptr<Peer> add_peer(uint64_t incarnation, const Link& link) {
+    const PeerId id = ++last_peer_;
+    return peers_[id] =
+               std::make_shared<Peer>(id, incarnation_, incarnation, link.data, link.pulses);
+  }
+
+  // Receiving, on the reactor's thread. Whatever makes no sense is dropped.
+
+  void on_accepted(Socket::Parts parts) {
+    if (parts.size() < 2) return;
+    const std::string_view connection = parts[0].to_string_view();
+    const std::optional<Envelope> envelope = Envelope::parse(parts[1].to_string_view());
+    if (envelope && envelope->kind == Kind::kHello) {
+      listener_->send(connection, {.kind = Kind::kWelcome, .incarnation = incarnation_});
+      return;
+    }
+    const std::optional<LinkId> id = link_of_connection(connection);
+    if (!id || !envelope || envelope->version != kProtocolVersion) return;
+    if (envelope->kind == Kind::kOpen) return accept(*id, *envelope, parts[1].get(ZMQ_SRCFD));
+    receive(*id, std::move(parts), 1);
+  }
+
+  void accept(LinkId id, const Envelope& open, int descriptor) {
+    // The end of an earlier connection with this descriptor must not be taken for this one's.
+    listener_->read_closures();
+    const std::scoped_lock lock(mutex_);
+    if (links_.contains(id)) return;
+    std::shared_ptr<Peer> peer = peer_with(open.incarnation);
+    if (peer && peer->has_restarted(open)) {
+      remove_peer(peer->id(), "it gave up the link and connected again");
+      peer = nullptr;
+    }
+    Link& link = links_[id];
+    link.data = {listener_, connection_name(Channel::kData, id)};
+    link.pulses = {listener_, connection_name(Channel::kPulses, id)};
+    link.descriptor = descriptor;
+    link.peer = peer ? peer : add_peer(open.incarnation, link);
+    link.peer->note_session(open);
+  }
+
+  // The envelope is at `first`.
+  void receive(LinkId id, Socket::Parts parts, size_t first) {
+    const std::optional<Envelope> envelope = Envelope::parse(parts[first].to_string_view());
+    std::unique_lock lock(mutex_);
+    const auto link = links_.find(id);
+    if (!envelope || link == links_.end()) return;
+    const std::shared_ptr<Peer> peer = link->second.peer;
+    if (!peer && envelope->kind == Kind::kWelcome) take_welcome(id, link->second, *envelope);
+    lock.unlock();
+    if (!peer || envelope->incarnation != peer->incarnation()) return;
+
+    peer->note_session(*envelope);
+    if (envelope->kind == Kind::kPulse) return peer->take_pulse(*envelope);
+    if (envelope->kind == Kind::kGoodbye) return lose(peer->id(), "it closed the link");
+    if (envelope->kind != Kind::kData) return;
+    try {
+      peer->deliver(*envelope, to_frames(std::move(parts), first + 1), handlers_);
+    } catch (const std::exception& error) {
+      dismiss(peer->id(), error.what());
+    }
+  }
+
+  // Losing peers.
+
+  void on_accepted_closed(int descriptor) {
+    const std::scoped_lock lock(mutex_);
+    for (auto& [id, link] : links_)
+      if (link.descriptor == descriptor) close(link);
+  }
+
+  void on_closed(LinkId id) {
+    const std::scoped_lock lock(mutex_);
+    end_handshake(id, 0, "no worker listens there");
+    const auto link = links_.find(id);
+    if (link == links_.end()) return;
+    link->second.data.socket->set_linger(0ms);
+    close(link->second);
+  }
+
+  void close(Link& link) {
+    if (std::exchange(link.closed, true)) return;
+    link.peer->distrust_pulses();
+    // Its last messages may still be on their way over its other link.
+    for (const auto& [id, other] : links_)
+      if (other.peer == link.peer && !other.closed) return;
+    reactor_.post([this, id = link.peer->id()] { lose_when_read(id); });
+  }
+
+  // A peer's last messages come before the news of its end.
+  void lose_when_read(PeerId id) {
+    std::vector<std::shared_ptr<Socket>> sockets;
+    std::unique_lock lock(mutex_);
+    for (const auto& [link_id, link] : links_)
+      if (link.peer && link.peer->id() == id) sockets.push_back(link.data.socket);
+    lock.unlock();
+    if (std::ranges::all_of(sockets, &Socket::read)) return lose(id, "its connection closed");
+    reactor_.post([this, id] { lose_when_read(id); });
+  }
+
+  void lose(PeerId id, const std::string& reason) {
+    const std::scoped_lock lock(mutex_);
+    remove_peer(id, reason);
+  }
+
+  void remove_peer(PeerId id, const std::string& reason) {
+    const auto removed = peers_.extract(id);
+    if (!removed) return;
+    removed.mapped()->mark_lost();
+    std::erase_if(links_, [&](const auto& link) { return link.second.peer == removed.mapped(); });
+    std::erase_if(addresses_, [&](const auto& address) { return address.second == id; });
+    reactor_.post([this, id, reason] { handlers_.on_lost(id, reason); });
+  }
+
+  // Heartbeats.
+
+  std::vector<std::shared_ptr<Peer>> all_peers() {
+    const std::scoped_lock lock(mutex_);
+    std::vector<std::shared_ptr<Peer>> peers;
+    peers.reserve(peers_.size());
+    for (const auto& [id, peer] : peers_) peers.push_back(peer);
+    return peers;
+  }
+
+  // Pulses leave from a thread of their own. Silence is counted where they arrive, at most one beat
+  // at a time, so a slow handler or a pause of this process is never blamed on a peer.
+  void beat(const std::stop_token& stop) {
+    std::mutex sleeping;
+    std::condition_variable_any alarm;
+    std::unique_lock lock(sleeping);
+    while (!alarm.wait_for(lock, stop, kHeartbeat, [&] { return stop.stop_requested(); })) {
+      for (const std::shared_ptr<Peer>& peer : all_peers()) peer->send_pulse();
+      if (!count_is_posted_.exchange(true)) reactor_.post([this] { count_silence(); });
+    }
+  }
+
+  void count_silence() {
+    count_is_posted_ = false;
+    for (const std::shared_ptr<Peer>& peer : all_peers())
+      if (peer->count_silence() >= kBeatsUntilLost) dismiss(peer->id(), "it stopped answering");
+  }
+
+  const Handlers handlers_;
+  const uint64_t incarnation_ = random_id();
+  zmq::context_t context_{1, kMostSockets};
+  Reactor reactor_;
+  std::shared_ptr<Socket> listener_;
+  std::string address_;
+
+  std::mutex mutex_;
+  PeerId last_peer_ = 0;
+  std::map<PeerId, std::shared_ptr<Peer>> peers_;
+  std::map<LinkId, Link> links_;
+  std::map<std::string, PeerId> addresses_;
+
+  std::atomic<bool> count_is_posted_ = false;
+  std::jthread pacemaker_;
+};
+
+Bus::Bus(Handlers handlers, std::optional<std::string> listen)
+    : state_(std::make_unique<State>(std::move(handlers))) {
+  if (listen) state_->listen(*listen);
+  state_->start();
+}
+
+Bus::~Bus() {
+  state_->stop();
+}
+
+std::string Bus::address() const {
+  return state_->address();
+}
+
+PeerId Bus::connect(const std::string& address) {
+  return state_->connect(address);
+}
+
+void Bus::send(PeerId peer, Frames frames) {
+  for (const Frame& frame : frames)
+    if (frame.bytes.size() > kLargestFrame)
+      throw LimitError("a frame of {} bytes is over the limit of {}", frame.bytes.size(),
+                       kLargestFrame);
+  if (const std::shared_ptr<Peer> found = state_->find(peer)) found->send(std::move(frames));
+}
+
+void Bus::wait_for_room(PeerId peer) {
+  if (const std::shared_ptr<Peer> found = state_->find(peer)) found->wait_for_room();
+}
+
+void Bus::disconnect(PeerId peer) {
+  state_->dismiss(peer, "this side closed the link");
+}
+
+}  // namespace troupe::core

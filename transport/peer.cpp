@@ -1,0 +1,85 @@
+#include "transport/peer.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace troupe::core {
+namespace {
+
+constexpr uint64_t kAcknowledgeEveryBytes = Bus::kWindowBytes / 4;
+
+uint64_t bytes_in(const Frames& frames) {
+  uint64_t bytes = 0;
+  for (const Frame& frame : frames) bytes += frame.bytes.size();
+  return bytes;
+}
+
+}  // namespace
+
+Peer::Peer(PeerId id, uint64_t own_incarnation, uint64_t incarnation, Route data, Route pulses)
+    : stamp_{.incarnation = own_incarnation, .session = id},
+      incarnation_(incarnation),
+      data_(std::move(data)),
+      pulses_(std::move(pulses)) {}
+
+Envelope Peer::envelope_of(Envelope::Kind kind, uint64_t number) const {
+  Envelope envelope = stamp_;
+  envelope.kind = kind;
+  envelope.number = number;
+  return envelope;
+}
+
+void Peer::send(Frames frames) {
+  const uint64_t bytes = bytes_in(frames);
+  const std::scoped_lock lock(mutex_);
+  const Envelope envelope = envelope_of(Envelope::Kind::kData, messages_sent_);
+  if (!data_.socket->send(data_.connection, envelope, std::move(frames))) distrust_pulses();
+  ++messages_sent_;
+  bytes_sent_ += bytes;
+}
+
+void Peer::send_signal(Envelope::Kind kind) {
+  data_.socket->send(data_.connection, envelope_of(kind, 0));
+}
+
+void Peer::send_pulse() {
+  pulses_.socket->send(pulses_.connection, envelope_of(Envelope::Kind::kPulse, bytes_handled_));
+}
+
+void Peer::wait_for_room() {
+  std::unique_lock lock(mutex_);
+  room_.wait(lock, [&] { return lost_ || bytes_sent_ - bytes_acknowledged_ <= Bus::kWindowBytes; });
+}
+
+void Peer::mark_lost() {
+  const std::scoped_lock lock(mutex_);
+  lost_ = true;
+  room_.notify_all();
+}
+
+void Peer::deliver(const Envelope& envelope, Frames frames, const Bus::Handlers& handlers) {
+  if (envelope.number != messages_received_)
+    throw ClusterError("message {} came where {} was due", envelope.number, messages_received_);
+  ++messages_received_;
+  silent_beats_ = 0;
+  const uint64_t before = bytes_handled_;
+  const uint64_t after = before + bytes_in(frames);
+  handlers.on_message(id(), std::move(frames));
+  bytes_handled_ = after;
+  if (before / kAcknowledgeEveryBytes != after / kAcknowledgeEveryBytes) send_pulse();
+}
+
+void Peer::take_pulse(const Envelope& envelope) {
+  if (trusts_pulses_) silent_beats_ = 0;
+  const std::scoped_lock lock(mutex_);
+  bytes_acknowledged_ = std::clamp(envelope.number, bytes_acknowledged_, bytes_sent_);
+  room_.notify_all();
+}
+
+bool Peer::has_restarted(const Envelope& envelope) const {
+  return remote_session_ != 0 && remote_session_ != envelope.session;
+}
+
+}  // namespace troupe::core
