@@ -14,6 +14,7 @@ add_subdirectory(graph)
 add_subdirectory(compute)
 add_subdirectory(transport)
 add_subdirectory(analysis)
+add_subdirectory(cluster)
 
 if(TROUPE_TESTS)
   enable_testing()

@@ -1,2 +1,3 @@
 find_package(fmt REQUIRED GLOBAL)
-troupe_folder(base PUBLIC fmt::fmt)
+find_library(SODIUM_LIBRARY sodium REQUIRED)
+troupe_folder(base PUBLIC fmt::fmt PRIVATE ${SODIUM_LIBRARY})

@@ -1,0 +1,70 @@
+#include "base/content_hash.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <sodium.h>
+
+namespace troupe::core {
+namespace {
+
+ContentHash blake2b(std::span<const std::byte> content) {
+  // This also picks the code for the CPU's vector instructions.
+  static const bool ready = sodium_init() >= 0;
+  if (!ready) throw std::runtime_error("libsodium cannot start");
+  ContentHash hash;
+  crypto_generichash_blake2b(hash.bytes.data(), hash.bytes.size(),
+                             reinterpret_cast<const uint8_t*>(content.data()), content.size(),
+                             nullptr, 0);
+  return hash;
+}
+
+}  // namespace
+
+ContentHash ContentHash::of(std::span<const std::byte> content) {
+  return join(of_each_chunk(content));
+}
+
+std::vector<ContentHash> ContentHash::of_each_chunk(std::span<const std::byte> content) {
+  std::vector<ContentHash> chunks;
+  for (size_t start = 0; start < content.size(); start += kChunkBytes)
+    chunks.push_back(
+        blake2b(content.subspan(start, std::min(kChunkBytes, content.size() - start))));
+  return chunks;
+}
+
+// The tree always has two levels, so a list of hashes cannot pass for content.
+ContentHash ContentHash::join(std::span<const ContentHash> chunks) {
+  return blake2b(std::as_bytes(chunks));
+}
+
+std::string to_string(const ContentHash& hash) {
+  std::array<char, 2 * sizeof hash + 1> digits{};
+  return sodium_bin2hex(digits.data(), digits.size(), hash.bytes.data(), hash.bytes.size());
+}
+
+void ContentHasher::add_chunks(std::span<const std::byte> content) {
+  for (const ContentHash& chunk : ContentHash::of_each_chunk(content)) chunks_.push_back(chunk);
+}
+
+void ContentHasher::append(std::span<const std::byte> piece) {
+  constexpr size_t kChunk = ContentHash::kChunkBytes;
+  if (!open_chunk_.empty()) {
+    const auto filling = piece.first(std::min(piece.size(), kChunk - open_chunk_.size()));
+    open_chunk_.insert(open_chunk_.end(), filling.begin(), filling.end());
+    if (open_chunk_.size() < kChunk) return;
+    add_chunks(open_chunk_);
+    piece = piece.subspan(filling.size());
+  }
+  const auto rest = piece.last(piece.size() % kChunk);
+  add_chunks(piece.first(piece.size() - rest.size()));
+  open_chunk_.assign(rest.begin(), rest.end());
+}
+
+ContentHash ContentHasher::finish() {
+  add_chunks(open_chunk_);
+  open_chunk_.clear();
+  return ContentHash::join(chunks_);
+}
+
+}  // namespace troupe::core

@@ -1,0 +1,1 @@
+troupe_folder(cluster PUBLIC troupe_compute troupe_transport)

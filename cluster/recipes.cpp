@@ -1,0 +1,110 @@
+#include "cluster/recipes.hpp"
+
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+#include "base/error.hpp"
+#include "cluster/cache_entry.hpp"
+#include "compute/kernel.hpp"
+#include "compute/parallel.hpp"
+#include "compute/simd_target.hpp"
+
+namespace troupe::core {
+namespace {
+
+ContentHash hash_of_text(const std::string& text) {
+  return ContentHash::of(std::as_bytes(std::span(text)));
+}
+
+Tensor run_recipe(const Weight& weight, std::span<const Value> sources) {
+  const std::vector<Value> outputs = Kernel(weight.recipe).evaluate(sources);
+  const Tensor result = outputs.empty() ? Tensor() : outputs[0].tensor();
+  if (!result || result.type() != weight.type || result.shape() != weight.shape)
+    throw ModelError("{} gives {} for a weight that is declared as {}{}", weight.recipe, result,
+                     weight.type, weight.shape);
+  return result;
+}
+
+}  // namespace
+
+std::vector<const Weight*> with_sources(std::span<const Weight* const> weights) {
+  std::vector<const Weight*> order;
+  std::unordered_set<const Weight*> seen;
+  std::vector<std::pair<const Weight*, size_t>> path;  // each with the source that is next
+  const auto visit = [&](const Weight* weight) {
+    if (weight != nullptr && seen.insert(weight).second) path.emplace_back(weight, 0);
+  };
+  for (const Weight* root : weights) {
+    visit(root);
+    while (!path.empty()) {
+      auto& [weight, next] = path.back();
+      if (next < weight->sources.size()) {
+        visit(weight->sources[next++].get());
+        continue;
+      }
+      order.push_back(weight);
+      path.pop_back();
+    }
+  }
+  return order;
+}
+
+std::vector<ContentHash> recipe_keys(std::span<const Weight* const> weights,
+                                     FunctionRef<ContentHash(const Tensor&)> hash_of) {
+  const std::vector<const Weight*> order = with_sources(weights);
+  std::vector<std::string> contents(order.size());
+  parallel_for(std::ssize(order), kLeastParallelCost, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const Tensor& stored = order[i]->stored;
+      if (stored && stored.type() == kString) append_key(contents[i], stored);
+      if (stored && stored.type() != kString) contents[i] = to_string(hash_of(stored));
+    }
+  });
+
+  const std::string layout = fmt::format("layout {} for {}", kWeightLayoutVersion, simd_target());
+  std::unordered_map<const Weight*, ContentHash> keys{{nullptr, {}}};
+  for (size_t i = 0; i < order.size(); ++i) {
+    const Weight& weight = *order[i];
+    std::string text =
+        fmt::format("{}{} {}:", weight.type, weight.shape, weight.stored ? "stored" : layout);
+    text += contents[i];
+    if (!weight.stored) append_key(text, weight.recipe);
+    for (const auto& source : weight.sources) text += to_string(keys.at(source.get()));
+    keys[&weight] = hash_of_text(text);
+  }
+
+  std::vector<ContentHash> result;
+  result.reserve(weights.size());
+  for (const Weight* weight : weights) result.push_back(keys.at(weight));
+  return result;
+}
+
+std::vector<Tensor> evaluate_recipes(std::span<const Weight* const> weights) {
+  const std::vector<const Weight*> order = with_sources(weights);
+  std::unordered_map<const Weight*, int64_t> uses_left;
+  for (const Weight* weight : weights) ++uses_left[weight];
+  for (const Weight* weight : order)
+    for (const auto& source : weight->sources) ++uses_left[source.get()];
+
+  std::unordered_map<const Weight*, Tensor> tensors;
+  for (const Weight* weight : order) {
+    std::vector<Value> sources;
+    sources.reserve(weight->sources.size());
+    for (const auto& source : weight->sources) sources.emplace_back(tensors[source.get()]);
+    tensors[weight] = weight->stored ? weight->stored : run_recipe(*weight, sources);
+    for (const auto& source : weight->sources) {
+      if (!source || --uses_left[source.get()] > 0) continue;
+      const Tensor used = std::exchange(tensors[source.get()], {});
+      if (const MappedFile* file = file_behind(used)) file->drop_pages(used.bytes());
+    }
+  }
+
+  std::vector<Tensor> result;
+  result.reserve(weights.size());
+  for (const Weight* weight : weights) result.push_back(tensors.at(weight));
+  return result;
+}
+
+}  // namespace troupe::core

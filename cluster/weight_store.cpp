@@ -1,0 +1,224 @@
+#include "cluster/weight_store.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+
+#include <sys/mman.h>
+
+#include "base/error.hpp"
+#include "cluster/recipes.hpp"
+#include "compute/parallel.hpp"
+
+namespace troupe::core {
+namespace {
+
+// How long an upload waits for find(), in case its launcher has died.
+constexpr std::chrono::hours kArrivalLifetime(1);
+
+std::string_view environment_value(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+// Pages are dropped slice by slice, so that hashing a model never holds much of it.
+ContentHash hash_in_parallel(std::span<const std::byte> bytes, const MappedFile* file) {
+  constexpr size_t kChunksInSlice = 64;
+  constexpr size_t kSliceBytes = kChunksInSlice * ContentHash::kChunkBytes;
+  const auto pieces_of = [&](size_t size) { return (bytes.size() + size - 1) / size; };
+  std::vector<ContentHash> chunks(pieces_of(ContentHash::kChunkBytes));
+  parallel_for(pieces_of(kSliceBytes), kSliceBytes, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const auto rest = bytes.subspan(i * kSliceBytes);
+      const auto slice = rest.first(std::min(rest.size(), kSliceBytes));
+      std::ranges::copy(ContentHash::of_each_chunk(slice), &chunks[i * kChunksInSlice]);
+      if (file != nullptr) file->drop_pages(slice);
+    }
+  });
+  return ContentHash::join(chunks);
+}
+
+// The buffer pool would keep a freed block resident. That pays for the next weight of a layer's
+// size, but not for a vocabulary's table.
+void release_pages(const Tensor& tensor) {
+  constexpr size_t kLargestKeptBytes = 16 << 20;
+  if (tensor.byte_size() <= kLargestKeptBytes || !tensor.is_exclusive()) return;
+  const std::span<std::byte> block = tensor.buffer()->bytes();
+  madvise(block.data(), block.size(), MADV_DONTNEED);
+}
+
+Tensor tensor_in(const std::shared_ptr<CacheEntry>& entry, ElementType type, const Shape& shape) {
+  return {type, shape, entry->bytes().data(), entry};
+}
+
+}  // namespace
+
+std::filesystem::path WeightStore::default_folder() {
+  using Path = std::filesystem::path;
+  if (const Path own = environment_value("TROUPE_CACHE"); !own.empty()) return own;
+  if (const Path all = environment_value("XDG_CACHE_HOME"); !all.empty()) return all / "troupe";
+  if (const Path home = environment_value("HOME"); !home.empty()) return home / ".cache/troupe";
+  return {};
+}
+
+uint64_t WeightStore::default_most_bytes() {
+  const std::string_view text = environment_value("TROUPE_CACHE_BYTES");
+  if (text.empty()) return kDefaultMostBytes;
+  uint64_t bytes = 0;
+  const std::from_chars_result parsed = std::from_chars(text.begin(), text.end(), bytes);
+  if (parsed.ec != std::errc() || parsed.ptr != text.end())
+    throw InputError("TROUPE_CACHE_BYTES is \"{}\", which is not a number of bytes", text);
+  return bytes;
+}
+
+// Eviction removes whatever it finds, so it gets a folder that holds nothing of the user's.
+WeightStore::WeightStore(const std::filesystem::path& folder, uint64_t most_bytes)
+    : folder_(folder.empty() ? folder : folder / "troupe-weights", most_bytes) {}
+
+ContentHash WeightStore::hash_of(const Tensor& tensor) {
+  if (tensor.type() == kString) throw std::logic_error("strings have no content hash");
+  const auto* entry = dynamic_cast<const CacheEntry*>(tensor.buffer().get());
+  if (entry != nullptr && entry->key().kind == EntryKey::Kind::kContent &&
+      entry->bytes().size() == tensor.byte_size())
+    return entry->key().hash;
+
+  const MappedFile* file = file_behind(tensor);
+  const auto compute = [&] {
+    bytes_hashed_ += tensor.byte_size();
+    return hash_in_parallel(tensor.bytes(), file);
+  };
+  if (file == nullptr || entry != nullptr || tensor.size() == 0) return compute();
+  return file_hashes_.get(*file, tensor.bytes(), compute);
+}
+
+std::shared_ptr<CacheEntry> WeightStore::share(std::shared_ptr<CacheEntry> entry) {
+  const std::scoped_lock lock(mutex_);
+  if (in_use_.size() > next_sweep_) {
+    std::erase_if(in_use_, [](const auto& item) { return item.second.expired(); });
+    next_sweep_ = 2 * in_use_.size();
+  }
+  std::weak_ptr<CacheEntry>& shared = in_use_[entry->key()];
+  if (std::shared_ptr<CacheEntry> earlier = shared.lock()) return earlier;
+  shared = entry;
+  return entry;
+}
+
+std::shared_ptr<CacheEntry> WeightStore::find_entry(const EntryKey& key, size_t bytes) {
+  std::shared_ptr<CacheEntry> entry;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto used = in_use_.find(key); used != in_use_.end()) entry = used->second.lock();
+  }
+  if (!entry) entry = CacheEntry::open(folder_, key);
+  return entry && entry->bytes().size() == bytes ? share(std::move(entry)) : nullptr;
+}
+
+std::optional<Tensor> WeightStore::find(const ContentHash& hash, ElementType type,
+                                        const Shape& shape) {
+  if (type == kString || type == kUndefined) return std::nullopt;
+  const std::shared_ptr<CacheEntry> entry =
+      find_entry({EntryKey::Kind::kContent, hash}, shape.element_count() * size_of(type));
+  if (!entry) return std::nullopt;
+  const std::scoped_lock lock(mutex_);
+  arrivals_.erase(hash);
+  return tensor_in(entry, type, shape);
+}
+
+WeightStore::Upload WeightStore::begin(const ContentHash& hash, size_t bytes) {
+  const auto now = std::chrono::steady_clock::now();
+  {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(arrivals_, [&](const auto& arrival) { return arrival.second.kept_until < now; });
+  }
+  return {*this, hash, bytes};
+}
+
+WeightStore::Upload::Upload(WeightStore& store, const ContentHash& hash, size_t bytes)
+    : store_(&store),
+      hash_(hash),
+      writer_(store.folder_, {EntryKey::Kind::kContent, hash}, bytes) {}
+
+void WeightStore::Upload::append(std::span<const std::byte> bytes) {
+  if (bytes.size() > missing_bytes())
+    throw ClusterError("weight {} got {} bytes too many", hash_, bytes.size() - missing_bytes());
+  hasher_.append(bytes);
+  writer_.append(bytes);
+}
+
+void WeightStore::Upload::finish() {
+  if (finished_) return;
+  if (missing_bytes() > 0)
+    throw ClusterError("weight {} lacks its last {} bytes", hash_, missing_bytes());
+  if (const ContentHash actual = hasher_.finish(); actual != hash_)
+    throw ClusterError("weight {} arrived damaged: its hash is {}", hash_, actual);
+  const Arrival arrival{store_->share(writer_.finish()),
+                        std::chrono::steady_clock::now() + kArrivalLifetime};
+  finished_ = true;
+  const std::scoped_lock lock(store_->mutex_);
+  store_->arrivals_[hash_] = arrival;
+}
+
+std::shared_ptr<CacheEntry> WeightStore::derive(const Weight& weight, const EntryKey& key) {
+  const Weight* const root = &weight;
+  const Tensor result = std::move(evaluate_recipes({&root, 1})[0]);
+  bytes_derived_ += result.byte_size();
+  EntryWriter writer(folder_, key, result.byte_size());
+  writer.append(result.bytes());
+  release_pages(result);
+  if (const MappedFile* file = file_behind(result)) file->drop_pages(result.bytes());
+  return share(writer.finish());
+}
+
+std::vector<Tensor> WeightStore::resolve_cached(std::span<const Weight* const> weights) {
+  const std::vector<ContentHash> hashes =
+      recipe_keys(weights, [this](const Tensor& tensor) { return hash_of(tensor); });
+  // Reading the model's structure made pages around each source resident.
+  for (const Weight* source : with_sources(weights))
+    if (const MappedFile* file = source->stored ? file_behind(source->stored) : nullptr)
+      file->drop_pages(source->stored.bytes());
+
+  std::map<ContentHash, std::shared_ptr<CacheEntry>> entries;
+  std::vector<size_t> missing;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const auto [entry, is_new] = entries.try_emplace(hashes[i]);
+    if (!is_new) continue;
+    entry->second = find_entry({EntryKey::Kind::kRecipe, hashes[i]}, weights[i]->byte_size());
+    if (!entry->second) missing.push_back(i);
+  }
+  parallel_for(std::ssize(missing), kSmallestCachedBytes, [&](int64_t begin, int64_t end) {
+    for (const size_t i : std::span(missing).subspan(begin, end - begin))
+      entries.at(hashes[i]) = derive(*weights[i], {EntryKey::Kind::kRecipe, hashes[i]});
+  });
+
+  std::vector<Tensor> tensors;
+  tensors.reserve(weights.size());
+  for (size_t i = 0; i < weights.size(); ++i)
+    tensors.push_back(tensor_in(entries.at(hashes[i]), weights[i]->type, weights[i]->shape));
+  return tensors;
+}
+
+std::vector<Tensor> WeightStore::resolve(std::span<const std::shared_ptr<const Weight>> weights) {
+  std::vector<const Weight*> cached;
+  std::vector<const Weight*> computed;
+  for (const auto& weight : weights) {
+    if (weight->stored) continue;
+    const bool is_cached = weight->type != kString && weight->byte_size() >= kSmallestCachedBytes;
+    (is_cached ? cached : computed).push_back(weight.get());
+  }
+
+  std::unordered_map<const Weight*, Tensor> derived;
+  for (size_t i = 0; const Tensor& tensor : evaluate_recipes(computed))
+    derived[computed[i++]] = tensor.aligned();
+  for (size_t i = 0; const Tensor& tensor : resolve_cached(cached)) derived[cached[i++]] = tensor;
+
+  std::vector<Tensor> tensors;
+  tensors.reserve(weights.size());
+  for (const auto& weight : weights)
+    tensors.push_back(weight->stored ? weight->stored : derived.at(weight.get()));
+  return tensors;
+}
+
+}  // namespace troupe::core

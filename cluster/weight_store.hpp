@@ -1,0 +1,96 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/content_hash.hpp"
+#include "cluster/cache_entry.hpp"
+#include "cluster/cache_folder.hpp"
+#include "cluster/file_hashes.hpp"
+#include "graph/program.hpp"
+
+namespace troupe::core {
+
+// The weights that a process was sent or has derived, named by content and mapped from a disk
+// cache that processes share. Where the disk cannot be written, they live in memory. Thread-safe.
+class WeightStore {
+ public:
+  static constexpr uint64_t kDefaultMostBytes = uint64_t{16} << 30;
+  // A smaller derived weight is computed in less time than a file takes to open.
+  static constexpr size_t kSmallestCachedBytes = 64 << 10;
+
+  // One weight on its way in. It must not outlive the store, and leaves nothing if it is dropped.
+  class Upload {
+   public:
+    // These throw a ClusterError for bytes that are not what begin() was promised.
+    void append(std::span<const std::byte> bytes);
+    void finish();
+
+    size_t missing_bytes() const { return writer_.missing_bytes(); }
+
+   private:
+    friend WeightStore;
+    Upload(WeightStore& store, const ContentHash& hash, size_t bytes);
+
+    WeightStore* store_;
+    ContentHash hash_;
+    ContentHasher hasher_;
+    EntryWriter writer_;
+    bool finished_ = false;
+  };
+
+  // $TROUPE_CACHE, else $XDG_CACHE_HOME/troupe, else ~/.cache/troupe.
+  static std::filesystem::path default_folder();
+  // $TROUPE_CACHE_BYTES, else kDefaultMostBytes. Throws an InputError if that is no number.
+  static uint64_t default_most_bytes();
+
+  explicit WeightStore(const std::filesystem::path& folder,
+                       uint64_t most_bytes = default_most_bytes());
+
+  // The hash of the elements, which are not strings. It reads nothing for a tensor from find(), or
+  // for one in a file that was hashed before and has not changed.
+  ContentHash hash_of(const Tensor& tensor);
+
+  // Hold on to the result: the cache may forget a weight at any time, but never takes one away.
+  std::optional<Tensor> find(const ContentHash& hash, ElementType type, const Shape& shape);
+  Upload begin(const ContentHash& hash, size_t bytes);
+
+  // Each weight's tensor: a stored one as it is, a derived one from the cache or by its recipe.
+  std::vector<Tensor> resolve(std::span<const std::shared_ptr<const Weight>> weights);
+
+  // Work that the cache did not save.
+  uint64_t bytes_hashed() const { return bytes_hashed_; }
+  uint64_t bytes_derived() const { return bytes_derived_; }
+
+ private:
+  struct Arrival {
+    std::shared_ptr<CacheEntry> entry;
+    std::chrono::steady_clock::time_point kept_until;
+  };
+
+  std::shared_ptr<CacheEntry> find_entry(const EntryKey& key, size_t bytes);
+  std::shared_ptr<CacheEntry> share(std::shared_ptr<CacheEntry> entry);
+  std::shared_ptr<CacheEntry> derive(const Weight& weight, const EntryKey& key);
+  std::vector<Tensor> resolve_cached(std::span<const Weight* const> weights);
+
+  CacheFolder folder_;
+  FileHashes file_hashes_{folder_};
+  std::atomic<uint64_t> bytes_hashed_ = 0;
+  std::atomic<uint64_t> bytes_derived_ = 0;
+
+  std::mutex mutex_;
+  std::map<EntryKey, std::weak_ptr<CacheEntry>> in_use_;
+  size_t next_sweep_ = 0;  // the size of in_use_ at which its dead entries go
+  // Uploads that nobody has found yet. The disk may not have them.
+  std::map<ContentHash, Arrival> arrivals_;
+};
+
+}  // namespace troupe::core

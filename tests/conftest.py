@@ -1,0 +1,25 @@
+import os
+import tempfile
+
+import pytest
+
+pytest.register_assert_rewrite("tests.python_support")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the tests marked 'full'")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--full"):
+        return
+    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("full")])
+    items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_weight_cache():
+    """Tests neither read nor fill the user's cache."""
+    with tempfile.TemporaryDirectory(prefix="troupe-cache-") as folder:
+        os.environ["TROUPE_CACHE"] = folder
+        yield

@@ -1,0 +1,15 @@
+"""Where the built programs are."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def built_program(name: str = "troupe") -> Path:
+    """$TROUPE_PROGRAM or else build/bin/troupe, or another program from the same folder."""
+    troupe = Path(os.environ.get("TROUPE_PROGRAM") or ROOT / "build/bin/troupe").absolute()
+    program = troupe if name == "troupe" else troupe.with_name(name)
+    if not program.is_file():
+        raise FileNotFoundError(f"{program} is not there; ./dev build makes it")
+    return program

@@ -1,0 +1,46 @@
+"""Fetches published models into caches outside the repository, for tests and benchmarks."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+import huggingface_hub
+
+DEV_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "troupe-dev"
+MINILM = "Xenova/all-MiniLM-L6-v2"
+SILERO_VERSION = "@SILERO@"
+
+
+class Unavailable(Exception):
+    """A model is not in the cache and cannot be downloaded."""
+
+
+def hugging_face_file(repository: str, name: str) -> Path:
+    """A path in Hugging Face's own cache. The network is used only if the file is not there."""
+    cached = huggingface_hub.try_to_load_from_cache(repository, name)
+    if isinstance(cached, str):
+        return Path(cached)
+    try:
+        return Path(huggingface_hub.hf_hub_download(repository, name))
+    except Exception as error:  # Its client has no one class for being offline or refused.
+        raise Unavailable(f"cannot download {name} of {repository}: {error}") from error
+
+
+def silero_vad() -> Path:
+    """The model inside the silero-vad package, which is not installed: it depends on PyTorch."""
+    model = DEV_CACHE / "models" / f"silero_vad-{SILERO_VERSION}.onnx"
+    if model.exists():
+        return model
+    model.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=model.parent) as folder:
+        command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary", ":all:"]
+        command += ["--retries", "1", "--dest", folder, f"silero-vad=={SILERO_VERSION}"]
+        done = subprocess.run(command, capture_output=True, text=True)
+        if done.returncode != 0:
+            raise Unavailable(f"cannot download silero-vad: {done.stderr.strip()}")
+        with zipfile.ZipFile(next(Path(folder).glob("*.whl"))) as wheel:
+            Path(wheel.extract("silero_vad/data/silero_vad.onnx", folder)).rename(model)
+    return model
