@@ -38,6 +38,10 @@ int64_t second_level_cache_floats() {
   return floats;
 }
 
+int64_t packed_depth(const Product& product) {
+  return std::max(product.depth, product.packed_depth);
+}
+
 Epilogue epilogue_from(const Product& product, int64_t row, int64_t column) {
   Epilogue part = product.epilogue;
   if (part.column_bias != nullptr) part.column_bias += column;
@@ -121,7 +125,7 @@ class BlockedProduct {
 
   void choose_right(Strip& strip, int64_t step, int64_t column) {
     if (product_.packed_right != nullptr) {
-      const Panels all = {product_.packed_right, kPanelWidth, product_.depth * kPanelWidth};
+      const Panels all = {product_.packed_right, kPanelWidth, packed_depth(product_) * kPanelWidth};
       strip.right = all.from(step, column);
       strip.upcoming = upcoming(all, strip, step, column);
       return;
@@ -167,7 +171,7 @@ Product panels_of(Product product, int64_t begin, int64_t end) {
   product.epilogue = epilogue_from(product, 0, first);
   product.columns = std::min(end * kPanelWidth, product.columns) - first;
   if (product.packed_right != nullptr)
-    product.packed_right += first * product.depth;
+    product.packed_right += first * packed_depth(product);
   else
     product.right = product.right.from(0, first);
   product.out += first;
@@ -200,14 +204,9 @@ void multiply_on_this_thread(const Product& product) {
 }
 
 void multiply(std::span<const Product> products) {
-  // Vectors do about this many operations in the time that parallel_for reckons for one.
-  constexpr double kOperationsAtOnce = 16;
-  // Fetching an element of the right operand takes as long as using it in this many rows.
-  constexpr int64_t kRowsPerFetch = 8;
   double cost = 0;
   for (const Product& product : products)
-    cost +=
-        2.0 * (product.rows + kRowsPerFetch) * product.depth * product.columns / kOperationsAtOnce;
+    cost += product_effort(product.rows, product.depth, product.columns);
   const auto shares = static_cast<int64_t>(
       cost < kLeastParallelCost
           ? 1

@@ -59,6 +59,7 @@ struct Product {
   MatrixView<float> left;
   MatrixView<float> right;              // packed on the fly, where that pays
   const float* packed_right = nullptr;  // from pack_matrix; if set, `right` is not read
+  int64_t packed_depth = 0;             // the rows that were packed, if those are more than `depth`
   float* out = nullptr;
   int64_t out_stride = 0;  // between rows
   Epilogue epilogue;
@@ -66,9 +67,19 @@ struct Product {
   double cost() const { return 2.0 * rows * depth * columns; }
 };
 
+// What a product costs in the units of parallel_for().
+constexpr double product_effort(int64_t rows, int64_t depth, int64_t columns) {
+  constexpr double kCall = 100;
+  constexpr double kMultiplyAddsAtOnce = 8;
+  // Fetching an element of the right operand takes as long as using it in this many rows.
+  constexpr double kRowsPerFetch = 8;
+  return kCall + (rows + kRowsPerFetch) * depth * columns / kMultiplyAddsAtOnce;
+}
+
 // In parallel, where the work pays for that.
 void multiply(const Product& product);
-// Products that do not depend on each other, for the price of waking the threads once.
+// Several products for the price of waking the threads once. Those of equal sizes are cut alike, so
+// the gate or residual of one may be the output of such a one before it.
 void multiply(std::span<const Product> products);
 // For a caller that is inside a parallel loop already.
 void multiply_on_this_thread(const Product& product);

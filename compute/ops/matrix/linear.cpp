@@ -1,0 +1,255 @@
+// Products with a constant right operand, which is packed once. Rewrites make these.
+
+#include <algorithm>
+#include <array>
+
+#include "base/numbers.hpp"
+#include "compute/kernels/convert.hpp"
+#include "compute/kernels/gemm.hpp"
+#include "compute/kernels/strided.hpp"
+#include "compute/op_table.hpp"
+#include "compute/ops/float_inputs.hpp"
+#include "compute/parallel.hpp"
+
+namespace troupe::core {
+namespace {
+
+void expect_packable(const Fact& fact) {
+  if (!is_float(fact.type) || fact.type == kFloat64) refuse_type(fact.type);
+}
+
+int64_t checked_columns(int64_t columns) {
+  if (columns < 1) throw ModelError("a packed matrix cannot have {} columns", columns);
+  return columns;
+}
+
+Activation checked_activation(int64_t number) {
+  if (number < 0 || number > static_cast<int64_t>(Activation::kTanh))
+    throw ModelError("there is no activation {}", number);
+  return static_cast<Activation>(number);
+}
+
+// Checks a packed matrix, and gives its depth.
+Dim depth_of_packed(const Fact& packed, int64_t columns) {
+  if (!packed.shape.has_rank() && packed.type == kFloat32) return Dim::unknown();
+  if (packed.type != kFloat32 || packed.shape.rank() != 3 ||
+      differ(packed.shape[0], panel_count(columns)) || differ(packed.shape[2], kPanelWidth))
+    throw ModelError("{} is not a packed matrix of {} columns", packed, columns);
+  return packed.shape[1];
+}
+
+// The shape of x times a packed matrix, plus an optional bias.
+SymbolicShape linear_shape(const Fact& x, const Fact& packed, const Fact& bias, int64_t columns) {
+  expect_packable(x);
+  const Dim depth = depth_of_packed(packed, columns);
+  if (!bias.is_none() && (bias.type != x.type || differ(bias.shape.element_count(), columns)))
+    throw ModelError("{} is not a bias for {} columns of {}", bias, columns, x.type);
+  if (!x.shape.has_rank()) return {};
+  if (x.shape.rank() == 0 || differ(x.shape[-1], depth))
+    throw ModelError("cannot multiply {} by [{},{}]", x.shape, depth, columns);
+  Dims dims = x.shape.dims();
+  dims.back() = columns;
+  return dims;
+}
+
+const float* floats_or_null(const Tensor& tensor) {
+  return tensor ? tensor.data<float>() : nullptr;
+}
+
+Product linear_product(const Tensor& x, const Tensor& packed, Tensor& out,
+                       const Epilogue& epilogue) {
+  return {.rows = out.size() / out.dim(-1),
+          .depth = x.dim(-1),
+          .columns = out.dim(-1),
+          .left = {x.data<float>(), x.dim(-1)},
+          .packed_right = packed.data<float>(),
+          .out = out.mutable_data<float>(),
+          .out_stride = out.dim(-1),
+          .epilogue = epilogue};
+}
+
+double linear_cost(const Fact& x, int64_t columns) {
+  return 2 * estimated_elements(x) * columns;
+}
+
+// Some columns of a matrix, or of its transpose, as float32 in the layout of pack_matrix().
+class PackMatrix final : public Op {
+ public:
+  explicit PackMatrix(const Operation& operation)
+      : transposes_(operation.flag("transposed")),
+        first_(operation.integer("first_column", 0)),
+        columns_(checked_columns(operation.integer("columns"))) {}
+
+  Facts infer(InputFacts in) const override {
+    expect_packable(in[0]);
+    const SymbolicShape& shape = in[0].shape;
+    if (!shape.has_rank()) return {{kFloat32}};
+    if (shape.rank() != 2 || first_ < 0 ||
+        (shape[transposes_ ? 0 : 1] - first_ - columns_).is_negative())
+      throw ModelError("{} has no {} columns from {} on", in[0], columns_, first_);
+    return {{kFloat32, Dims{panel_count(columns_), shape[transposes_ ? 1 : 0], kPanelWidth}}};
+  }
+
+  void run(Inputs in, Outputs out) const override {
+    const Tensor matrix = in[0].type() == kFloat32 ? in[0] : converted(in[0].aligned(), kFloat32);
+    MatrixView<float> view = {matrix.data<float>(), matrix.dim(1)};
+    if (transposes_) view = view.transposed();
+    pack_matrix(view.from(0, first_), out[0].dim(1), columns_, out[0].mutable_data<float>());
+  }
+
+ private:
+  bool transposes_;
+  int64_t first_;
+  int64_t columns_;
+};
+
+// Linear(x, packed, bias, residual) = activation(scale * x packed + bias + residual).
+class Linear final : public Op {
+ public:
+  explicit Linear(const Operation& operation)
+      : columns_(checked_columns(operation.integer("columns"))),
+        scale_(operation.real("scale", 1)),
+        activation_(checked_activation(operation.integer("activation", 0))) {}
+
+  Facts infer(InputFacts in) const override {
+    expect_type_of_first(in, {3});
+    SymbolicShape shape = linear_shape(in[0], in[1], in[2], columns_);
+    if (in.has(3)) shape = broadcast(shape, in[3].shape);
+    if (shape.has_rank() && differ(shape[-1], columns_))
+      throw ModelError("the residual {} has more than {} columns", in[3], columns_);
+    return {{in[0].type, shape}};
+  }
+
+  void run(Inputs in, Outputs out) const override {
+    Epilogue epilogue = {
+        .scale = scale_, .column_bias = floats_or_null(in[2]), .activation = activation_};
+    if (!in.has(3)) return multiply(linear_product(in[0], in[1], out[0], epilogue));
+
+    // The sum broadcasts as Add's would, though nearly always nothing needs repeating.
+    const bool repeats = in[3].size() != out[0].size();
+    if (repeats) expand(in[3], out[0]);
+    epilogue.residual = (repeats ? out[0] : in[3]).data<float>();
+    Shape rows = out[0].shape();
+    rows[rows.rank() - 1] = in[0].dim(-1);
+    multiply(linear_product(in[0].shape() == rows ? in[0] : expanded(in[0], rows), in[1], out[0],
+                            epilogue));
+  }
+
+  double cost(InputFacts in, std::span<const Fact>) const override {
+    return linear_cost(in[0], columns_);
+  }
+
+ private:
+  int64_t columns_;
+  float scale_;
+  Activation activation_;
+};
+
+// LinearGroup(x, packed, bias, packed, bias, ...): several Linears of one input, such as queries,
+// keys and values. With "gated" there are two, and the one output is their element-wise product.
+class LinearGroup final : public Op {
+ public:
+  static constexpr size_t kMostMembers = 8;
+
+  explicit LinearGroup(const Operation& operation)
+      : columns_(operation.integers("columns")),
+        scales_(operation.reals("scales")),
+        gated_(operation.flag("gated")) {
+    std::ranges::for_each(columns_, checked_columns);
+    for (const int64_t number : operation.integers("activations"))
+      activations_.push_back(checked_activation(number));
+    const size_t count = columns_.size();
+    if (count > kMostMembers || scales_.size() != count || activations_.size() != count ||
+        (gated_ ? count != 2 || columns_[0] != columns_[1]
+                : std::cmp_not_equal(count, operation.output_count)))
+      throw ModelError("its attributes do not describe a group of {} products", count);
+  }
+
+  Facts infer(InputFacts in) const override {
+    Facts facts;
+    for (size_t i = 0; i < columns_.size(); ++i)
+      facts.push_back({in[0].type, linear_shape(in[0], in[1 + 2 * i], in[2 + 2 * i], columns_[i])});
+    if (gated_) facts.pop_back();
+    return facts;
+  }
+
+  void run(Inputs in, Outputs out) const override {
+    std::array<Product, kMostMembers> products;
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      const Epilogue epilogue = {.scale = scales_[i],
+                                 .column_bias = floats_or_null(in[2 + 2 * i]),
+                                 .activation = activations_[i]};
+      products[i] = linear_product(in[0], in[1 + 2 * i], out[gated_ ? 0 : i], epilogue);
+    }
+    Tensor gate;
+    if (gated_) {
+      gate = Tensor(kFloat32, out[0].shape());
+      products[0].out = gate.mutable_data<float>();
+      products[1].epilogue.gate = gate.data<float>();
+    }
+    multiply(std::span(products.data(), columns_.size()));
+  }
+
+  double cost(InputFacts in, std::span<const Fact>) const override {
+    double total = 0;
+    for (const int64_t columns : columns_) total += linear_cost(in[0], columns);
+    return total;
+  }
+
+ private:
+  std::vector<int64_t> columns_;
+  std::vector<float> scales_;
+  std::vector<Activation> activations_;
+  bool gated_;
+};
+
+// GatherColumns(packed, indices): Gather from the table whose transpose was packed.
+class GatherColumns final : public Op {
+ public:
+  explicit GatherColumns(const Operation& operation)
+      : columns_(checked_columns(operation.integer("columns"))) {}
+
+  Facts infer(InputFacts in) const override {
+    const Dim depth = depth_of_packed(in[0], columns_);
+    if (in[1].type != kInt64 && in[1].type != kInt32) refuse_type(in[1].type);
+    if (!in[1].shape.has_rank()) return {{kFloat32}};
+    Dims dims = in[1].shape.dims();
+    dims.push_back(depth);
+    return {{kFloat32, dims}};
+  }
+
+  void run(Inputs in, Outputs out) const override {
+    const int64_t depth = in[0].dim(1);
+    parallel_for(in[1].size(), depth * kPanelWidth, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t index = integer_at(in[1], i);
+        if (index < -columns_ || index >= columns_)
+          throw InputError("index {} is out of range for an axis of size {}", index, columns_);
+        const int64_t column = index < 0 ? index + columns_ : index;
+        const float* from =
+            in[0].data<float>() + column / kPanelWidth * depth * kPanelWidth + column % kPanelWidth;
+        float* to = out[0].mutable_data<float>() + i * depth;
+        for (int64_t step = 0; step < depth; ++step) to[step] = from[step * kPanelWidth];
+      }
+    });
+  }
+
+  double cost(InputFacts, std::span<const Fact> out) const override {
+    return estimated_elements(out[0]);
+  }
+
+ private:
+  int64_t columns_;
+};
+
+}  // namespace
+
+void add_linear_ops(OpTable& table) {
+  table.add<PackMatrix>("troupe.PackMatrix", {.traits = kMachineLayout | kReadsUnaligned});
+  table.add<Linear>("troupe.Linear", {.inputs = {2, 4}, .traits = kWidens});
+  table.add<LinearGroup>("troupe.LinearGroup",
+                         {.inputs = {2, 1 + 2 * LinearGroup::kMostMembers}, .traits = kWidens});
+  table.add<GatherColumns>("troupe.GatherColumns", {.inputs = {2, 2}});
+}
+
+}  // namespace troupe::core
