@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "graph/operation.hpp"
+
+namespace troupe::core {
+
+// Random numbers as a function of their position (SplitMix64), so that the result does not depend
+// on how the work is split over threads.
+class Draws {
+ public:
+  explicit Draws(uint64_t seed) : origin_(mix(seed)) {}
+
+  // In [0, 1).
+  double uniform(int64_t position) const {
+    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    const uint64_t bits = mix(origin_ + (static_cast<uint64_t>(position) + 1) * kGoldenRatio);
+    return static_cast<int64_t>(bits >> 11) * 0x1p-53;
+  }
+
+  // With mean 0 and variance 1.
+  double normal(int64_t position) const;
+
+ private:
+  static uint64_t mix(uint64_t bits) {
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+    return bits ^ (bits >> 31);
+  }
+
+  uint64_t origin_;
+};
+
+// A node's `seed` attribute. Operators hold no state, so a seeded one always draws the same.
+class Seed {
+ public:
+  static constexpr const char* kNote =
+      "With a `seed`, the result is the same on every run, loop step and worker. The numbers "
+      "differ "
+      "from those of other runtimes.";
+
+  explicit Seed(const Operation& operation);
+
+  Draws draws() const;
+
+ private:
+  std::optional<uint64_t> fixed_;
+};
+
+}  // namespace troupe::core

@@ -1,0 +1,106 @@
+#include <algorithm>
+#include <locale>
+#include <set>
+
+#include "compute/op_table.hpp"
+#include "compute/ops/signature.hpp"
+
+namespace troupe::core {
+namespace {
+
+enum class LetterCase { kUnchanged, kLower, kUpper };
+
+const std::locale& unicode_locale() {
+  try {
+    static const std::locale locale("C.UTF-8");
+    return locale;
+  } catch (const std::runtime_error&) {
+    throw ModelError("changing the case of text beyond ASCII needs the system's C.UTF-8 locale");
+  }
+}
+
+template <class Char>
+void change_case(std::basic_string<Char>& text, LetterCase wanted, const std::locale& locale) {
+  const auto& letters = std::use_facet<std::ctype<Char>>(locale);
+  if (wanted == LetterCase::kLower) letters.tolower(text.data(), text.data() + text.size());
+  if (wanted == LetterCase::kUpper) letters.toupper(text.data(), text.data() + text.size());
+}
+
+std::string in_case(std::string text, LetterCase wanted) {
+  if (wanted == LetterCase::kUnchanged) return text;
+  if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) {
+    change_case(text, wanted, std::locale::classic());
+    return text;
+  }
+  const auto& utf8 = std::use_facet<std::codecvt<wchar_t, char, std::mbstate_t>>(unicode_locale());
+  std::mbstate_t state{};
+  std::wstring wide(text.size(), 0);
+  const char* read = nullptr;
+  wchar_t* wide_end = nullptr;
+  const auto outcome = utf8.in(state, text.data(), text.data() + text.size(), read, wide.data(),
+                               wide.data() + wide.size(), wide_end);
+  if (outcome != std::codecvt_base::ok || std::mbsinit(&state) == 0)
+    throw InputError("a string is not valid UTF-8");
+  wide.resize(wide_end - wide.data());
+  change_case(wide, wanted, unicode_locale());
+
+  text.resize(wide.size() * utf8.max_length());
+  const wchar_t* wide_read = nullptr;
+  char* end = nullptr;
+  utf8.out(state, wide.data(), wide.data() + wide.size(), wide_read, text.data(),
+           text.data() + text.size(), end);
+  text.resize(end - text.data());
+  return text;
+}
+
+class StringNormalizer final : public Op {
+ public:
+  explicit StringNormalizer(const Operation& operation)
+      : output_case_(static_cast<LetterCase>(
+            operation.choice("case_change_action", {"NONE", "LOWER", "UPPER"}))),
+        compared_case_(operation.flag("is_case_sensitive") ? LetterCase::kUnchanged
+                                                           : LetterCase::kLower) {
+    for (const std::string& word : operation.texts("stopwords"))
+      stop_words_.insert(in_case(word, compared_case_));
+  }
+
+  Facts infer(InputFacts in) const override {
+    const Fact& x = in[0];
+    signature::expect_type(x, "X", {kString});
+    if (!x.shape.has_rank()) return {{kString}};
+    const int64_t rank = x.shape.rank();
+    if (rank != 1 && (rank != 2 || differ(x.shape[0], 1)))
+      throw ModelError("X has the shape {}, not [C] or [1,C]", x.shape);
+    Dims dims(rank, 1);
+    dims.back() = stop_words_.empty() ? max(x.shape[-1], Dim(1)) : Dim::unknown();
+    return {{kString, dims}};
+  }
+
+  void run(Inputs in, Outputs out) const override {
+    std::vector<std::string> kept;
+    for (const std::string& word : in[0].elements<std::string>())
+      if (stop_words_.empty() || !stop_words_.contains(in_case(word, compared_case_)))
+        kept.push_back(in_case(word, output_case_));
+    if (kept.empty()) kept.emplace_back();
+    Shape shape = in[0].shape();
+    shape[shape.rank() - 1] = std::ssize(kept);
+    out.value(0) = Tensor::of(shape, kept);
+  }
+
+ private:
+  LetterCase output_case_;
+  LetterCase compared_case_;
+  std::set<std::string> stop_words_;
+};
+
+}  // namespace
+
+void add_string_normalizer_ops(OpTable& table) {
+  table.add<StringNormalizer>(
+      "StringNormalizer",
+      {.since = 10,
+       .traits = kMakesOutputs,
+       .note = "Case follows Unicode's one-to-one mappings; `locale` is ignored."});
+}
+
+}  // namespace troupe::core
