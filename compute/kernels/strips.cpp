@@ -1,0 +1,93 @@
+#include "compute/kernels/strips.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "compute/kernels/strips.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "compute/kernels/vector_steps-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace troupe::core::HWY_NAMESPACE {
+namespace {
+
+template <class T, bool kMaximum>
+void combine_strips(const T* from, T* to, Strips strips) {
+  if (strips.from_step == strips.width && strips.to_step == strips.width)
+    strips = {strips.width * strips.count};
+  const auto combine = [&](auto d, int64_t i) HWY_ATTR {
+    const auto next = hn::LoadU(d, from + i);
+    const auto so_far = hn::LoadU(d, to + i);
+    hn::StoreU(kMaximum ? hn::Max(next, so_far) : hn::Add(next, so_far), d, to + i);
+  };
+  const int64_t count = strips.count;
+  if (strips.width == 1) {
+    for (int64_t i = 0; i < count; ++i, from += strips.from_step, to += strips.to_step)
+      combine(hn::CappedTag<T, 1>(), 0);
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i, from += strips.from_step, to += strips.to_step)
+    in_vector_steps<T>(strips.width, combine);
+}
+
+template <class T>
+void add_scaled_strip(const T* from, T factor, T* to, int64_t width) {
+  in_vector_steps<T>(width, [=](auto d, int64_t i) HWY_ATTR {
+    hn::StoreU(hn::MulAdd(hn::LoadU(d, from + i), hn::Set(d, factor), hn::LoadU(d, to + i)), d,
+               to + i);
+  });
+}
+
+template <class T>
+void scale_strip(const T* from, T factor, T shift, T* to, int64_t width) {
+  in_vector_steps<T>(width, [=](auto d, int64_t i) HWY_ATTR {
+    hn::StoreU(hn::MulAdd(hn::LoadU(d, from + i), hn::Set(d, factor), hn::Set(d, shift)), d,
+               to + i);
+  });
+}
+
+template <class T>
+void scale_each_in_strip(const T* from, const T* factors, const T* shifts, T* to, int64_t width) {
+  in_vector_steps<T>(width, [=](auto d, int64_t i) HWY_ATTR {
+    hn::StoreU(
+        hn::MulAdd(hn::LoadU(d, from + i), hn::LoadU(d, factors + i), hn::LoadU(d, shifts + i)), d,
+        to + i);
+  });
+}
+
+template <class T>
+StripLoops<T> strip_loops_of() {
+  return {combine_strips<T, false>, combine_strips<T, true>, add_scaled_strip<T>, scale_strip<T>,
+          scale_each_in_strip<T>};
+}
+
+StripLoops<float> float_strip_loops() {
+  return strip_loops_of<float>();
+}
+
+StripLoops<double> double_strip_loops() {
+  return strip_loops_of<double>();
+}
+
+}  // namespace
+}  // namespace troupe::core::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace troupe::core {
+
+HWY_EXPORT(float_strip_loops);
+HWY_EXPORT(double_strip_loops);
+
+template <>
+StripLoops<float> strip_loops() {
+  return HWY_DYNAMIC_DISPATCH(float_strip_loops)();
+}
+
+template <>
+StripLoops<double> strip_loops() {
+  return HWY_DYNAMIC_DISPATCH(double_strip_loops)();
+}
+
+}  // namespace troupe::core
+#endif

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+
+namespace troupe::core {
+
+// `count` runs of `width` adjacent elements, whose starts are a step apart on either side.
+struct Strips {
+  int64_t width;
+  int64_t count = 1;
+  int64_t from_step = 0;
+  int64_t to_step = 0;
+};
+
+// The SIMD loops from which pools, resampling and per-channel arithmetic are made. They are
+// pointers so that a caller chooses the SIMD target once for many short calls.
+template <class T>
+struct StripLoops {
+  // to += from, and to = max(to, from).
+  void (*add)(const T* from, T* to, Strips strips);
+  void (*maximize)(const T* from, T* to, Strips strips);
+  // to += from * factor.
+  void (*add_scaled)(const T* from, T factor, T* to, int64_t width);
+  // to = from * factor + shift, with one pair for all elements or a pair for each.
+  void (*scale)(const T* from, T factor, T shift, T* to, int64_t width);
+  void (*scale_each)(const T* from, const T* factors, const T* shifts, T* to, int64_t width);
+};
+
+template <class T>
+StripLoops<T> strip_loops();
+template <>
+StripLoops<float> strip_loops();
+template <>
+StripLoops<double> strip_loops();
+
+}  // namespace troupe::core
