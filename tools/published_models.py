@@ -1,6 +1,5 @@
 """Fetches published models into caches outside the repository, for tests and benchmarks."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -9,9 +8,10 @@ from pathlib import Path
 
 import huggingface_hub
 
-DEV_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "troupe-dev"
+from tools.places import DEV_CACHE
+
 MINILM = "Xenova/all-MiniLM-L6-v2"
-SILERO_VERSION = "@SILERO@"
+SILERO_VERSION = "6.3"
 
 
 class Unavailable(Exception):

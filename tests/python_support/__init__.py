@@ -18,7 +18,7 @@ from tests.python_support.program import (
     start_troupe,
     troupe,
 )
-from tools.built import built_program
+from tools.places import built_program
 from tools.values import assert_agree, difference
 
 __all__ = [

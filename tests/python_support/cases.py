@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 import onnx
 
 from tests.python_support.program import Argument, Refused, run_for_outputs
-from tools.built import ROOT
+from tools.places import ROOT
 from tools.values import difference, read_outputs
 
 TEST_DATA = ROOT / "tests/data"

@@ -10,7 +10,7 @@ from typing import Self
 import onnx
 import onnxruntime
 
-from tools.built import built_program
+from tools.places import built_program
 from tools.values import Value, fed_inputs, read_outputs, serialize, write_inputs
 
 # Only a hang takes this long.

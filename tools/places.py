@@ -1,9 +1,10 @@
-"""Where the built programs are."""
+"""Where the project, its built programs and its developers' caches are."""
 
 import os
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+DEV_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "troupe-dev"
 
 
 def built_program(name: str = "troupe") -> Path:
