@@ -15,6 +15,8 @@ inline constexpr size_t kMaxTextBytes = size_t{256} << 20;
 inline constexpr int kMaxNesting = 64;
 // Nodes, names, attributes and the entries of their lists; not the elements of tensors.
 inline constexpr int64_t kMaxParts = 20'000'000;
+// The same, in the copies of functions that calls with different attributes need.
+inline constexpr int64_t kMaxCopiedParts = 2'000'000;
 // Of all sparse tensors together, once they are dense.
 inline constexpr int64_t kMaxSparseBytes = int64_t{2} << 30;
 

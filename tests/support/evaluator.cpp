@@ -101,7 +101,7 @@ class PlainEvaluator {
 
   PlainBody subgraph(const onnx::Node& node, const std::string& name, PlainScope& scope) {
     const onnx::Subgraph graph = std::get<onnx::Subgraph>(resolve(node, scope).at(name));
-    return {graph->outputs, [this, graph, &scope](const Values& arguments) {
+    return {graph->inputs, graph->outputs, [this, graph, &scope](const Values& arguments) {
               return run_graph({*graph, &scope, scope.bound, scope.opsets}, arguments);
             }};
   }

@@ -56,6 +56,11 @@ void gather_into(std::vector<Column>& columns, Values& results) {
   results.resize(first);
 }
 
+Tensor as_declared(const Tensor& scalar, const onnx::ValueInfo& input) {
+  const bool is_list = input.type.shape.has_rank() && input.type.shape.rank() == 1;
+  return is_list ? scalar.reshaped({1}) : scalar;
+}
+
 int64_t entry_or_zero(const Operation& operation, std::string_view name, size_t index) {
   const std::vector<int64_t> list = operation.integers(name);
   return list.empty() ? 0 : list.at(index);
@@ -115,12 +120,13 @@ Values batched_scan(const PlainBody& body, const Values& inputs, const Operation
 Values plain_loop(const PlainBody& body, const Values& inputs) {
   const Value limit = inputs.empty() ? Value() : inputs[0];
   const bool has_condition = inputs.size() > 1 && !inputs[1].is_none();
-  Value condition = has_condition ? inputs[1] : Tensor::scalar(true);
+  Value condition =
+      has_condition ? inputs[1] : as_declared(Tensor::scalar(true), body.inputs.at(1));
   Values carried(inputs.begin() + std::min<size_t>(inputs.size(), 2), inputs.end());
   std::vector<Column> columns(body.outputs.size() - 1 - carried.size());
   for (int64_t trip = 0; limit.is_none() || trip < to_integer(limit.tensor()); ++trip) {
     if (to_integer(condition.tensor()) == 0) break;
-    carried.insert(carried.begin(), {Tensor::scalar(trip), condition});
+    carried.insert(carried.begin(), {as_declared(Tensor::scalar(trip), body.inputs[0]), condition});
     carried = body.run(carried);
     if (has_condition) condition = carried[0];
     carried.erase(carried.begin());

@@ -12,6 +12,7 @@ namespace troupe::core {
 using Values = std::vector<Value>;
 
 struct PlainBody {
+  std::vector<onnx::ValueInfo> inputs;
   std::vector<onnx::ValueInfo> outputs;
   std::function<Values(const Values&)> run;
 };

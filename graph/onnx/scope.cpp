@@ -1,0 +1,109 @@
+#include "graph/onnx/scope.hpp"
+
+namespace troupe::core::onnx {
+namespace {
+
+int64_t parts_of_text(const std::string& text) {
+  constexpr int64_t kBytesPerPart = 64;
+  return 1 + std::ssize(text) / kBytesPerPart;
+}
+
+int64_t parts_of_texts(const std::vector<std::string>& texts) {
+  int64_t parts = 0;
+  for (const std::string& text : texts) parts += parts_of_text(text);
+  return parts;
+}
+
+}  // namespace
+
+Scope Scope::inner() const {
+  Scope scope(model_, instance_);
+  scope.outer_ = this;
+  return scope;
+}
+
+void Scope::define(std::string_view name, Operand operand) {
+  if (!name.empty() && !values_.emplace(name, std::move(operand)).second)
+    throw ModelError("\"{}\" is defined twice", name);
+}
+
+Operand Scope::find(std::string_view name) const {
+  if (name.empty()) return nullptr;
+  for (const Scope* scope = this; scope != nullptr; scope = scope->outer_)
+    if (const auto found = scope->values_.find(name); found != scope->values_.end())
+      return found->second;
+  throw ModelError("\"{}\" is undefined: no input, initializer or node has that name", name);
+}
+
+const AttributeValue* Scope::follow(const AttributeValue& value) const {
+  const auto* reference = std::get_if<Reference>(&value);
+  if (reference == nullptr) return &value;
+  if (instance_ == nullptr)
+    throw ModelError("it refers to the attribute @{} outside a function", reference->name);
+  if (const auto given = instance_->attributes.find(reference->name);
+      given != instance_->attributes.end())
+    return given->second;
+  const Attributes& defaults = instance_->definition->defaults;
+  const auto fallback = defaults.find(reference->name);
+  if (fallback == defaults.end()) return nullptr;
+  if (std::holds_alternative<Reference>(fallback->second))
+    throw ModelError("the default of attribute @{} is itself a reference", reference->name);
+  return &fallback->second;
+}
+
+Bindings Scope::attributes_of(const Node& node) const {
+  Bindings bindings;
+  for (const auto& [name, written] : node.attributes)
+    if (const AttributeValue* value = follow(written)) bindings.emplace(name, value);
+  return bindings;
+}
+
+int Scope::version_of(const std::string& domain) const {
+  const bool is_own = instance_ != nullptr && instance_->definition->opsets.contains(domain);
+  const Opsets& opsets = is_own ? instance_->definition->opsets : model_.opsets;
+  const auto found = opsets.find(domain);
+  if (!domain.empty())
+    return found == opsets.end() ? 1 : std::clamp<int64_t>(found->second, 0, INT32_MAX);
+  if (found == opsets.end() || found->second < 1)
+    throw ModelError(
+        "the model imports no version of the standard operators, as "
+        "opset_import: [\"\" : {}] would",
+        kNewestOpset);
+  if (found->second > kNewestOpset)
+    throw ModelError("opset {} of ai.onnx is not supported; the newest is {}", found->second,
+                     kNewestOpset);
+  return found->second;
+}
+
+Operation Scope::operation_of(const Node& node, Allowance& copied) const {
+  Operation operation{.type = node.type, .domain = node.domain, .version = version_of(node.domain)};
+  for (const auto& [name, written] : node.attributes) {
+    const AttributeValue* value = follow(written);
+    if (value == nullptr) continue;
+    if (value != &written) copied.spend(parts_of(*value) - 1);
+    if (const auto* plain = std::get_if<Attribute>(value)) operation.attributes[name] = *plain;
+    if (const auto* type = std::get_if<Fact>(value))
+      operation.attributes[name] = static_cast<int64_t>(type->type);
+  }
+  operation.output_count = std::ssize(node.outputs);
+  return operation;
+}
+
+int64_t parts_of(const AttributeValue& value) {
+  const auto* plain = std::get_if<Attribute>(&value);
+  if (const auto* text = std::get_if<std::string>(plain)) return parts_of_text(*text);
+  if (const auto* texts = std::get_if<std::vector<std::string>>(plain))
+    return 1 + parts_of_texts(*texts);
+  if (const auto* integers = std::get_if<std::vector<int64_t>>(plain)) return 1 + integers->size();
+  if (const auto* reals = std::get_if<std::vector<float>>(plain)) return 1 + reals->size();
+  return 1;
+}
+
+int64_t parts_of(const Node& node) {
+  int64_t parts = parts_of_text(node.domain + node.type + node.overload) +
+                  parts_of_texts(node.inputs) + parts_of_texts(node.outputs);
+  for (const auto& [name, value] : node.attributes) parts += parts_of_text(name) + parts_of(value);
+  return parts;
+}
+
+}  // namespace troupe::core::onnx

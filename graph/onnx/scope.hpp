@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string_view>
+#include <unordered_map>
+
+#include "graph/onnx/function_builder.hpp"
+#include "graph/onnx/limits.hpp"
+#include "graph/onnx/local_functions.hpp"
+
+namespace troupe::core::onnx {
+
+// What the names in one graph mean: those of values, of attributes and of domains.
+class Scope {
+ public:
+  // For the main graph, and for a graph that is passed to a function, `instance` is null.
+  Scope(const Model& model, const Instance* instance) : model_(model), instance_(instance) {}
+  // For a subgraph, whose names hide those outside it.
+  Scope inner() const;
+
+  // The empty name is never defined, and stands for an omitted value.
+  void define(std::string_view name, Operand operand);
+  Operand find(std::string_view name) const;
+
+  // One that refers to an attribute which the call left out, and which has no default, is absent.
+  Bindings attributes_of(const Node& node) const;
+  // Without graphs. What references copy into it is counted in `copied`.
+  Operation operation_of(const Node& node, Allowance& copied) const;
+
+ private:
+  const AttributeValue* follow(const AttributeValue& value) const;
+  int version_of(const std::string& domain) const;
+
+  const Model& model_;
+  const Instance* instance_;
+  const Scope* outer_ = nullptr;
+  std::unordered_map<std::string_view, Operand> values_;
+};
+
+// How much there is of a node or an attribute, in the units of kMaxCopiedParts.
+int64_t parts_of(const AttributeValue& value);
+int64_t parts_of(const Node& node);
+
+}  // namespace troupe::core::onnx
