@@ -149,7 +149,7 @@ class Linear final : public Op {
 // keys and values. With "gated" there are two, and the one output is their element-wise product.
 class LinearGroup final : public Op {
  public:
-  static constexpr size_t kMostMembers = 8;
+  static constexpr size_t kMostMembers = 4;
 
   explicit LinearGroup(const Operation& operation)
       : columns_(operation.integers("columns")),
