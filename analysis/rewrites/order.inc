@@ -7,8 +7,22 @@ TROUPE_REWRITE(read_sizes_early)
 // Data movement that changes nothing.
 
 // Patterns that exporters decompose: activations, normalisations, attention.
+TROUPE_REWRITE(fuse_activation)
+TROUPE_REWRITE(fuse_normalization)
+TROUPE_REWRITE(fuse_rotary)
+TROUPE_REWRITE(unfold_transpose)
+TROUPE_REWRITE(fuse_attention)
 
-// Products and what they absorb.
+// Products and what they absorb. A Reshape or Split may stand between the steps of an epilogue.
+TROUPE_REWRITE(pack_product)
+TROUPE_REWRITE(absorb_epilogue)
+TROUPE_REWRITE(unflatten_product)
+TROUPE_REWRITE(split_product)
+TROUPE_REWRITE(absorb_epilogue)
+TROUPE_REWRITE(tie_embedding)
+TROUPE_REWRITE(gate_products)
+TROUPE_REWRITE(group_products)
+TROUPE_REWRITE(absorb_transposes)
 
 // Convolutions and their layout.
 

@@ -1,0 +1,74 @@
+#include "analysis/rewrites/arithmetic.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/numbers.hpp"
+
+namespace troupe::core {
+
+bool is_ranked_float(const Fact& fact) {
+  return fact.is_tensor() && fact.shape.has_rank() && is_float(fact.type) && fact.type != kFloat64;
+}
+
+VariableId other_operand(const Node& node, VariableId id) {
+  if (input_of(node, 0) == id) return input_of(node, 1);
+  return input_of(node, 1) == id ? input_of(node, 0) : kOmitted;
+}
+
+std::optional<Scaled> as_scaling(const Editor& editor, const Node* node) {
+  const bool divides = is(node, "Div");
+  if (!divides && !is(node, "Mul")) return std::nullopt;
+  for (size_t side = 0; side < (divides ? 1 : 2); ++side) {
+    const VariableId source = node->inputs[side];
+    const VariableId constant = node->inputs[1 - side];
+    const std::optional<double> number = editor.scalar(constant);
+    if (number && std::isnormal(static_cast<float>(*number)) &&
+        is_ranked_float(editor.fact(source)) &&
+        editor.fact(constant).shape.rank() <= editor.fact(source).shape.rank())
+      return Scaled{source, divides ? 1 / *number : *number};
+  }
+  return std::nullopt;
+}
+
+VariableId scalar_like(Editor& editor, VariableId like, double number) {
+  Tensor scalar(editor.fact(like).type, {});
+  set_number(scalar, 0, number);
+  return editor.constant(scalar);
+}
+
+std::optional<std::vector<int64_t>> as_permutation(const Editor& editor, const Node* node) {
+  if (!is(node, "Transpose")) return std::nullopt;
+  const SymbolicShape& shape = editor.fact(node->inputs[0]).shape;
+  if (!shape.has_rank()) return std::nullopt;
+  std::vector<int64_t> order = node->operation.integers("perm");
+  for (int64_t& axis : order) axis = normalize_axis(axis, shape.rank());
+  if (order.empty())
+    for (int64_t axis = shape.rank() - 1; axis >= 0; --axis) order.push_back(axis);
+  return order;
+}
+
+bool works_on_last_axis(const Editor& editor, const Node& node, int64_t default_axis) {
+  const SymbolicShape& shape = editor.fact(node.inputs[0]).shape;
+  const int64_t axis = node.operation.integer("axis", default_axis);
+  return axis == -1 || (shape.has_rank() && axis == shape.rank() - 1);
+}
+
+bool same_leading_axes(const SymbolicShape& a, const SymbolicShape& b, int64_t count) {
+  if (!a.has_rank() || !b.has_rank() || count > std::min(a.rank(), b.rank())) return false;
+  for (int64_t axis = 0; axis < count; ++axis)
+    if (!same(a[axis], b[axis])) return false;
+  return true;
+}
+
+std::optional<Activation> as_activation(const Node& node) {
+  if (is(&node, "Relu")) return Activation::kRelu;
+  if (is(&node, "Sigmoid")) return Activation::kSigmoid;
+  if (is(&node, "Tanh")) return Activation::kTanh;
+  if (is(&node, "Swish") && node.operation.real("alpha", 1) == 1) return Activation::kSilu;
+  if (!is(&node, "Gelu")) return std::nullopt;
+  return node.operation.text("approximate", "none") == "tanh" ? Activation::kGeluTanh
+                                                              : Activation::kGelu;
+}
+
+}  // namespace troupe::core

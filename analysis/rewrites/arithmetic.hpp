@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "analysis/rewrites/editor.hpp"
+#include "compute/kernels/activation.hpp"
+
+// Small patterns that several rewrites look for, however an exporter spells them.
+namespace troupe::core {
+
+// A tensor of known rank, of float32 or of a type that is computed as float32.
+bool is_ranked_float(const Fact& fact);
+
+// The input of a binary node that is not `id`. kOmitted if `id` is neither.
+VariableId other_operand(const Node& node, VariableId id);
+
+struct Scaled {
+  VariableId source;
+  double factor;
+};
+
+// A Mul or Div by a finite constant other than 0, which leaves the shape as it is.
+std::optional<Scaled> as_scaling(const Editor& editor, const Node* node);
+
+// A float scalar of the type of `like`.
+VariableId scalar_like(Editor& editor, VariableId like, double number);
+
+// The permutation of a Transpose whose input's rank is known.
+std::optional<std::vector<int64_t>> as_permutation(const Editor& editor, const Node* node);
+
+// Whether the node's attribute "axis" names the last axis of its first input.
+bool works_on_last_axis(const Editor& editor, const Node& node, int64_t default_axis);
+
+// Whether the shapes are certainly the same on their first `count` axes, which both have.
+bool same_leading_axes(const SymbolicShape& a, const SymbolicShape& b, int64_t count);
+
+// What a product can apply in place of this node.
+std::optional<Activation> as_activation(const Node& node);
+
+}  // namespace troupe::core

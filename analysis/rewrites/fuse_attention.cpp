@@ -1,0 +1,199 @@
+// MatMul, scaling, masks, Softmax and MatMul become one operator, which also takes in the
+// Transposes around them and the repetition of shared keys and values.
+
+#include <algorithm>
+#include <numeric>
+
+#include "analysis/rewrites/arithmetic.hpp"
+
+namespace troupe::core {
+namespace {
+
+// Adding a score to a number below this does not change it.
+constexpr double kSwallowsScores = -1e30;
+constexpr int kMostStepsToScores = 8;
+
+// softcap * tanh(scale * product / softcap) + mask, with no tanh for a softcap of 0.
+struct ScoreFormula {
+  const Node* product;
+  double scale = 1;
+  double softcap = 0;
+  VariableId mask = kOmitted;
+};
+
+// Moves all that is done to the product after it, other than scaling, into one mask.
+std::optional<ScoreFormula> match_scores(Editor& editor, VariableId id,
+                                         int depth = kMostStepsToScores) {
+  const Node* node = editor.producer(id);
+  if (depth == 0 || node == nullptr || editor.only_reader(id) == nullptr) return std::nullopt;
+  if (is(node, "MatMul")) return ScoreFormula{node};
+  const auto swallows = [&](VariableId fill) {
+    return editor.scalar(fill).value_or(0) < kSwallowsScores;
+  };
+
+  if (const auto scaled = as_scaling(editor, node); scaled && scaled->factor > 0) {
+    auto scores = match_scores(editor, scaled->source, depth - 1);
+    // A smaller mask might no longer swallow the scores.
+    if (!scores || scores->mask != kOmitted) return std::nullopt;
+    scores->scale *= scaled->factor;
+    scores->softcap *= scaled->factor;
+    return scores;
+  }
+  if (is(node, "Tanh")) {
+    auto scores = match_scores(editor, node->inputs[0], depth - 1);
+    if (!scores || scores->mask != kOmitted || scores->softcap != 0) return std::nullopt;
+    scores->softcap = 1;
+    return scores;
+  }
+
+  const bool selects = is(node, "Where");
+  const bool clamps = is(node, "Max") && node->inputs.size() == 2;
+  if (!selects && !clamps && (!is(node, "Add") || node->operation.has("axis"))) return std::nullopt;
+  const size_t first = selects ? 1 : 0;
+  for (size_t side = 0; side < 2; ++side) {
+    const VariableId other = node->inputs[first + 1 - side];
+    if ((selects || clamps) && !swallows(other)) continue;
+    auto scores = match_scores(editor, node->inputs[first + side], depth - 1);
+    if (!scores) continue;
+    if (scores->mask == kOmitted && !selects && !clamps) {
+      scores->mask = other;
+    } else {
+      std::vector<VariableId> inputs = node->inputs;
+      inputs[first + side] = scores->mask != kOmitted ? scores->mask : scalar_like(editor, id, 0);
+      scores->mask = editor.add(node->operation, inputs);
+    }
+    return scores;
+  }
+  return std::nullopt;
+}
+
+// An operand of a product, as factor * transpose(source), with each head `repeats` times over.
+struct AttentionOperand {
+  VariableId source;
+  std::vector<int64_t> order;
+  double factor = 1;
+  int64_t repeats = 1;
+};
+
+// [batch, head, 1, key, size] is repeated on its third axis, which then joins the second.
+bool peel_repeated_heads(const Editor& editor, AttentionOperand& operand) {
+  const Node* join = editor.producer(operand.source, "Reshape");
+  if (join == nullptr || operand.order.size() != 4 || operand.order[1] != 1) return false;
+  const Node* repeat = editor.producer(join->inputs[0]);
+  if (!is(repeat, "Expand") && !is(repeat, "Tile")) return false;
+  const Node* open = editor.producer(repeat->inputs[0]);
+  if (!is(open, "Unsqueeze") && !is(open, "Reshape")) return false;
+
+  const SymbolicShape& own = editor.fact(open->inputs[0]).shape;
+  const SymbolicShape& repeated = editor.fact(repeat->outputs[0]).shape;
+  if (!own.has_rank() || own.rank() != 4 || !repeated.has_rank() || repeated.rank() != 5)
+    return false;
+  const Dim& times = repeated[2];
+  if (!times.is_constant() || times.constant() < 1 ||
+      !same(editor.fact(open->outputs[0]).shape, Dims{own[0], own[1], 1, own[2], own[3]}) ||
+      !same(repeated, Dims{own[0], own[1], times, own[2], own[3]}) ||
+      !same(editor.fact(operand.source).shape, Dims{own[0], own[1] * times, own[2], own[3]}))
+    return false;
+  operand.source = open->inputs[0];
+  operand.repeats *= times.constant();
+  return true;
+}
+
+struct Peeling {
+  bool factors;
+  bool repeats;
+};
+
+AttentionOperand peel_operand(const Editor& editor, VariableId id, Peeling peeling) {
+  AttentionOperand operand = {id, std::vector<int64_t>(editor.fact(id).shape.rank())};
+  std::iota(operand.order.begin(), operand.order.end(), 0);
+  while (true) {
+    const Node* node = editor.producer(operand.source);
+    if (const auto scaled = as_scaling(editor, node); scaled && peeling.factors) {
+      operand.source = scaled->source;
+      operand.factor *= scaled->factor;
+    } else if (const auto order = as_permutation(editor, node)) {
+      operand.source = node->inputs[0];
+      for (int64_t& axis : operand.order) axis = (*order)[axis];
+    } else if (!peeling.repeats || !peel_repeated_heads(editor, operand)) {
+      return operand;
+    }
+  }
+}
+
+// PyTorch guards against a query that sees no key with Where(IsNaN(weights), 0, weights).
+VariableId past_nan_guard(const Editor& editor, VariableId weights) {
+  if (editor.readers(weights).size() != 2 || editor.is_result(weights)) return weights;
+  for (const Node* guard : editor.readers(weights)) {
+    if (!is(guard, "Where") || guard->inputs[2] != weights || editor.scalar(guard->inputs[1]) != 0)
+      continue;
+    const Node* test = editor.producer(guard->inputs[0], "IsNaN");
+    if (test != nullptr && test->inputs[0] == weights &&
+        same(editor.fact(weights).shape, editor.fact(guard->outputs[0]).shape))
+      return guard->outputs[0];
+  }
+  return weights;
+}
+
+bool fits_fused_attention(const Editor& editor, const ScoreFormula& scores, const Node& sum) {
+  const auto has_rank_from = [&](VariableId id, int64_t least) {
+    const Fact& fact = editor.fact(id);
+    return is_ranked_float(fact) && fact.shape.rank() >= least && fact.shape.rank() <= 4;
+  };
+  const std::vector<VariableId>& factors = scores.product->inputs;
+  if (!has_rank_from(factors[0], 2) || !has_rank_from(factors[1], 2) ||
+      !has_rank_from(sum.inputs[1], 2) ||
+      (scores.mask != kOmitted && !has_rank_from(scores.mask, 0)))
+    return false;
+  // Constant keys or values are layers of weights, which are better packed.
+  if (editor.weight(factors[1]) || editor.weight(sum.inputs[1])) return false;
+  const SymbolicShape& key = editor.fact(factors[1]).shape;
+  const SymbolicShape& value = editor.fact(sum.inputs[1]).shape;
+  const auto heads = [](const SymbolicShape& shape) { return shape.rank() > 2 ? shape[-3] : 1; };
+  // Only a mask could stretch a single key over several values.
+  return same(heads(key), heads(value)) && (!key[-1].is(1) || value[-2].is(1));
+}
+
+}  // namespace
+
+bool fuse_attention(Editor& editor, const Node& node) {
+  if (!is(&node, "Softmax") ||
+      !works_on_last_axis(editor, node, node.operation.version < 13 ? 1 : -1))
+    return false;
+  const VariableId weights = past_nan_guard(editor, node.outputs[0]);
+  const Node* sum = editor.only_reader(weights);
+  if (!is(sum, "MatMul") || sum->inputs[0] != weights) return false;
+  const std::optional<ScoreFormula> scores = match_scores(editor, node.inputs[0]);
+  if (!scores || !fits_fused_attention(editor, *scores, *sum)) return false;
+
+  const std::vector<VariableId>& factors = scores->product->inputs;
+  const bool groups = peel_operand(editor, factors[1], {true, true}).repeats ==
+                      peel_operand(editor, sum->inputs[1], {false, true}).repeats;
+  const AttentionOperand query =
+      peel_operand(editor, factors[0], {.factors = true, .repeats = false});
+  const AttentionOperand key =
+      peel_operand(editor, factors[1], {.factors = true, .repeats = groups});
+  const AttentionOperand value =
+      peel_operand(editor, sum->inputs[1], {.factors = false, .repeats = groups});
+  Operation attention = Operation::own(
+      "FusedAttention", {{"query_perm", query.order},
+                         {"key_perm", key.order},
+                         {"value_perm", value.order},
+                         {"scale", static_cast<float>(scores->scale * query.factor * key.factor)},
+                         {"softcap", static_cast<float>(scores->softcap)},
+                         {"group", key.repeats},
+                         {"zero_nans", static_cast<int64_t>(weights != node.outputs[0])}});
+
+  VariableId result = sum->outputs[0];
+  const auto order = as_permutation(editor, editor.only_reader(result));
+  if (order && order->back() + 1 == std::ssize(*order)) {
+    attention.attributes["out_perm"] = *order;
+    result = editor.only_reader(result)->outputs[0];
+  }
+  std::vector<VariableId> inputs = {query.source, key.source, value.source};
+  if (scores->mask != kOmitted) inputs.push_back(scores->mask);
+  editor.replace(result, editor.add(attention, inputs));
+  return true;
+}
+
+}  // namespace troupe::core
