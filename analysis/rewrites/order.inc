@@ -5,6 +5,7 @@ TROUPE_REWRITE(derive_weights)
 TROUPE_REWRITE(read_sizes_early)
 
 // Data movement that changes nothing.
+TROUPE_REWRITE(remove_dropout)
 
 // Patterns that exporters decompose: activations, normalisations, attention.
 TROUPE_REWRITE(fuse_activation)
@@ -27,5 +28,7 @@ TROUPE_REWRITE(absorb_transposes)
 // Convolutions and their layout.
 
 // Recurrent layers and integer products.
+TROUPE_REWRITE(pack_recurrent_weights)
+TROUPE_REWRITE(pack_integer_weights)
 
 // Whatever element-wise work is left.

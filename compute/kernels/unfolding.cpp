@@ -50,6 +50,7 @@ void Unfolding::fold(const T* matrix, T* plane) const {
 
 template void Unfolding::unfold(const float*, float*) const;
 template void Unfolding::unfold(const double*, double*) const;
+template void Unfolding::unfold(const uint8_t*, uint8_t*) const;
 template void Unfolding::fold(const float*, float*) const;
 template void Unfolding::fold(const double*, double*) const;
 

@@ -14,7 +14,7 @@ class Unfolding {
  public:
   Unfolding(const Window& window, Interval outputs);
 
-  // Padding reads as zero. Both are for float and double.
+  // Padding reads as zero. Both are for float and double, and this one for bytes too.
   template <class T>
   void unfold(const T* plane, T* matrix) const;
   // Adds each element of the matrix to its place in the plane.

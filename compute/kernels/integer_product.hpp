@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+
+// Products of unsigned bytes on the left and signed bytes on the right. They are exact on every
+// CPU, and wrap at 32 bits. Flipping its top bit gives a byte the other signedness, and moves its
+// zero point by 128. Everything here runs on the calling thread.
+namespace troupe::core {
+
+inline constexpr uint8_t kTopBitOfByte = 0x80;
+
+// A right operand is packed in panels of this many columns, the same on every CPU. A *line* of a
+// panel has one 32-bit word for each column: first the columns' sums, then four rows at a time.
+inline constexpr int64_t kBytePanelWidth = 64;
+inline constexpr int64_t kBytesInLine = 4 * kBytePanelWidth;
+
+constexpr int64_t byte_panel_count(int64_t columns) {
+  return (columns + kBytePanelWidth - 1) / kBytePanelWidth;
+}
+
+constexpr int64_t byte_panel_lines(int64_t depth) {
+  return 1 + (depth + 3) / 4;
+}
+
+// Packs up to kBytePanelWidth columns, with each byte xor `flip`.
+void pack_byte_panel(const uint8_t* matrix, int64_t row_stride, int64_t depth, int64_t columns,
+                     uint8_t flip, uint8_t* panel);
+
+// A left operand's rows are padded with zeros to this length.
+constexpr int64_t padded_byte_row(int64_t depth) {
+  return byte_panel_count(depth) * kBytePanelWidth;
+}
+
+// Copies and pads a row, with each byte xor `flip`, and returns its sum.
+int32_t pack_byte_row(const uint8_t* row, int64_t depth, uint8_t flip, uint8_t* padded);
+
+// out = (left - left_zeros) x (panel - right_zeros)
+struct BytePanelProduct {
+  int64_t rows;
+  int64_t depth;
+  int64_t columns;  // at most kBytePanelWidth
+  const uint8_t* left;
+  const int32_t* left_sums;   // one for each row
+  const int32_t* left_zeros;  // one for each row
+  const uint8_t* panel;
+  const int32_t* right_zeros;  // one for each column
+  int32_t* out;
+  int64_t out_stride;
+};
+
+void multiply_bytes(const BytePanelProduct& product);
+
+}  // namespace troupe::core

@@ -1,0 +1,212 @@
+// MatMulInteger and QLinearMatMul. Their forms in the domain troupe take a matrix B from
+// troupe.PackBytes, and its size as the attributes "depth" and "columns".
+
+#include <algorithm>
+
+#include "compute/ops/composition.hpp"
+#include "compute/ops/quantized/affine.hpp"
+#include "compute/ops/quantized/byte_operands.hpp"
+#include "compute/ops/signature.hpp"
+#include "compute/parallel.hpp"
+
+namespace troupe::core {
+namespace {
+
+Dims packed_bytes_dims(const Dim& depth, const Dim& columns) {
+  return {ceil_div(columns, kBytePanelWidth), ceil_div(depth, 4) + 1, kBytesInLine};
+}
+
+// From [..., depth, columns] to [all their panels, line, byte].
+void pack_byte_matrices(const Tensor& matrices, Tensor& packed) {
+  const int64_t depth = matrices.dim(-2);
+  const int64_t columns = matrices.dim(-1);
+  const int64_t panels = byte_panel_count(columns);
+  const int64_t panel_bytes = packed.dim(1) * kBytesInLine;
+  parallel_for(packed.dim(0), panel_bytes, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t column = i % panels * kBytePanelWidth;
+      pack_byte_panel(matrices.data<uint8_t>() + i / panels * depth * columns + column, columns,
+                      depth, std::min(kBytePanelWidth, columns - column),
+                      right_flip(matrices.type()),
+                      packed.mutable_data<uint8_t>() + i * panel_bytes);
+    }
+  });
+}
+
+class PackBytes final : public Op {
+ public:
+  Facts infer(InputFacts in) const override {
+    signature::expect_type(in[0], "the matrix", {kInt8, kUint8});
+    const Dims sizes = signature::sizes_of(in[0], "the matrix", 2);
+    // It keeps its type, which says whether its zero point has to move.
+    return {{in[0].type, packed_bytes_dims(sizes[0], sizes[1])}};
+  }
+
+  void run(Inputs in, Outputs out) const override { pack_byte_matrices(in[0], out[0]); }
+};
+
+// The matrix of an operand that a matrix of the output reads.
+int64_t broadcast_matrix(const Shape& operand, const Shape& output, int64_t index) {
+  int64_t matrix = 0;
+  int64_t stride = 1;
+  for (int64_t back = 3; back <= operand.rank(); ++back) {
+    const int64_t size = operand[operand.rank() - back];
+    matrix += index % size * stride;
+    stride *= size;
+    index /= output[output.rank() - back];
+  }
+  return matrix;
+}
+
+// `packed` holds matrices of the shape `right`. Every shape has at least two axes.
+void multiply_byte_matrices(const Tensor& a, const Tensor& a_zero, const Shape& right,
+                            const Tensor& packed, const Tensor& b_zero, Tensor& sums) {
+  // A block of rows stays in the cache while the panels pass.
+  constexpr int64_t kBlockRows = 132;
+  const ByteRows left(a, a_zero);
+  Shape one_for_each_column = right;
+  one_for_each_column[right.rank() - 2] = 1;
+  const Tensor right_zeros =
+      flipped_zeros(b_zero, packed.type(), right_flip(packed.type()), one_for_each_column);
+  const int64_t columns = right.back();
+  const int64_t rows = right.rank() == 2 ? sums.size() / columns : sums.dim(-2);
+  const int64_t panels = byte_panel_count(columns);
+  const int64_t blocks = (rows + kBlockRows - 1) / kBlockRows;
+  const int64_t matrices = sums.size() / (rows * columns);
+  const double cost_each = 0.5 * std::min(rows, kBlockRows) * a.dim(-1) * kBytePanelWidth;
+  parallel_for(matrices * blocks * panels, cost_each, [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t panel = task % panels;
+      const int64_t column = panel * kBytePanelWidth;
+      const int64_t row = task / panels % blocks * kBlockRows;
+      const int64_t matrix = task / panels / blocks;
+      const int64_t of_a = broadcast_matrix(a.shape(), sums.shape(), matrix);
+      const int64_t of_b = broadcast_matrix(right, sums.shape(), matrix);
+      BytePanelProduct product = left.product(of_a * rows + row, std::min(kBlockRows, rows - row));
+      product.columns = std::min(kBytePanelWidth, columns - column);
+      product.panel =
+          packed.data<uint8_t>() + (of_b * panels + panel) * packed.dim(1) * kBytesInLine;
+      product.right_zeros = right_zeros.data<int32_t>() + of_b * columns + column;
+      product.out = sums.mutable_data<int32_t>() + (matrix * rows + row) * columns + column;
+      product.out_stride = columns;
+      multiply_bytes(product);
+    }
+  });
+}
+
+// A scale or zero point of A, in the shape that broadcasts to it.
+Tensor by_rows(const Tensor& parameter) {
+  if (!parameter) return {};
+  if (parameter.size() == 1) return parameter.reshaped({});
+  return parameter.rank() == 1 ? parameter.reshaped({parameter.size(), 1}) : parameter;
+}
+
+Tensor by_columns(const Tensor& parameter) {
+  return parameter && parameter.size() == 1 ? parameter.reshaped({}) : parameter;
+}
+
+class IntegerMatMul final : public Op {
+ public:
+  IntegerMatMul(const Operation& operation, QuantizedInputs places) : at_(places) {
+    if (operation.domain != kTroupeDomain) return;
+    packed_ = Shape{operation.integer("depth"), operation.integer("columns")};
+    packed_->element_count();
+  }
+
+  Facts infer(InputFacts in) const override {
+    const Fact& a = in[0];
+    const Fact& b = in[at_.b];
+    const SymbolicShape right = packed_ ? SymbolicShape(*packed_) : b.shape;
+    if (packed_) signature::expect_shape(b, "packed B", packed_bytes_dims(right[0], right[1]));
+    check_operand(in, 0, at_.a_zero, a.shape, -1);
+    check_operand(in, at_.b, at_.b_zero, right, -2);
+    const SymbolicShape shape = product_.infer({{kFloat32, a.shape}, {kFloat32, right}})[0].shape;
+    if (!at_.requantizes()) return {{kInt32, shape}};
+    check_operand(in, at_.y_zero, at_.y_zero, SymbolicShape::scalar(), 0);
+    return {{in[at_.y_zero].type, shape}};
+  }
+
+  void run(Inputs in, Outputs out) const override {
+    // Vectors become matrices, and the output gets back the axes that they lost.
+    const Tensor a = in[0].rank() == 1 ? in[0].reshaped({1, in[0].size()}) : in[0];
+    const Tensor& given = in[at_.b];
+    const Tensor b = given.rank() == 1 ? given.reshaped({given.size(), 1}) : given;
+    const Shape right = packed_.value_or(b.shape());
+    Shape shape(std::span(out[0].shape().begin(), std::max(a.rank(), right.rank()) - 2));
+    shape.push_back(a.dim(-2));
+    shape.push_back(right.back());
+
+    const Tensor a_zero = by_rows(in[at_.a_zero]);
+    const Tensor b_zero = by_columns(in[at_.b_zero]);
+    Tensor sums;
+    if (is_float(a.type()) || is_float(b.type())) {
+      sums = result_of(product_, {minus_zero_point(a, a_zero), minus_zero_point(b, b_zero)});
+    } else {
+      sums =
+          at_.requantizes() ? Tensor(kInt32, shape) : Tensor(kInt32, shape, out[0].data(), nullptr);
+      multiply_byte_matrices(a, a_zero, right, packed_ ? b : packed(b), b_zero, sums);
+    }
+    if (at_.requantizes())
+      requantize(sums, by_rows(in[at_.a_zero - 1]), by_columns(in[at_.b_zero - 1]),
+                 {in[at_.y_zero - 1], in[at_.y_zero]}, out[0]);
+  }
+
+  double cost(InputFacts in, std::span<const Fact> out) const override {
+    const SymbolicShape& a = in[0].shape;
+    const double depth = a.has_rank() && a[-1].is_constant() ? a[-1].constant() : 1;
+    // Bytes multiply about twice as fast as floats.
+    return depth * estimated_elements(out[0]);
+  }
+
+ private:
+  static Tensor packed(const Tensor& b) {
+    const int64_t panels = b.shape().product(0, b.rank() - 2) * byte_panel_count(b.dim(-1));
+    Tensor bytes(b.type(), {panels, byte_panel_lines(b.dim(-2)), kBytesInLine});
+    pack_byte_matrices(b, bytes);
+    return bytes;
+  }
+
+  void check_operand(InputFacts in, size_t operand, size_t zero, const SymbolicShape& shape,
+                     int64_t depth_axis) const {
+    const ElementType type = in[operand].type;
+    const bool is_float8 = is_float(type) && bits_of(type) == 8;
+    if (!is_float8 || !at_.requantizes() || packed_)
+      signature::expect_type(in[operand], "an operand", {kInt8, kUint8});
+    signature::expect_type(in[zero], "a zero point", {type});
+    check_parameter(in[zero], shape, depth_axis);
+    if (!at_.requantizes()) return;
+    signature::expect_float(in[zero - 1], "a scale");
+    check_parameter(in[zero - 1], shape, depth_axis);
+  }
+
+  // A scale or zero point may vary along every axis but the one that is summed over.
+  static void check_parameter(const Fact& parameter, const SymbolicShape& operand,
+                              int64_t depth_axis) {
+    if (!differ(parameter.shape.element_count(), 1) || !operand.has_rank()) return;
+    Dims given = parameter.shape.dims();
+    if (given.size() == 1 && depth_axis == -1) given.emplace_back(1);
+    Dims varying = operand.dims();
+    if (!varying.empty()) varying[std::max<int64_t>(operand.rank() + depth_axis, 0)] = 1;
+    if (!may_broadcast_to(given, varying))
+      throw ModelError("a scale or zero point {} does not fit its operand {}", parameter.shape,
+                       operand);
+  }
+
+  QuantizedInputs at_;
+  std::optional<Shape> packed_;  // B's own shape
+  Kernel product_{Operation{"MatMul"}};
+};
+
+}  // namespace
+
+void add_integer_mat_mul_ops(OpTable& table) {
+  const auto add = [&](const std::string& name, OpSpec::Range inputs, QuantizedInputs at) {
+    table.add<IntegerMatMul>(name, {.since = 10, .inputs = inputs}, at);
+    table.add<IntegerMatMul>("troupe.Packed" + name, {.inputs = inputs}, at);
+  };
+  add("MatMulInteger", {2, 4}, kIntegerInputs);
+  add("QLinearMatMul", {8, 8}, kQLinearInputs);
+  table.add<PackBytes>("troupe.PackBytes", {});
+}
+
+}  // namespace troupe::core
