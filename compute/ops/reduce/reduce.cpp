@@ -1,0 +1,161 @@
+#include <algorithm>
+#include <cmath>
+
+#include "base/type_dispatch.hpp"
+#include "compute/kernel.hpp"
+#include "compute/kernels/arithmetic.hpp"
+#include "compute/kernels/convert.hpp"
+#include "compute/kernels/fold.hpp"
+#include "compute/op_table.hpp"
+#include "compute/ops/arguments.hpp"
+#include "compute/ops/symbolic_elements.hpp"
+
+namespace troupe::core {
+namespace {
+
+// What is done to each folded value.
+enum class AfterFold { kNothing, kAverage, kRoot, kLogarithm };
+
+template <class T, class Function>
+void replace_each(Tensor& tensor, const Function& function) {
+  for (T& element : tensor.mutable_elements<T>()) {
+    if constexpr (std::is_integral_v<T>)
+      element = arithmetic::truncate<T>(function(static_cast<double>(element)));
+    else
+      element = function(element);
+  }
+}
+
+class Reduce : public Op {
+ public:
+  Reduce(const Operation& operation, Fold fold, AfterFold after = AfterFold::kNothing)
+      : fold_(fold),
+        after_(after),
+        axes_(operation, "axes", 1),
+        keeps_axes_(operation.flag("keepdims", true)),
+        none_means_none_(operation.flag("noop_with_empty_axes")) {}
+
+  Facts infer(InputFacts in) const override {
+    const Fact& x = in[0];
+    const bool is_extreme = fold_ == Fold::kMax || fold_ == Fold::kMin;
+    if (x.type != kBool || !is_extreme) require_number(x);
+    const SymbolicShape shape = reduced_shape(x.shape, axes_.sizes(in));
+    if (has_known_elements(x) && shape.element_count().is(1) && shape.concrete())
+      return {fact_with_elements(x.type, *shape.concrete(), {folded_sizes(*x.elements())})};
+    return {{x.type, shape}};
+  }
+
+  void run(Inputs in, Outputs out) const override {
+    Tensor& result = out[0];
+    fold_axes(fold_, in[0], kept_shape(in), result);
+    if (after_ == AfterFold::kNothing) return;
+    const int64_t count = in[0].size() / result.size();
+    with_numeric_type(result.type(), [&]<class T>() {
+      if (after_ == AfterFold::kRoot)
+        replace_each<T>(result, [](auto x) { return std::sqrt(x); });
+      else if (after_ == AfterFold::kLogarithm)
+        replace_each<T>(result, [](auto x) { return std::log(x); });
+      else if (std::is_floating_point_v<T> || count > 0)
+        for (T& element : result.mutable_elements<T>()) element /= count;
+    });
+  }
+
+ protected:
+  // The input's shape, with 1 on the axes that are reduced.
+  Shape kept_shape(Inputs in) const {
+    Shape kept = in[0].shape();
+    for (int64_t axis : reduced_axes(axes_.values(in), kept.rank())) kept[axis] = 1;
+    return kept;
+  }
+
+ private:
+  Shape reduced_axes(const std::vector<int64_t>& listed, int64_t rank) const {
+    return distinct_axes(listed.empty() && !none_means_none_ ? leading_axes(rank) : listed, rank);
+  }
+
+  SymbolicShape reduced_shape(const SymbolicShape& shape, const std::optional<Dims>& listed) const {
+    if (listed && listed->empty() && !none_means_none_ && !keeps_axes_)
+      return SymbolicShape::scalar();
+    if (!shape.has_rank()) return {};
+    const auto constants = all_constants(listed);
+    if (!constants && keeps_axes_) return join(shape, Dims(shape.rank(), 1));
+    if (!constants) {
+      if (!listed || std::ssize(*listed) > shape.rank()) return {};
+      return SymbolicShape::of_rank(shape.rank() - std::ssize(*listed));
+    }
+    const Shape axes = reduced_axes(*constants, shape.rank());
+    Dims dims;
+    for (int64_t axis = 0; axis < shape.rank(); ++axis) {
+      if (std::ranges::count(axes, axis) == 0)
+        dims.push_back(shape[axis]);
+      else if (keeps_axes_)
+        dims.emplace_back(1);
+    }
+    return dims;
+  }
+
+  Dim folded_sizes(const Dims& sizes) const {
+    if (sizes.empty() || after_ != AfterFold::kNothing) return {};
+    Dim result = sizes[0];
+    for (const Dim& size : std::span(sizes).subspan(1)) {
+      if (fold_ == Fold::kMax || fold_ == Fold::kMin)
+        result = fold_ == Fold::kMax ? max(result, size) : min(result, size);
+      else
+        result = fold_ == Fold::kProduct ? result * size : result + size;
+    }
+    return fold_ == Fold::kSumOfMagnitudes || fold_ == Fold::kSumOfSquares ? Dim() : result;
+  }
+
+  Fold fold_;
+  AfterFold after_;
+  ListArgument axes_;
+  bool keeps_axes_;
+  bool none_means_none_;
+};
+
+// The largest element is taken out first, so that no exponential overflows.
+class ReduceLogSumExp final : public Reduce {
+ public:
+  explicit ReduceLogSumExp(const Operation& operation)
+      : Reduce(operation, Fold::kSum, AfterFold::kLogarithm),
+        subtract_(Operation{"Sub"}),
+        exp_(Operation{"Exp"}) {}
+
+  void run(Inputs in, Outputs out) const override {
+    const Tensor x = converted(in[0], in[0].type() == kFloat32 ? kFloat32 : kFloat64);
+    const Shape kept = kept_shape(in);
+    Tensor largest(x.type(), kept);
+    Tensor sums(x.type(), kept);
+    fold_axes(Fold::kMax, x, kept, largest);
+    with_float_type(x.type(), [&]<class T>() {
+      replace_each<T>(largest, [](T top) { return std::isfinite(top) ? top : 0; });
+      const Value operands[] = {x, largest};
+      fold_axes(Fold::kSum, exp_.evaluate(subtract_.evaluate(operands))[0].tensor(), kept, sums);
+      const T* top = largest.data<T>();
+      replace_each<T>(sums, [&](T sum) { return std::log(sum) + *top++; });
+    });
+    convert(sums, out[0]);
+  }
+
+ private:
+  Kernel subtract_;
+  Kernel exp_;
+};
+
+}  // namespace
+
+void add_reduce_ops(OpTable& table) {
+  const OpSpec spec = {.inputs = {1, 2}, .traits = kWidens, .shape_inputs = {1}};
+  table.add<Reduce>("ReduceSum", spec, Fold::kSum);
+  table.add<Reduce>("ReduceProd", spec, Fold::kProduct);
+  table.add<Reduce>("ReduceMax", spec, Fold::kMax);
+  table.add<Reduce>("ReduceMin", spec, Fold::kMin);
+  table.add<Reduce>("ReduceL1", spec, Fold::kSumOfMagnitudes);
+  table.add<Reduce>("ReduceSumSquare", spec, Fold::kSumOfSquares);
+  table.add<Reduce>("ReduceMean", spec, Fold::kSum, AfterFold::kAverage);
+  table.add<Reduce>("ReduceL2", spec, Fold::kSumOfSquares, AfterFold::kRoot);
+  table.add<Reduce>("ReduceLogSum", spec, Fold::kSum, AfterFold::kLogarithm);
+  table.add<ReduceLogSumExp>("ReduceLogSumExp", spec);
+}
+
+}  // namespace troupe::core
