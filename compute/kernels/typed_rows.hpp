@@ -55,13 +55,19 @@ using OperandType = std::conditional_t<std::is_same_v<Listed, Element>, T, Liste
 
 template <class... In, class Function, class... Types>
 RowLoops plain_rows(TypeList<Types...>, Function, RowLoops loops = {}) {
-  ((loops[kTypeOf<Types>] = plain_row<Function, OperandType<In, Types>...>), ...);
+  const auto add = [&]<class T>() {
+    loops[kTypeOf<T>] = plain_row<Function, OperandType<In, T>...>;
+  };
+  (add.template operator()<Types>(), ...);
   return loops;
 }
 
 template <class... In, class Function, class... Types>
 RowLoops vectorised_rows(TypeList<Types...>, Function, RowLoops loops = {}) {
-  ((loops[kTypeOf<Types>] = vectorised_row<Function, OperandType<In, Types>...>), ...);
+  const auto add = [&]<class T>() {
+    loops[kTypeOf<T>] = vectorised_row<Function, OperandType<In, T>...>;
+  };
+  (add.template operator()<Types>(), ...);
   return loops;
 }
 
