@@ -33,7 +33,7 @@ bool absorb_addend(const Editor& editor, LinearLayer& layer, const SymbolicShape
 
 bool absorb_reader(Editor& editor, LinearLayer& layer, VariableId product, const Node& reader) {
   if (layer.activation != Activation::kNone) return false;
-  if (const auto activation = as_activation(reader)) {
+  if (const auto activation = as_activation(editor, reader)) {
     layer.activation = *activation;
     return true;
   }

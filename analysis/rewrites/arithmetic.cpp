@@ -61,8 +61,16 @@ bool same_leading_axes(const SymbolicShape& a, const SymbolicShape& b, int64_t c
   return true;
 }
 
-std::optional<Activation> as_activation(const Node& node) {
+std::optional<Activation> as_activation(const Editor& editor, const Node& node) {
   if (is(&node, "Relu")) return Activation::kRelu;
+  if (is(&node, "Clip")) {
+    const auto bound_is = [&](std::string_view attribute, size_t input, float number) {
+      return node.operation.has(attribute) ? node.operation.real(attribute) == number
+                                           : editor.scalar(input_of(node, input)) == number;
+    };
+    if (bound_is("min", 1, 0) && bound_is("max", 2, 6)) return Activation::kRelu6;
+  }
+  if (is(&node, "HardSwish")) return Activation::kHardSwish;
   if (is(&node, "Sigmoid")) return Activation::kSigmoid;
   if (is(&node, "Tanh")) return Activation::kTanh;
   if (is(&node, "Swish") && node.operation.real("alpha", 1) == 1) return Activation::kSilu;

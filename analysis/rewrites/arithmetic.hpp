@@ -37,6 +37,6 @@ bool works_on_last_axis(const Editor& editor, const Node& node, int64_t default_
 bool same_leading_axes(const SymbolicShape& a, const SymbolicShape& b, int64_t count);
 
 // What a product can apply in place of this node.
-std::optional<Activation> as_activation(const Node& node);
+std::optional<Activation> as_activation(const Editor& editor, const Node& node);
 
 }  // namespace troupe::core

@@ -26,6 +26,12 @@ TROUPE_REWRITE(group_products)
 TROUPE_REWRITE(absorb_transposes)
 
 // Convolutions and their layout.
+TROUPE_REWRITE(fold_convolution_padding)
+TROUPE_REWRITE(fold_convolution_scaling)
+TROUPE_REWRITE(pack_convolution)
+TROUPE_REWRITE(keep_channels_last)
+TROUPE_REWRITE(fuse_convolution_residual)
+TROUPE_REWRITE(fuse_convolution_activation)
 
 // Recurrent layers and integer products.
 TROUPE_REWRITE(pack_recurrent_weights)

@@ -1,5 +1,7 @@
 #include "compute/kernels/activation.hpp"
 
+#include "base/error.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "compute/kernels/activation.cpp"
 #include <hwy/foreach_target.h>
@@ -27,6 +29,12 @@ HWY_AFTER_NAMESPACE();
 namespace troupe::core {
 
 HWY_EXPORT(activate_span);
+
+Activation checked_activation(int64_t number) {
+  if (number < 0 || number > static_cast<int64_t>(Activation::kHardSwish))
+    throw ModelError("there is no activation {}", number);
+  return static_cast<Activation>(number);
+}
 
 void activate(Activation kind, std::span<const float> from, float* to) {
   if (kind == Activation::kNone && from.data() == to) return;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 
 namespace troupe::core {
@@ -14,7 +15,12 @@ enum class Activation {
   kSilu = 4,      // x * sigmoid(x)
   kSigmoid = 5,
   kTanh = 6,
+  kRelu6 = 7,  // clipped to [0, 6]
+  kHardSwish = 8,
 };
+
+// Throws for a number that is none of those.
+Activation checked_activation(int64_t number);
 
 // On the calling thread. `to` has room for as many values, and may be where they are.
 void activate(Activation kind, std::span<const float> from, float* to);

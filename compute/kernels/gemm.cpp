@@ -147,7 +147,7 @@ class BlockedProduct {
     if (column + strip.columns < product_.columns)
       return all.from(step, column + strip.columns).data;
     if (step + strip.depth < product_.depth) return all.from(step + strip.depth, 0).data;
-    return nullptr;
+    return product_.next_packed_right;
   }
 
   const Product& product_;

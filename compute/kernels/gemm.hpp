@@ -63,6 +63,7 @@ struct Product {
   float* out = nullptr;
   int64_t out_stride = 0;  // between rows
   Epilogue epilogue;
+  const float* next_packed_right = nullptr;  // of the same depth; fetched from memory meanwhile
 
   double cost() const { return 2.0 * rows * depth * columns; }
 };

@@ -139,6 +139,11 @@ HWY_INLINE V relu(V x) {
 }
 
 template <class V>
+HWY_INLINE V relu6(V x) {
+  return hn::IfThenElse(hn::Gt(x, splat(x, 6)), splat(x, 6), relu(x));
+}
+
+template <class V>
 HWY_INLINE V gelu(V x) {
   constexpr float kNoTailBeyond = 16;
   const V size = hn::Min(hn::Abs(x), splat(x, kNoTailBeyond));
@@ -171,6 +176,10 @@ HWY_INLINE V activate(Activation kind, V x) {
       return sigmoid(x);
     case Activation::kTanh:
       return simd::tanh(x);
+    case Activation::kRelu6:
+      return relu6(x);
+    case Activation::kHardSwish:
+      return hn::Mul(hn::Mul(x, splat(x, 1.0F / 6)), relu6(hn::Add(x, splat(x, 3))));
   }
   return x;
 }

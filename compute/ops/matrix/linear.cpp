@@ -23,12 +23,6 @@ int64_t checked_columns(int64_t columns) {
   return columns;
 }
 
-Activation checked_activation(int64_t number) {
-  if (number < 0 || number > static_cast<int64_t>(Activation::kTanh))
-    throw ModelError("there is no activation {}", number);
-  return static_cast<Activation>(number);
-}
-
 // Checks a packed matrix, and gives its depth.
 Dim depth_of_packed(const Fact& packed, int64_t columns) {
   if (!packed.shape.has_rank() && packed.type == kFloat32) return Dim::unknown();

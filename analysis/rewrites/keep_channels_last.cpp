@@ -1,0 +1,177 @@
+// An operator that follows a packed convolution takes the image in that layout, if it can.
+
+#include <algorithm>
+#include <numeric>
+
+#include "analysis/rewrites/channels_last.hpp"
+
+namespace troupe::core {
+namespace {
+
+constexpr std::string_view kLayoutBlindOperators[] = {
+    "Abs",  "Add",         "Cast",      "Celu",      "Clip",    "Cos",  "Div",  "Elu",
+    "Erf",  "Exp",         "Gelu",      "HardSigmoid", "HardSwish", "LeakyRelu", "Log", "Max",
+    "Min", "Mish", "Mul",       "Neg",       "Pow",       "PRelu",   "Reciprocal", "Relu", "Selu",
+    "Sigmoid", "Sin",      "Softplus",  "Sqrt",      "Sub",     "Sum",  "Swish", "Tanh"};
+constexpr std::string_view kChannelsLastTwins[] = {"AveragePool", "BatchNormalization", "MaxPool"};
+constexpr std::string_view kImageReductions[] = {"ReduceMax", "ReduceMean", "ReduceMin"};
+
+// Moves one node to the other side of the Transposes that feed it.
+class LayoutMove {
+ public:
+  LayoutMove(Editor& editor, const Node& node, int64_t rank)
+      : editor_(editor), node_(node), rank_(rank), axes_(channels_last_axes(rank)) {}
+
+  bool run() {
+    const std::string& type = node_.operation.type;
+    if (std::ranges::count(kLayoutBlindOperators, type) > 0) return move_elementwise();
+    if (type == "Concat") return move_concat();
+    if (channels_last_origin(editor_, node_.inputs[0]) == kOmitted) return false;
+    if (type == "Transpose") return merge_transposes();
+    if (std::ranges::count(kChannelsLastTwins, type) > 0) return move_to_twin();
+    if (std::ranges::count(kImageReductions, type) > 0) return move_reduction();
+    if (type == "GlobalAveragePool") return reduce("ReduceMean", spatial_axes(), true);
+    if (type == "GlobalMaxPool") return reduce("ReduceMax", spatial_axes(), true);
+    if (type == "Split") return move_first_input(with_moved_axis());
+    if (type == "Resize" || type == "Upsample") return move_resize();
+    return false;
+  }
+
+ private:
+  bool finish(const Operation& operation, std::vector<VariableId> inputs) {
+    const std::vector<VariableId> outputs = editor_.add_outputs(operation, std::move(inputs));
+    for (size_t i = 0; i < outputs.size(); ++i)
+      editor_.replace(node_.outputs[i], as_planar(editor_, outputs[i]));
+    return true;
+  }
+
+  bool move_first_input(const Operation& operation) {
+    std::vector<VariableId> inputs = node_.inputs;
+    inputs[0] = as_channels_last(editor_, inputs[0]);
+    return finish(operation, inputs);
+  }
+
+  bool is_one_number(VariableId id) const {
+    const SymbolicShape& shape = editor_.fact(id).shape;
+    return id == kOmitted || (shape.element_count().is(1) && shape.rank() <= rank_);
+  }
+
+  // Whether the operand can follow without a large Transpose.
+  bool follows_cheaply(VariableId id) const {
+    const SymbolicShape& shape = editor_.fact(id).shape;
+    if (!shape.has_rank() || shape.rank() > rank_) return false;
+    if (shape.rank() < rank_) return editor_.weight(id) != nullptr;
+    return has_channels_last_form(editor_, id) || shape[1].is(1) || shape.product(2, rank_).is(1);
+  }
+
+  VariableId with_full_rank(VariableId id) {
+    const Dims& dims = editor_.fact(id).shape.dims();
+    if (std::ssize(dims) == rank_) return id;
+    std::vector<int64_t> missing(rank_ - dims.size());
+    std::iota(missing.begin(), missing.end(), 0);
+    return editor_.derive({"Unsqueeze"}, {id, editor_.constant(Tensor::list(missing))});
+  }
+
+  bool move_elementwise() {
+    constexpr int kFirstOpsetWithNumpyBroadcast = 7;
+    if (node_.inputs.size() > 1 && node_.operation.version < kFirstOpsetWithNumpyBroadcast)
+      return false;
+    const auto stays = [&](VariableId id) {
+      return is_one_number(id) && channels_last_origin(editor_, id) == kOmitted;
+    };
+    if (!std::ranges::all_of(node_.inputs,
+                             [&](VariableId id) { return stays(id) || follows_cheaply(id); }))
+      return false;
+    std::vector<VariableId> inputs = node_.inputs;
+    for (VariableId& id : inputs)
+      if (!stays(id)) id = as_channels_last(editor_, with_full_rank(id));
+    return finish(node_.operation, inputs);
+  }
+
+  bool move_concat() {
+    if (!std::ranges::all_of(node_.inputs, [&](VariableId id) { return follows_cheaply(id); }))
+      return false;
+    std::vector<VariableId> inputs = node_.inputs;
+    for (VariableId& id : inputs) id = as_channels_last(editor_, id);
+    return finish(with_moved_axis(), inputs);
+  }
+
+  bool merge_transposes() {
+    if (!node_.operation.has("perm")) return false;
+    const std::vector<int64_t> merged = moved(node_.operation.integers("perm"));
+    const VariableId origin = channels_last_origin(editor_, node_.inputs[0]);
+    editor_.replace(node_.outputs[0], std::ranges::is_sorted(merged)
+                                          ? origin
+                                          : editor_.add({"Transpose", {{"perm", merged}}}, {origin}));
+    return true;
+  }
+
+  bool move_to_twin() {
+    const Operation& operation = node_.operation;
+    if (node_.outputs.size() > 1 || operation.flag("training_mode") ||
+        !operation.flag("spatial", true))
+      return false;
+    return move_first_input(Operation::own("ChannelsLast" + operation.type, operation.attributes));
+  }
+
+  // Its scales and sizes stay as they are, and are told which axes they mean.
+  bool move_resize() {
+    Operation resize = node_.operation;
+    resize.attributes["axes"] = resize.has("axes") ? moved(resize.integers("axes")) : axes_;
+    return move_first_input(resize);
+  }
+
+  bool move_reduction() {
+    const auto axes = node_.operation.has("axes") ? node_.operation.integers("axes")
+                                                  : editor_.fact(input_of(node_, 1)).integers();
+    if (!axes || axes->empty()) return false;
+    return reduce(node_.operation.type, *axes, node_.operation.flag("keepdims", true));
+  }
+
+  bool reduce(const std::string& type, const std::vector<int64_t>& planar_axes, bool keeps_axes) {
+    std::vector<int64_t> axes = moved(planar_axes);
+    std::ranges::sort(axes);
+    // Once all the spatial axes are gone, the two layouts are the same.
+    if (!keeps_axes && axes != moved(spatial_axes())) return false;
+    const Operation reduction = {type, {{"keepdims", int64_t{keeps_axes}}}};
+    const std::vector<VariableId> inputs = {as_channels_last(editor_, node_.inputs[0]),
+                                            editor_.constant(Tensor::list(axes))};
+    if (keeps_axes) return finish(reduction, inputs);
+    editor_.replace(node_.outputs[0], editor_.add(reduction, inputs));
+    return true;
+  }
+
+  Operation with_moved_axis() const {
+    Operation operation = node_.operation;
+    operation.attributes["axis"] = moved({operation.integer("axis", 0)})[0];
+    return operation;
+  }
+
+  std::vector<int64_t> moved(std::vector<int64_t> axes) const {
+    for (int64_t& axis : axes) axis = axes_[normalize_axis(axis, rank_)];
+    return axes;
+  }
+
+  std::vector<int64_t> spatial_axes() const {
+    std::vector<int64_t> axes(rank_ - 2);
+    std::iota(axes.begin(), axes.end(), 2);
+    return axes;
+  }
+
+  Editor& editor_;
+  const Node& node_;
+  int64_t rank_;
+  std::vector<int64_t> axes_;
+};
+
+}  // namespace
+
+bool keep_channels_last(Editor& editor, const Node& node) {
+  if (!node.operation.domain.empty()) return false;
+  const auto image = std::ranges::find_if(
+      node.inputs, [&](VariableId id) { return channels_last_origin(editor, id) != kOmitted; });
+  return image != node.inputs.end() &&
+         LayoutMove(editor, node, editor.fact(*image).shape.rank()).run();
+}
+
+}  // namespace troupe::core

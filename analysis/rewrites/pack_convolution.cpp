@@ -1,0 +1,72 @@
+// A convolution with constant filters gets them laid out for the method that suits it best.
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/rewrites/channels_last.hpp"
+#include "compute/kernels/packed_convolution.hpp"
+
+namespace troupe::core {
+namespace {
+
+bool suits_winograd(const Operation& convolution, const Shape& filters) {
+  const auto all_one = [&](std::string_view name) {
+    return std::ranges::all_of(convolution.integers(name), [](int64_t n) { return n == 1; });
+  };
+  return filters.rank() == 4 && filters[2] == 3 && filters[3] == 3 && all_one("strides") &&
+         all_one("dilations") && filters[0] % kWinogradChannelUnit == 0 &&
+         filters[1] % kWinogradChannelUnit == 0;
+}
+
+// Larger tiles need fewer multiplications, but more weights. On a small image the time goes into
+// fetching those.
+std::string fastest_for_3x3(const SymbolicShape& y) {
+  constexpr double kRowsToHideFetch = 32;
+  constexpr double kAssumedSize = 56;
+  const auto time_with_tiles_of = [&](int64_t side) {
+    double rows = y[0].is_constant() ? y[0].constant() : 1;
+    for (const Dim& size : {y[2], y[3]})
+      rows *= std::ceil((size.is_constant() ? size.constant() : kAssumedSize) / side);
+    return (side + 2) * (side + 2) * std::max(rows, kRowsToHideFetch);
+  };
+  if (time_with_tiles_of(1) <= time_with_tiles_of(2)) return "patches";
+  return time_with_tiles_of(2) <= time_with_tiles_of(4) ? "winograd2" : "winograd4";
+}
+
+// Nothing for small groups, which would leave most of each vector idle.
+std::optional<std::string> packing_method(const Operation& convolution, const Shape& filters,
+                                          const SymbolicShape& y) {
+  constexpr int64_t kLeastFiltersOfGroup = 8;
+  const int64_t groups = convolution.integer("group", 1);
+  if (groups == 1) return suits_winograd(convolution, filters) ? fastest_for_3x3(y) : "patches";
+  if (filters[0] == groups && filters[1] == 1) return "depthwise";
+  if (filters[0] / groups >= kLeastFiltersOfGroup) return "patches";
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool pack_convolution(Editor& editor, const Node& node) {
+  if (!is(&node, "Conv")) return false;
+  const auto filters = editor.weight(node.inputs[1]);
+  const SymbolicShape& y = editor.fact(node.outputs[0]).shape;
+  if (!filters || filters->type != kFloat32 || filters->byte_size() == 0 || !y.has_rank() ||
+      !editor.fact(node.inputs[0]).shape.has_rank())
+    return false;
+  const auto method = packing_method(node.operation, filters->shape, y);
+  if (!method) return false;
+
+  const Operation pack = Operation::own(
+      "PackFilters", {{"method", *method},
+                      {"group", node.operation.integer("group", 1)},
+                      {"filter_shape", std::vector(filters->shape.begin(), filters->shape.end())}});
+  Operation packed = Operation::own("PackedConv", pack.attributes);
+  packed.attributes.insert(node.operation.attributes.begin(), node.operation.attributes.end());
+  const VariableId result =
+      editor.add(packed, {as_channels_last(editor, node.inputs[0]),
+                          editor.derive(pack, {node.inputs[1]}), input_of(node, 2)});
+  editor.replace(node.outputs[0], as_planar(editor, result));
+  return true;
+}
+
+}  // namespace troupe::core

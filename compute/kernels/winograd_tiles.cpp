@@ -1,0 +1,209 @@
+#include "compute/kernels/winograd_tiles.hpp"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "compute/kernels/winograd_tiles.cpp"
+#include <hwy/foreach_target.h>
+
+#include "compute/kernels/simd_math-inl.hpp"
+#include "compute/kernels/vector_steps-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace troupe::core::HWY_NAMESPACE {
+namespace winograd {
+
+using Tag = hn::CappedTag<float, kWinogradChannelUnit>;
+using Vector = hn::Vec<Tag>;
+
+constexpr int64_t kLanes = hn::MaxLanes(Tag());
+constexpr float kNear = kWinogradNear;
+constexpr float kFar = kWinogradFar;
+
+// factor * v + rest
+HWY_INLINE Vector plus(float factor, Vector v, Vector rest) {
+  return hn::MulAdd(hn::Set(Tag(), factor), v, rest);
+}
+
+// Both transforms work along one axis, in place.
+HWY_INLINE void evaluate(Vector (&v)[4]) {
+  const Vector sum = hn::Add(v[2], v[1]);
+  v[0] = hn::Sub(v[2], v[0]);
+  v[3] = hn::Sub(v[3], v[1]);
+  v[2] = hn::Sub(v[2], v[1]);
+  v[1] = sum;
+}
+
+HWY_INLINE void evaluate(Vector (&v)[6]) {
+  constexpr float kNear2 = kNear * kNear;
+  constexpr float kFar2 = kFar * kFar;
+  const Vector near_even = plus(-kFar2, v[2], v[4]);
+  const Vector near_odd = plus(-kFar2, v[1], v[3]);
+  const Vector far_even = plus(-kNear2, v[2], v[4]);
+  const Vector far_odd = plus(-kNear2, v[1], v[3]);
+  v[0] = plus(kNear2 * kFar2, v[0], plus(-kNear2 - kFar2, v[2], v[4]));
+  v[5] = plus(kNear2 * kFar2, v[1], plus(-kNear2 - kFar2, v[3], v[5]));
+  v[1] = plus(kNear, near_odd, near_even);
+  v[2] = plus(-kNear, near_odd, near_even);
+  v[3] = plus(kFar, far_odd, far_even);
+  v[4] = plus(-kFar, far_odd, far_even);
+}
+
+// Leaves two vectors fewer.
+HWY_INLINE void interpolate(Vector (&v)[4]) {
+  v[0] = hn::Add(v[0], hn::Add(v[1], v[2]));
+  v[1] = hn::Add(v[3], hn::Sub(v[1], v[2]));
+}
+
+HWY_INLINE void interpolate(Vector (&v)[6]) {
+  const Vector near_even = hn::Add(v[1], v[2]);
+  const Vector near_odd = hn::Mul(hn::Sub(v[1], v[2]), hn::Set(Tag(), kNear));
+  const Vector far_even = hn::Add(v[3], v[4]);
+  const Vector far_odd = hn::Sub(v[3], v[4]);
+  v[0] = hn::Add(v[0], hn::Add(near_even, far_even));
+  v[1] = plus(kFar, far_odd, near_odd);
+  v[2] = plus(kFar * kFar, far_even, hn::Mul(near_even, hn::Set(Tag(), kNear * kNear)));
+  v[3] = plus(kFar * kFar * kFar, far_odd, plus(kNear * kNear, near_odd, v[5]));
+}
+
+// The first output of a tile.
+struct Corner {
+  int64_t image;
+  int64_t row;
+  int64_t column;
+
+  Corner(const Window& window, int64_t side, int64_t tile) {
+    const int64_t down = (window.axes[0].output + side - 1) / side;
+    const int64_t across = (window.axes[1].output + side - 1) / side;
+    image = tile / across / down;
+    row = tile / across % down * side;
+    column = tile % across * side;
+  }
+};
+
+template <int kSide>
+void transform_input_tile(const PackedConvolution& convolution, const WinogradBlock& block,
+                          int64_t tile) {
+  constexpr int kPoints = kSide + 2;
+  const Tag tag;
+  const WindowAxis& down = convolution.window.axes[0];
+  const WindowAxis& across = convolution.window.axes[1];
+  const Corner corner(convolution.window, kSide, tile);
+  const float* pixels[kPoints][kPoints];  // null in the padding
+  for (int i = 0; i < kPoints; ++i) {
+    for (int j = 0; j < kPoints; ++j) {
+      const int64_t row = corner.row + i - down.pad_begin;
+      const int64_t column = corner.column + j - across.pad_begin;
+      const int64_t pixel = (corner.image * down.input + row) * across.input + column;
+      const bool is_inside = row >= 0 && row < down.input && column >= 0 && column < across.input;
+      pixels[i][j] = is_inside ? convolution.x + pixel * convolution.channels : nullptr;
+    }
+  }
+  const int64_t point_stride = block.point_stride;
+  const Interval channels = block.channels;
+  float* const points = block.data + (tile - block.tiles.begin) * block.tile_stride;
+  for (int64_t channel = channels.begin; channel < channels.end; channel += kLanes) {
+    Vector halfway[kPoints][kPoints];
+    for (int i = 0; i < kPoints; ++i) {
+      Vector line[kPoints];
+      TROUPE_UNROLLED(j, kPoints) {
+        line[j] = pixels[i][j] != nullptr ? hn::LoadU(tag, pixels[i][j] + channel) : hn::Zero(tag);
+      }
+      evaluate(line);
+      TROUPE_UNROLLED(j, kPoints) halfway[j][i] = line[j];
+    }
+    for (int j = 0; j < kPoints; ++j) {
+      Vector line[kPoints];
+      TROUPE_UNROLLED(i, kPoints) line[i] = halfway[j][i];
+      evaluate(line);
+      float* to = points + j * point_stride + (channel - channels.begin);
+      TROUPE_UNROLLED(i, kPoints) hn::StoreU(line[i], tag, to + i * kPoints * point_stride);
+    }
+  }
+}
+
+template <int kSide>
+void transform_output_tile(const PackedConvolution& convolution, const WinogradBlock& block,
+                           int64_t tile) {
+  constexpr int kPoints = kSide + 2;
+  const Tag tag;
+  const int64_t height = convolution.window.axes[0].output;
+  const int64_t width = convolution.window.axes[1].output;
+  const int64_t filters = convolution.filters;
+  const Corner corner(convolution.window, kSide, tile);
+  const int64_t rows = std::min<int64_t>(kSide, height - corner.row);
+  const int64_t columns = std::min<int64_t>(kSide, width - corner.column);
+  const int64_t first = ((corner.image * height + corner.row) * width + corner.column) * filters;
+  const int64_t point_stride = block.point_stride;
+  const Interval channels = block.channels;
+  const float* const points = block.data + (tile - block.tiles.begin) * block.tile_stride;
+  const float* const residual = convolution.residual;
+  float* const y = convolution.y;
+  const bool rectifies = convolution.activation == Activation::kRelu;
+
+  for (int64_t channel = channels.begin; channel < channels.end; channel += kLanes) {
+    Vector halfway[kSide][kPoints];
+    for (int j = 0; j < kPoints; ++j) {
+      const float* from = points + j * point_stride + (channel - channels.begin);
+      Vector line[kPoints];
+      TROUPE_UNROLLED(i, kPoints) line[i] = hn::LoadU(tag, from + i * kPoints * point_stride);
+      interpolate(line);
+      TROUPE_UNROLLED(i, kSide) halfway[i][j] = line[i];
+    }
+    const Vector bias =
+        convolution.bias != nullptr ? hn::LoadU(tag, convolution.bias + channel) : hn::Zero(tag);
+    for (int64_t i = 0; i < rows; ++i) {
+      Vector line[kPoints];
+      TROUPE_UNROLLED(j, kPoints) line[j] = halfway[i][j];
+      interpolate(line);
+      TROUPE_UNROLLED(j, kSide) {
+        if (j >= columns) break;
+        const int64_t at = first + (i * width + j) * filters + channel;
+        Vector value = hn::Add(line[j], bias);
+        if (residual != nullptr) value = hn::Add(value, hn::LoadU(tag, residual + at));
+        hn::StoreU(rectifies ? simd::relu(value) : value, tag, y + at);
+      }
+    }
+  }
+  if (rectifies || convolution.activation == Activation::kNone) return;
+  for (int64_t i = 0; i < rows; ++i)
+    for (int64_t j = 0; j < columns; ++j)
+      activate(convolution.activation,
+               std::span(y + first + (i * width + j) * filters + channels.begin, channels.size()));
+}
+
+void transform_input_tiles(const PackedConvolution& convolution, const WinogradBlock& block) {
+  for (int64_t tile = block.tiles.begin; tile < block.tiles.end; ++tile)
+    (block.side == 2 ? transform_input_tile<2> : transform_input_tile<4>)(convolution, block, tile);
+}
+
+void transform_output_tiles(const PackedConvolution& convolution, const WinogradBlock& block) {
+  for (int64_t tile = block.tiles.begin; tile < block.tiles.end; ++tile)
+    (block.side == 2 ? transform_output_tile<2> : transform_output_tile<4>)(convolution, block,
+                                                                            tile);
+}
+
+}  // namespace winograd
+
+using winograd::transform_input_tiles;
+using winograd::transform_output_tiles;
+
+}  // namespace troupe::core::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace troupe::core {
+
+HWY_EXPORT(transform_input_tiles);
+HWY_EXPORT(transform_output_tiles);
+
+void transform_winograd_inputs(const PackedConvolution& convolution, const WinogradBlock& block) {
+  HWY_DYNAMIC_DISPATCH(transform_input_tiles)(convolution, block);
+}
+
+void transform_winograd_outputs(const PackedConvolution& convolution, const WinogradBlock& block) {
+  HWY_DYNAMIC_DISPATCH(transform_output_tiles)(convolution, block);
+}
+
+}  // namespace troupe::core
+#endif
