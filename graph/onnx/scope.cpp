@@ -84,6 +84,7 @@ Operation Scope::operation_of(const Node& node, Allowance& copied) const {
     if (const auto* plain = std::get_if<Attribute>(value)) operation.attributes[name] = *plain;
     if (const auto* type = std::get_if<Fact>(value))
       operation.attributes[name] = static_cast<int64_t>(type->type);
+    if (std::holds_alternative<Subgraph>(*value)) operation.attributes[name] = std::string();
   }
   operation.output_count = std::ssize(node.outputs);
   return operation;

@@ -23,7 +23,8 @@ class Scope {
 
   // One that refers to an attribute which the call left out, and which has no default, is absent.
   Bindings attributes_of(const Node& node) const;
-  // Without graphs. What references copy into it is counted in `copied`.
+  // A graph leaves only an empty string, so that a kernel can refuse it. What references copy into
+  // the operation is counted in `copied`.
   Operation operation_of(const Node& node, Allowance& copied) const;
 
  private:

@@ -95,6 +95,7 @@ class PlainEvaluator {
       if (const auto* plain = std::get_if<Attribute>(&value)) operation.attributes[name] = *plain;
       if (const auto* type = std::get_if<Fact>(&value))
         operation.attributes[name] = static_cast<int64_t>(type->type);
+      if (std::holds_alternative<onnx::Subgraph>(value)) operation.attributes[name] = std::string();
     }
     return operation;
   }

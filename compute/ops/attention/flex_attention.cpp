@@ -10,7 +10,10 @@ namespace {
 class FlexAttention final : public Op {
  public:
   explicit FlexAttention(const Operation& operation)
-      : attention_(Operation{"Attention", operation.attributes}) {}
+      : attention_(Operation{"Attention", operation.attributes}) {
+    for (const std::string_view graph : {"score_mod", "prob_mod"})
+      if (operation.has(graph)) throw ModelError("FlexAttention's {} is not supported", graph);
+  }
 
   Facts infer(InputFacts in) const override {
     expect_float_inputs(in, {1, 2});
