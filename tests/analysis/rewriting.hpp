@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace troupe::core {
+
+// Analyses a graph without calls, given in ONNX's text syntax from its list of inputs on. Inputs
+// whose names begin with "w" become random weights. Gives the operators that are left, in order,
+// or else how its results on random inputs differ from those of the graph as written.
+std::string operators_after_rewrites(std::string_view graph, int opset = 20);
+
+}  // namespace troupe::core
