@@ -93,6 +93,9 @@ HWY_INLINE void store_tile(const Strip& strip, int64_t first_row, Vector (&sums)
     TROUPE_EACH_SUM sums[r][v] =
         hn::Add(sums[r][v], hn::LoadU(tag, residual + r * stride + v * kLanes));
   }
+  if (epilogue.activation == Activation::kRelu) {
+    TROUPE_EACH_SUM sums[r][v] = simd::relu(sums[r][v]);
+  }
   float* out = strip.out + first_row * stride;
   TROUPE_EACH_SUM hn::StoreU(sums[r][v], tag, out + r * stride + v * kLanes);
 }
@@ -110,6 +113,12 @@ void multiply_tile(const Strip& strip, const Tile& tile) {
   const float* right = strip.right.data;
   const float* upcoming = tile.upcoming;
   int64_t until_prefetch = tile.prefetch_period;
+
+  // A shallow product would otherwise spend much of its time waiting to store.
+  const float* const stored = strip.out + tile.first_row * strip.out_stride;
+  TROUPE_EACH(r, kRows)
+  TROUPE_EACH(panel, kPanels)
+  __builtin_prefetch(stored + r * strip.out_stride + panel * kPanelWidth, 0, kSecondLevel);
 
   Vector sums[kRows][kVectors];
   TROUPE_EACH_SUM sums[r][v] = hn::Zero(tag);
@@ -176,8 +185,11 @@ void run_strip(const Strip& strip) {
   const int64_t prefetching =
       strip.upcoming != nullptr ? std::min(tiles, kMostPrefetchingTiles) : 0;
   const int64_t prefetched_each = prefetching > 0 ? strip.depth / prefetching : 0;
-  const bool finishes =
-      strip.epilogue.activation != Activation::kNone || strip.epilogue.gate != nullptr;
+  // Whole tiles are rectified while they are in registers.
+  const bool activated =
+      strip.epilogue.activation == Activation::kNone ||
+      (strip.epilogue.activation == Activation::kRelu && strip.columns == vectors * kLanes);
+  const bool finishes = !activated || strip.epilogue.gate != nullptr;
   // Tiles of nearly equal height, because a low one cannot keep the multipliers busy.
   const int64_t height = strip.rows / tiles;
   const int64_t taller = strip.rows % tiles;

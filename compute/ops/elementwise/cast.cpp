@@ -12,9 +12,8 @@ class Cast final : public Op {
  public:
   explicit Cast(const Operation& operation)
       : to_(operation.is("Cast") ? element_type_numbered(operation.integer("to")) : kUndefined),
-        options_{operation.flag("saturate", true),
-                 static_cast<ScaleRounding>(
-                     operation.choice("round_mode", {"up", "down", "nearest"}))} {}
+        options_{operation.flag("saturate", true), static_cast<ScaleRounding>(operation.choice(
+                                                       "round_mode", {"up", "down", "nearest"}))} {}
 
   Facts infer(InputFacts in) const override {
     const Fact& x = in[0];
@@ -23,6 +22,12 @@ class Cast final : public Op {
       if (type == kComplex64 || type == kComplex128) refuse_type(type);
     if ((to == kInt64 || to == kInt32) && has_known_elements(x))
       return {fact_with_elements(to, *x.shape.concrete(), *x.elements())};
+    // Exporters type their scalars like an activation, which would keep them from being folded.
+    if (to_ == kUndefined && x.value && x.value.size() == 1 && x.type != kString) {
+      Tensor scalar(to, x.value.shape());
+      convert(x.value.aligned(), scalar, options_);
+      return {Fact::constant(scalar)};
+    }
     return {{to, x.shape}};
   }
 
@@ -63,9 +68,10 @@ class BitCast final : public Op {
 }  // namespace
 
 void add_cast_ops(OpTable& table) {
-  table.add<Cast>("Cast", {.traits = kInPlace,
-                           .note = "NaN becomes the integer 0. A float beyond the range of int32 or "
-                                   "int64 saturates. Text that is no number is an error."});
+  table.add<Cast>("Cast",
+                  {.traits = kInPlace,
+                   .note = "NaN becomes the integer 0. A float beyond the range of int32 or "
+                           "int64 saturates. Text that is no number is an error."});
   table.add<Cast>("CastLike", {.since = 15, .inputs = {2, 2}, .traits = kInPlace});
   table.add<BitCast>("BitCast", {.since = 26, .traits = kInPlace});
 }
