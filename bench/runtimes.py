@@ -1,0 +1,119 @@
+"""Times each runtime in a process of its own, so that no idle thread of one disturbs the other."""
+
+import functools
+import json
+import multiprocessing
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, Self
+
+import onnxruntime
+
+from bench.models import Model
+from tools.places import built_program
+from tools.values import Value, read_outputs, write_inputs
+
+Figures = dict[str, Any]
+Flags = Sequence[str | int | Path]
+
+
+class Failed(Exception):
+    """A measurement could not be made."""
+
+
+def run_program(name: str, arguments: Flags, cache: Path | None = None) -> str:
+    environment = os.environ | ({"TROUPE_CACHE": str(cache)} if cache else {})
+    command = [str(word) for word in (built_program(name), *arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    if done.returncode != 0:
+        raise Failed(f"{name} ended with status {done.returncode}: {done.stderr.strip()}")
+    return done.stdout
+
+
+@functools.cache
+def machine_limits(threads: int) -> Figures:
+    return dict(json.loads(run_program("machine_limits", [threads])))
+
+
+class Troupe:
+    """The troupe command on one model and one request. It keeps its files in `folder`."""
+
+    def __init__(self, model: Model, inputs: dict[str, Value], folder: Path) -> None:
+        self.model = model
+        self.folder = folder
+        self.inputs = Path(tempfile.mkdtemp(dir=folder))
+        write_inputs(self.inputs, model.outline, inputs)
+
+    def _run(self, command: str, flags: Flags, cache: Path | None = None) -> str:
+        arguments: Flags = [command, self.model.path, "--inputs", self.inputs, *flags]
+        return run_program("troupe", arguments, cache or self.folder / "cache")
+
+    def outputs(self, flags: Flags) -> list[Value]:
+        with tempfile.TemporaryDirectory(dir=self.folder) as outputs:
+            self._run("run", [*flags, "--outputs", outputs, "--format", "pb"])
+            return read_outputs(Path(outputs), self.model.outline)
+
+    def bench(self, requests: int, flags: Flags, cache: Path | None = None) -> Figures:
+        return dict(
+            json.loads(self._run("bench", [*flags, "--requests", requests, "--json"], cache))
+        )
+
+    def peak_bytes(self, flags: Flags) -> int:
+        report = self.folder / "report.json"
+        self._run("run", [*flags, "--report", report])
+        return int(json.loads(report.read_text())["workers"][0]["peak_rss_bytes"])
+
+
+class OnnxRuntime:
+    """A session with all optimisations on. It stays loaded, and asleep, while Troupe runs."""
+
+    def __init__(self, model: Model, threads: int) -> None:
+        self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        self.load_seconds = self._process.submit(_load, model.path, threads).result()
+
+    def outputs(self, inputs: dict[str, Value]) -> list[Value]:
+        return self._process.submit(_outputs, inputs).result()
+
+    def median_ms(self, inputs: dict[str, Value], requests: int) -> float:
+        return self._process.submit(_median_ms, inputs, requests).result()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._process.shutdown()
+
+
+# The rest runs in ONNX Runtime's process.
+
+_session: Any = None
+
+
+def _load(path: Path, threads: int) -> float:
+    global _session
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    start = time.perf_counter()
+    _session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return time.perf_counter() - start
+
+
+def _outputs(inputs: dict[str, Value]) -> list[Value]:
+    return list(_session.run(None, inputs))
+
+
+def _median_ms(inputs: dict[str, Value], requests: int) -> float:
+    seconds = []
+    for _ in range(requests):
+        start = time.perf_counter()
+        _session.run(None, inputs)
+        seconds.append(time.perf_counter() - start)
+    return 1000 * statistics.median(seconds)
