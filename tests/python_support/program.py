@@ -1,9 +1,10 @@
 """Runs the troupe command as a user would, and ONNX Runtime to compare it with."""
 
+import contextlib
 import re
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -36,9 +37,16 @@ def troupe(*arguments: Argument) -> subprocess.CompletedProcess[str]:
     return done
 
 
-def start_troupe(*arguments: Argument) -> subprocess.Popen[str]:
+@contextlib.contextmanager
+def start_troupe(*arguments: Argument) -> Iterator[subprocess.Popen[str]]:
+    """Runs it beside a `with` block, and kills it if it outlasts that."""
     pipe = subprocess.PIPE
-    return subprocess.Popen(_command(arguments), stdout=pipe, stderr=pipe, errors="replace")
+    process = subprocess.Popen(_command(arguments), stdout=pipe, stderr=pipe, errors="replace")
+    with process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def run_for_outputs(path: Path, model: onnx.ModelProto, flags: Sequence[Argument]) -> list[Value]:
@@ -90,12 +98,11 @@ class Worker:
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdout=pipe, stderr=subprocess.STDOUT, text=True)
         assert self.process.stdout is not None
-        first_line = self.process.stdout.readline()
-        address = re.search(r"127\.0\.0\.1:\d+", first_line)
-        if not address:
-            self.kill()
-            raise AssertionError(f"the worker did not say where it listens: {first_line}")
-        self.address = address[0]
+        for line in self.process.stdout:
+            if address := re.search(r"127\.0\.0\.1:\d+", line):
+                self.address = address[0]
+                return
+        raise AssertionError(f"the worker ended with status {self.process.wait()}")
 
     def kill(self) -> None:
         self.process.kill()

@@ -1,0 +1,134 @@
+"""Lost workers, lost launchers and endless requests end in a message, and leave nothing running."""
+
+import signal
+import socket
+
+import numpy as np
+import pytest
+
+from tests.python_support import Worker, start_troupe, troupe
+from tests.python_support.processes import (
+    children_of,
+    is_running,
+    wait_until,
+    wait_until_busy,
+    wait_until_idle,
+)
+
+NOTICE_SECONDS = 5
+FOR_EVER = f"trips={2**62}"
+
+# Each trip swaps the two numbers. The halves of the body cost alike, so a pipeline cuts it.
+LOOP = """
+<ir_version: 8, opset_import: ["" : 17]>
+spin (int64 trips, float[2] x) => (float[2] y) {
+  y = Loop (trips, "", x) <body = step (int64 i, bool go, float[2] a) => (bool on, float[2] e) {
+    on = Identity (go)
+    swap = Constant <value = float[2, 2] {0, 1, 1, 0}> ()
+    flip = Constant <value = float[2, 2] {-1, 0, 0, 1}> ()
+    b = MatMul (a, swap)
+    c = Abs (b)
+    d = MatMul (c, flip)
+    e = Abs (d)
+  }>
+}"""
+
+
+@pytest.fixture
+def loop(tmp_path):
+    """The arguments that run the loop, less the number of trips."""
+    model = tmp_path / "loop.onnxtxt"
+    model.write_text(LOOP)
+    return ["run", model, "-i", "x=[1,2]", "--outputs", tmp_path]
+
+
+@pytest.fixture
+def workers():
+    with Worker("--threads", 1) as first, Worker("--threads", 1) as second:
+        yield first, second
+
+
+def over(workers, placement="pipeline"):
+    return ["--workers", ",".join(each.address for each in workers), "--placement", placement]
+
+
+def pids_of(workers):
+    return [worker.process.pid for worker in workers]
+
+
+def assert_rest_and_serve(workers, loop):
+    wait_until_idle(pids_of(workers))
+    done = troupe(*loop, "-i", "trips=3", *over(workers))
+    assert done.returncode == 0, done.stderr
+    assert np.load(loop[-1] / "y.npy").tolist() == [2, 1]
+
+
+def assert_ends(launcher, cause):
+    _, errors = launcher.communicate(timeout=NOTICE_SECONDS)
+    assert launcher.returncode == 1, errors
+    assert cause in errors
+
+
+@pytest.mark.parametrize("listens", [False, True], ids=["refused", "silent"])
+def test_an_unreachable_worker_is_named(listens, loop):
+    with socket.create_server(("127.0.0.1", 0)) if listens else socket.socket() as port:
+        if not listens:
+            port.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{port.getsockname()[1]}"
+        with start_troupe(*loop, "-i", "trips=1", "--workers", address) as launcher:
+            assert_ends(launcher, address)
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+def test_a_worker_lost_in_mid_request_is_named(fate, victim, workers, loop):
+    with start_troupe(*loop, "-i", FOR_EVER, *over(workers)) as launcher:
+        wait_until_busy(pids_of(workers))
+        workers[victim].process.send_signal(fate)
+        assert_ends(launcher, workers[victim].address)
+    assert_rest_and_serve([workers[1 - victim]], loop)
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_local_workers_go_away_with_their_launcher(fate, loop):
+    with start_troupe(*loop, "-i", FOR_EVER, "--local", 2, "--placement", "pipeline") as launcher:
+        wait_until(lambda: len(children_of(launcher.pid)) == 2, "the workers have started")
+        children = children_of(launcher.pid)
+        wait_until_busy(children)
+        launcher.send_signal(fate)
+        wait_until(lambda: not any(map(is_running, children)), "they are gone", NOTICE_SECONDS)
+
+
+def test_workers_drop_the_request_of_a_killed_launcher(workers, loop):
+    with start_troupe(*loop, "-i", FOR_EVER, *over(workers)):
+        wait_until_busy(pids_of(workers))
+    assert_rest_and_serve(workers, loop)
+
+
+def test_a_timeout_stops_an_endless_loop_in_this_process(loop):
+    with start_troupe(*loop, "-i", FOR_EVER, "--timeout", "0.3") as launcher:
+        assert_ends(launcher, "0.3 s")
+
+
+def test_ctrl_c_stops_an_endless_loop_in_this_process(loop):
+    with start_troupe(*loop, "-i", FOR_EVER) as launcher:
+        wait_until_busy([launcher.pid])
+        launcher.send_signal(signal.SIGINT)
+        assert_ends(launcher, "interrupted")
+
+
+@pytest.mark.parametrize("placement", ["auto", "pipeline", "random:1"])
+def test_a_timeout_stops_an_endless_loop_on_every_worker(placement, workers, loop):
+    flags = [*over(workers, placement), "--timeout", "0.3"]
+    with start_troupe(*loop, "-i", FOR_EVER, *flags) as launcher:
+        assert_ends(launcher, "0.3 s")
+    assert_rest_and_serve(workers, loop)
+
+
+@pytest.mark.parametrize("placement", ["auto", "pipeline", "random:1"])
+def test_ctrl_c_stops_an_endless_loop_on_every_worker(placement, workers, loop):
+    with start_troupe(*loop, "-i", FOR_EVER, *over(workers, placement)) as launcher:
+        wait_until_busy(pids_of(workers))
+        launcher.send_signal(signal.SIGINT)
+        assert_ends(launcher, "interrupted")
+    assert_rest_and_serve(workers, loop)

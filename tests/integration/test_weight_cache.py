@@ -1,0 +1,99 @@
+"""The disk cache saves work, and never changes an answer."""
+
+import json
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+
+from tests.python_support import Worker, assert_agree, run_troupe
+from tests.python_support.processes import wait_until
+
+WIDTH = 256
+X = np.random.default_rng(0).standard_normal((3, WIDTH), np.float32)
+
+
+def weights_from(seed):
+    return np.random.default_rng(seed).standard_normal((WIDTH, WIDTH), np.float32)
+
+
+def save_product(path, weights, external=False):
+    x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, X.shape) for name in "xy")
+    node = helper.make_node("MatMul", ["x", "w"], ["y"])
+    graph = helper.make_graph([node], "product", [x], [y], [numpy_helper.from_array(weights, "w")])
+    onnx.save(helper.make_model(graph), path, save_as_external_data=external, location="w.data")
+    return path
+
+
+def assert_multiplies_by(weights, model, flags=()):
+    assert_agree(run_troupe(model, {"x": X}, flags), [X @ weights], atol=1e-4)
+
+
+def files_in(folder, pattern="*"):
+    return [path for path in folder.rglob(pattern) if path.is_file()]
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TROUPE_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.mark.parametrize("where", ["", "--local 1"])
+@pytest.mark.parametrize("external", [False, True])
+def test_a_model_overwritten_in_place_gives_its_new_answer(external, where, cache, tmp_path):
+    old, new = weights_from(1), weights_from(2)
+    model = save_product(tmp_path / "model.onnx", old, external)
+    file = tmp_path / "w.data" if external else model
+    status = file.stat()
+    wait_until(lambda: time.time() > status.st_ctime + 2.2, "its hashes may be remembered")
+    assert_multiplies_by(old, model, where.split())
+    assert files_in(cache, "*.hashes*")
+
+    content = file.read_bytes().replace(old.tobytes(), new.tobytes())
+    with file.open("r+b") as opened:
+        opened.write(content)
+    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert_multiplies_by(new, model, where.split())
+
+
+def test_a_worker_is_sent_a_weight_once_unless_its_copy_is_damaged(cache, tmp_path):
+    weights = weights_from(1)
+    model = save_product(tmp_path / "model.onnx", weights)
+    report = tmp_path / "report.json"
+
+    def bytes_sent_to_a_new_worker():
+        with Worker("--cache", tmp_path / "worker") as worker:
+            assert_multiplies_by(weights, model, ["--workers", worker.address, "--report", report])
+        return json.loads(report.read_text())["workers"][0]["weight_bytes_received"]
+
+    assert bytes_sent_to_a_new_worker() == weights.nbytes
+    assert bytes_sent_to_a_new_worker() == 0
+    for file in files_in(tmp_path / "worker"):
+        os.truncate(file, 1000)
+    assert bytes_sent_to_a_new_worker() == weights.nbytes
+
+
+@pytest.mark.parametrize("where", ["", "--local 2"])
+def test_a_model_runs_where_the_cache_cannot_be_written(where, cache, tmp_path):
+    cache.write_text("a file, where a folder should be")
+    weights = weights_from(1)
+    assert_multiplies_by(weights, save_product(tmp_path / "model.onnx", weights), where.split())
+
+
+def test_processes_share_a_cache_and_keep_it_within_its_bound(cache, tmp_path, monkeypatch):
+    bound = 3 * weights_from(0).nbytes
+    monkeypatch.setenv("TROUPE_CACHE_BYTES", str(bound))
+
+    def run(turn):
+        weights = weights_from(turn // 2)
+        assert_multiplies_by(weights, save_product(tmp_path / f"{turn}.onnx", weights))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(run, range(12)))
+    run(12)
+    assert 0 < sum(file.stat().st_size for file in files_in(cache)) <= bound
