@@ -5,6 +5,8 @@
 
 #include <sodium.h>
 
+#include "base/blake2b_lanes.hpp"
+
 namespace troupe::core {
 namespace {
 
@@ -26,10 +28,11 @@ ContentHash ContentHash::of(std::span<const std::byte> content) {
 }
 
 std::vector<ContentHash> ContentHash::of_each_chunk(std::span<const std::byte> content) {
-  std::vector<ContentHash> chunks;
-  for (size_t start = 0; start < content.size(); start += kChunkBytes)
-    chunks.push_back(
-        blake2b(content.subspan(start, std::min(kChunkBytes, content.size() - start))));
+  std::vector<ContentHash> chunks((content.size() + kChunkBytes - 1) / kChunkBytes);
+  for (size_t i = hash_chunks_in_lanes(content, chunks.data()); i < chunks.size(); ++i) {
+    const std::span<const std::byte> rest = content.subspan(i * kChunkBytes);
+    chunks[i] = blake2b(rest.first(std::min(rest.size(), kChunkBytes)));
+  }
   return chunks;
 }
 

@@ -1,5 +1,4 @@
 find_package(TBB REQUIRED)
-find_package(hwy REQUIRED GLOBAL)
 find_library(RE2_LIBRARY re2 REQUIRED)
 # oneDNN's package file would demand OpenCL's headers. Debian builds it with GNU OpenMP.
 find_library(TROUPE_ONEDNN dnnl REQUIRED)
