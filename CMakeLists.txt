@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Troupe VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TROUPE_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TROUPE_FUZZ "Build only the fuzzers, with Clang; tests/fuzz/run sets this" OFF)
 set(TROUPE_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
 
 include(cmake/Compiler.cmake)
@@ -11,6 +12,10 @@ include(cmake/Folder.cmake)
 # Each folder may use only folders before it; docs/architecture.md has the exact table.
 add_subdirectory(base)
 add_subdirectory(graph)
+if(TROUPE_FUZZ)
+  add_subdirectory(tests/fuzz)
+  return()
+endif()
 add_subdirectory(compute)
 add_subdirectory(transport)
 add_subdirectory(analysis)

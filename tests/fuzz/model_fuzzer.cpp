@@ -1,0 +1,8 @@
+#include "tests/fuzz/fuzzing.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace troupe::core;
+  return fuzz(data, size, [](const std::shared_ptr<Buffer>& bytes) {
+    lower_and_write(onnx::parse_model(bytes, {}));
+  });
+}
