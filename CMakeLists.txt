@@ -19,6 +19,7 @@ endif()
 add_subdirectory(compute)
 add_subdirectory(transport)
 add_subdirectory(analysis)
+add_subdirectory(actors)
 add_subdirectory(cluster)
 
 if(TROUPE_TESTS)

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "actors/actor.hpp"
+#include "actors/scheduler.hpp"
+
+namespace troupe::core {
+
+// The launcher and the other workers, as one worker sees them. Safe from any thread.
+class Peers {
+ public:
+  virtual ~Peers() = default;
+
+  // May throw, which fails the tokens' requests.
+  virtual void send(WorkerId to, std::vector<Token> tokens) = 0;
+  virtual void fail(RequestId request, const Error& error) = 0;
+  // The launcher answers with Host::taken().
+  virtual void emit(RequestId request, int64_t index, Value value) = 0;
+};
+
+// Runs one worker's part of one plan: a CAF actor for each of its units.
+class Host final : public Outbox {
+ public:
+  struct Counts {
+    int64_t kernels_run;
+    int64_t inference_calls;
+    int64_t pending_activations;
+    int64_t weight_bytes;
+  };
+
+  // `name` is the worker's, for errors. The host stays at work until stop().
+  static std::shared_ptr<Host> start(Scheduler& scheduler, std::unique_ptr<const Script> script,
+                                     std::shared_ptr<Peers> peers, std::string name);
+  Host(Scheduler& scheduler, std::unique_ptr<const Script> script, std::shared_ptr<Peers> peers,
+       std::string name);
+
+  // Handles the tokens on this thread, as far as the allowance goes.
+  void deliver(std::vector<Token> tokens, double allowance = Scheduler::kSmallAllowance);
+  void taken(RequestId request, int64_t index);
+  // Drops all that belongs to requests that are over, now and as it arrives.
+  void purge(LiveRequests requests);
+  void stop() { purge(LiveRequests::none()); }
+
+  Counts counts() const;
+  void fail(RequestId request, const Error& error) override;
+
+ private:
+  void send(Token token) override;
+  void run_soon(Work work) override { scheduler_.run_soon(std::move(work)); }
+  void run_in_pool(Work work) override { scheduler_.run_in_pool(std::move(work)); }
+  int threads() const override { return threads_; }
+  void emit(RequestId request, int64_t index, Value value, std::function<void()> taken) override;
+  bool is_over(RequestId request) const override;
+  void count(const Tally& tally) override;
+
+  void spawn(UnitId id);
+  void handle(Actor& actor, Token token);
+  void flush(WorkerId to, std::vector<Token> tokens);
+
+  Scheduler& scheduler_;
+  const int threads_;
+  const std::unique_ptr<const Script> script_;
+  const std::shared_ptr<Peers> peers_;
+  const std::string name_;
+  std::vector<std::unique_ptr<Actor>> actors_;  // by unit; null for other workers' units
+  std::vector<std::unique_ptr<Mailbox>> mailboxes_;
+
+  std::atomic<int64_t> kernels_run_{0};
+  std::atomic<int64_t> inference_calls_{0};
+  std::atomic<int64_t> pending_{0};
+
+  std::atomic<RequestId> highest_purged_{0};  // spares newer requests the lock
+  mutable std::mutex mutex_;
+  LiveRequests requests_;
+  std::multimap<std::pair<RequestId, int64_t>, std::function<void()>> untaken_;
+};
+
+}  // namespace troupe::core
