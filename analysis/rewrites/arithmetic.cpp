@@ -61,6 +61,39 @@ bool same_leading_axes(const SymbolicShape& a, const SymbolicShape& b, int64_t c
   return true;
 }
 
+std::optional<Columns> as_columns(const Editor& editor, VariableId part) {
+  const Node* cut = editor.producer(part);
+  if (!is(cut, "Slice") && !is(cut, "Split")) return std::nullopt;
+  const auto width_of = [&](VariableId id) {
+    const SymbolicShape& shape = editor.fact(id).shape;
+    return shape.has_rank() && shape.rank() > 0 ? shape[-1] : Dim::unknown();
+  };
+  const VariableId whole = cut->inputs[0];
+  if (!width_of(whole).is_constant() || !width_of(part).is_constant()) return std::nullopt;
+  const int64_t count = width_of(part).constant();
+
+  if (is(cut, "Split")) {
+    Dim first = 0;
+    for (size_t i = 0; cut->outputs[i] != part; ++i) first = first + width_of(cut->outputs[i]);
+    if (!first.is_constant() || !works_on_last_axis(editor, *cut, 0)) return std::nullopt;
+    return Columns{whole, first.constant(), count};
+  }
+
+  const auto single = [&](std::string_view attribute, size_t input, int64_t fallback) -> std::optional<int64_t> {
+    const auto list = input_of(*cut, input) == kOmitted ? cut->operation.integers(attribute)
+                                                        : editor.fact(cut->inputs[input]).integers();
+    if (!list || list->size() > 1) return std::nullopt;
+    return list->empty() ? fallback : list->front();
+  };
+  const int64_t rank = editor.fact(whole).shape.rank();
+  const int64_t width = width_of(whole).constant();
+  const auto start = single("starts", 1, 0);
+  const auto axis = single("axes", 3, 0);
+  const auto step = single("steps", 4, 1);
+  if (!start || (axis != -1 && axis != rank - 1) || step.value_or(0) < 1) return std::nullopt;
+  return Columns{whole, std::clamp<int64_t>(*start < 0 ? *start + width : *start, 0, width), count, *step};
+}
+
 std::optional<Activation> as_activation(const Editor& editor, const Node& node) {
   if (is(&node, "Relu")) return Activation::kRelu;
   if (is(&node, "Clip")) {

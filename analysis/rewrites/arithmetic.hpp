@@ -36,6 +36,19 @@ bool works_on_last_axis(const Editor& editor, const Node& node, int64_t default_
 // Whether the shapes are certainly the same on their first `count` axes, which both have.
 bool same_leading_axes(const SymbolicShape& a, const SymbolicShape& b, int64_t count);
 
+// Some elements of each row of `whole`, whose length is a constant.
+struct Columns {
+  VariableId whole;
+  int64_t first;
+  int64_t count;
+  int64_t step = 1;
+
+  friend bool operator==(const Columns&, const Columns&) = default;
+};
+
+// For the output of a Slice or Split that cuts only the last axis, forwards.
+std::optional<Columns> as_columns(const Editor& editor, VariableId part);
+
 // What a product can apply in place of this node.
 std::optional<Activation> as_activation(const Editor& editor, const Node& node);
 

@@ -1,52 +1,52 @@
-// Rotary embedding, written out: x * cosines + concat(-second half of x, first half) * sines.
+// Rotary embedding, written out: x * cosines + (x with each pair turned by 90 degrees) * sines.
 
 #include "analysis/rewrites/arithmetic.hpp"
 
 namespace troupe::core {
 namespace {
 
-// Where a Slice or Split that cuts only the last axis of `whole` starts to make `part`.
-std::optional<int64_t> start_of_part(const Editor& editor, VariableId part, VariableId whole) {
-  const Node* cut = editor.producer(part);
-  const SymbolicShape& shape = editor.fact(whole).shape;
-  if (cut == nullptr || input_of(*cut, 0) != whole) return std::nullopt;
-  if (is(cut, "Split") && cut->outputs.size() == 2 && works_on_last_axis(editor, *cut, 0))
-    return part == cut->outputs[0] ? 0 : shape[-1].constant() / 2;
-  if (!is(cut, "Slice")) return std::nullopt;
+enum class Pairing { kHalves, kNeighbours };
 
-  using List = std::vector<int64_t>;
-  const auto list = [&](std::string_view attribute, size_t input) -> std::optional<List> {
-    if (input_of(*cut, input) == kOmitted) return cut->operation.integers(attribute);
-    return editor.fact(cut->inputs[input]).integers();
-  };
-  const auto starts = list("starts", 1);
-  const auto axes = list("axes", 3);
-  const auto steps = list("steps", 4);
-  if (!starts || starts->size() != 1 || (axes != List{-1} && axes != List{shape.rank() - 1}) ||
-      (steps != List{} && steps != List{1}))
-    return std::nullopt;
-  return starts->front() < 0 ? starts->front() + shape[-1].constant() : starts->front();
+// What has a last axis of size 1 added to make this, or else kOmitted.
+VariableId without_last_axis(const Editor& editor, VariableId id) {
+  const Node* view = editor.producer(id);
+  if (!is(view, "Unsqueeze") && !is(view, "Reshape")) return kOmitted;
+  const SymbolicShape& before = editor.fact(view->inputs[0]).shape;
+  if (!before.has_rank()) return kOmitted;
+  Dims after = before.dims();
+  after.emplace_back(1);
+  return same(after, editor.fact(id).shape) ? view->inputs[0] : kOmitted;
 }
 
-bool is_half_turned(const Editor& editor, VariableId turned, VariableId x) {
-  const Node* joined = editor.producer(turned, "Concat");
-  const Fact& fact = editor.fact(x);
-  if (joined == nullptr || joined->inputs.size() != 2 || !works_on_last_axis(editor, *joined, 1) ||
-      !is_ranked_float(fact) || fact.shape.rank() == 0 || !fact.shape[-1].is_constant() ||
-      fact.shape[-1].constant() % 2 != 0)
-    return false;
-  const int64_t half = fact.shape[-1].constant() / 2;
-  const auto is_half = [&](VariableId part, int64_t start) {
-    return start_of_part(editor, part, x) == start && editor.fact(part).shape[-1].is(half);
+// How x is paired, if `turned` has (-b, a) for each of its pairs (a, b).
+std::optional<Pairing> pairing_of(const Editor& editor, VariableId turned, VariableId x) {
+  const SymbolicShape& shape = editor.fact(x).shape;
+  if (!is_ranked_float(editor.fact(x)) || shape.rank() == 0 || !shape[-1].is_constant() ||
+      shape[-1].constant() % 2 != 0 || !same(shape, editor.fact(turned).shape))
+    return std::nullopt;
+  const int64_t half = shape[-1].constant() / 2;
+
+  // Neighbours are stacked on a new axis, which is then flattened.
+  const Node* flatten = editor.producer(turned, "Reshape");
+  const Node* joined = editor.producer(flatten != nullptr ? flatten->inputs[0] : turned, "Concat");
+  if (joined == nullptr || joined->inputs.size() != 2 || !works_on_last_axis(editor, *joined, 1))
+    return std::nullopt;
+  const auto part = [&](size_t index) {
+    return flatten != nullptr ? without_last_axis(editor, joined->inputs[index]) : joined->inputs[index];
   };
-  const Node* negated = editor.producer(joined->inputs[0], "Neg");
-  return negated != nullptr && is_half(negated->inputs[0], half) && is_half(joined->inputs[1], 0);
+  const Node* negated = editor.producer(part(0), "Neg");
+  const int64_t step = flatten != nullptr ? 2 : 1;
+  if (negated == nullptr || as_columns(editor, part(1)) != Columns{x, 0, half, step} ||
+      as_columns(editor, negated->inputs[0]) != Columns{x, flatten != nullptr ? 1 : half, half, step})
+    return std::nullopt;
+  return flatten != nullptr ? Pairing::kNeighbours : Pairing::kHalves;
 }
 
 bool fuse_rotary_terms(Editor& editor, const Node& sum, VariableId x, VariableId cosines,
                        const Node& second_term) {
   for (const VariableId turned : second_term.inputs) {
-    if (!is_half_turned(editor, turned, x)) continue;
+    const std::optional<Pairing> pairing = pairing_of(editor, turned, x);
+    if (!pairing) continue;
     const VariableId sines = other_operand(second_term, turned);
     const auto is_as_wide = [&](VariableId id) {
       const SymbolicShape& shape = editor.fact(id).shape;
@@ -54,7 +54,7 @@ bool fuse_rotary_terms(Editor& editor, const Node& sum, VariableId x, VariableId
     };
     if (!is_as_wide(cosines) || !is_as_wide(sines)) continue;
 
-    Operation rotate = Operation::own("RotateHalves");
+    Operation rotate = Operation::own("RotatePairs", {{"interleaved", static_cast<int64_t>(pairing == Pairing::kNeighbours)}});
     const auto order = as_permutation(editor, editor.producer(x));
     if (order && order->back() + 1 == std::ssize(*order)) {
       rotate.attributes["perm"] = *order;

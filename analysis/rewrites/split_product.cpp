@@ -1,44 +1,47 @@
-// A Split of a packed product's columns is made once, in the weights, and not in every result.
-
-#include <algorithm>
+// Where a packed product is only read in parts, its weights are cut once, and not every result.
 
 #include "analysis/rewrites/linear_layer.hpp"
 
 namespace troupe::core {
+namespace {
+
+// The outputs of the readers of `id`, if they are all runs of its columns, and no more than it has.
+std::vector<VariableId> column_runs(const Editor& editor, VariableId id, int64_t columns) {
+  std::vector<VariableId> parts;
+  for (const Node* reader : editor.readers(id))
+    for (const VariableId output : reader->outputs) {
+      const std::optional<Columns> part = as_columns(editor, output);
+      if (!part || part->step != 1 || part->count == 0 || part->count > columns) return {};
+      columns -= part->count;
+      parts.push_back(output);
+    }
+  return parts;
+}
+
+}  // namespace
 
 bool split_product(Editor& editor, const Node& node) {
-  if (!is(&node, "Split") || node.outputs.size() > kMostGroupedLayers ||
-      !works_on_last_axis(editor, node, 0))
-    return false;
-  const std::optional<LinearLayer> whole = LinearLayer::only_for(editor, node.inputs[0]);
-  if (!whole || whole->residual != kOmitted ||
+  const std::optional<LinearLayer> whole = LinearLayer::of(&node);
+  if (!whole || editor.is_result(node.outputs[0]) || whole->residual != kOmitted ||
       (whole->bias != kOmitted && !editor.weight(whole->bias)))
     return false;
   const auto packed = editor.weight(whole->packed);
-  const auto has_columns = [&](VariableId id) {
-    const Dim& columns = editor.fact(id).shape[-1];
-    return columns.is_constant() && columns.constant() > 0;
-  };
-  if (!packed || !packed->recipe.is_own("PackMatrix") ||
-      !std::ranges::all_of(node.outputs, has_columns))
+  const std::vector<VariableId> parts = column_runs(editor, node.outputs[0], whole->columns);
+  if (!packed || !packed->recipe.is_own("PackMatrix") || parts.empty() || parts.size() > kMostGroupedLayers)
     return false;
 
-  const auto list_of = [&](int64_t number) {
-    return editor.constant(Tensor::list<int64_t>({number}));
-  };
-  int64_t first = 0;
-  for (const VariableId output : node.outputs) {
-    LinearLayer part = *whole;
-    part.columns = editor.fact(output).shape[-1].constant();
+  const auto list_of = [&](int64_t number) { return editor.constant(Tensor::list<int64_t>({number})); };
+  for (const VariableId part : parts) {
+    const Columns columns = *as_columns(editor, part);
+    LinearLayer layer = *whole;
+    layer.columns = columns.count;
     Operation pack = packed->recipe;
-    pack.attributes["first_column"] = pack.integer("first_column", 0) + first;
-    pack.attributes["columns"] = part.columns;
-    part.packed = editor.derive(pack, {editor.constant(packed->sources[0])});
-    if (part.bias != kOmitted)
-      part.bias = editor.derive(
-          {"Slice"}, {part.bias, list_of(first), list_of(first + part.columns), list_of(-1)});
-    editor.replace(output, part.add_to(editor));
-    first += part.columns;
+    pack.attributes["first_column"] = pack.integer("first_column", 0) + columns.first;
+    pack.attributes["columns"] = columns.count;
+    layer.packed = editor.derive(pack, {editor.constant(packed->sources[0])});
+    if (layer.bias != kOmitted)
+      layer.bias = editor.derive({"Slice"}, {layer.bias, list_of(columns.first), list_of(columns.first + columns.count), list_of(-1)});
+    editor.replace(part, layer.add_to(editor));
   }
   return true;
 }

@@ -16,7 +16,8 @@ std::string product_operators(std::string_view nodes) {
       R"((float[b,s,8] x, float[b,s,20] r, float[s,1] column, float[1,8] row, int64[b,s] ids, float[s,8] m,
           float[8,20] w, float[8,20] w2, float[20,8] wt, float[20] wb, float[1,20] wrow, float[8,1] wthin,
           float16[8,20] whalf, float16[s,8] half) => (y)
-         <float two = {2}, int64[2] flat = {-1,8}, int64[3] parts = {3,12,5}, int64[1] twenty = {20}> {)" +
+         <float two = {2}, int64[2] flat = {-1,8}, int64[3] parts = {3,12,5}, int64[1] twenty = {20},
+          int64[1] back = {-7}, int64[1] last = {-1}> {)" +
       std::string(nodes) + "}");
 }
 
@@ -59,6 +60,7 @@ TEST(ProductRewrites, JoinAndPartLayers) {
        "p = MatMul(x, w) a = Add(p, wb) q, k, v = Split<axis=2>(a, parts) y = Concat<axis=2>(v, k, "
        "q)",
        "LinearGroup Concat"},
+{"slices", "p = MatMul(x, w) q = Slice(p, back, twenty, last) y = Relu(q)", "Linear"},
       {"gate", "g = MatMul(x, w) e = Sigmoid(g) a = Mul(e, g) u = MatMul(x, w2) y = Mul(u, a)",
        "LinearGroup"},
       {"gate from halves",

@@ -89,18 +89,20 @@ TEST(FusedFormulas, LeaveLookalikesAlone) {
 std::string rotary_operators(std::string_view nodes) {
   return operators_after_rewrites(
       R"((float[b,s,3,8] u, float[b,1,s,8] cos, float[b,1,s,8] sin) => (y)
-         <int64[1] zero = {0}, int64[1] four = {4}, int64[1] end = {99}, int64[1] last = {-1}> {
+         <int64[1] zero = {0}, int64[1] four = {4}, int64[1] end = {99}, int64[1] last = {-1},
+          int64[1] one = {1}, int64[1] two = {2}, int64[4] flat = {0,0,0,8}> {
          x = Transpose<perm=[0,2,1,3]>(u) )" +
       std::string(nodes) + " a = Mul(cos, x) c = Mul(t, sin) y = Add(c, a) }");
 }
 
-TEST(FuseRotary, NeedsTheSecondHalfNegatedAndFirst) {
+TEST(FuseRotary, NeedsTheSecondOfEachPairNegatedAndFirst) {
+EXPECT_EQ(rotary_operators("e = Slice(x, zero, end, last, two) o = Slice(x, one, end, last, two) n = Neg(o) i = Unsqueeze(n, last) j = Unsqueeze(e, last) k = Concat<axis=4>(i, j) t = Reshape(k, flat)"), "RotatePairs");
   EXPECT_EQ(rotary_operators("l = Slice(x, zero, four, last) h = Slice(x, four, end, last) n = "
                              "Neg(h) t = Concat<axis=3>(n, l)"),
-            "RotateHalves");
+            "RotatePairs");
   EXPECT_EQ(rotary_operators(
                 "l, h = Split<axis=-1, num_outputs=2>(x) n = Neg(h) t = Concat<axis=-1>(n, l)"),
-            "RotateHalves");
+            "RotatePairs");
   EXPECT_THAT(rotary_operators(
                   "l, h = Split<axis=-1, num_outputs=2>(x) n = Neg(l) t = Concat<axis=-1>(n, h)"),
               testing::StartsWith("Transpose Split"));

@@ -11,13 +11,14 @@
 namespace troupe::core {
 namespace {
 
+// As RowLoops::rotate_halves, with the angles of consecutive pairs `step` apart.
 template <class T>
-void rotate_neighbours(const T* from, int64_t pairs, Angles<T> angles, T* to) {
+void rotate_neighbours(const T* from, int64_t pairs, Angles<T> first, Angles<T> second, int64_t step, T* to) {
   for (int64_t i = 0; i < pairs; ++i) {
     const T x = from[2 * i];
     const T y = from[2 * i + 1];
-    to[2 * i] = x * angles.cosines[i] - y * angles.sines[i];
-    to[2 * i + 1] = y * angles.cosines[i] + x * angles.sines[i];
+    to[2 * i] = x * first.cosines[i * step] - y * first.sines[i * step];
+    to[2 * i + 1] = y * second.cosines[i * step] + x * second.sines[i * step];
   }
 }
 
@@ -67,7 +68,7 @@ class RotaryEmbedding final : public Op {
             const T* from = in[0].data<T>() + x.offset(item, head, row);
             T* to = out[0].mutable_data<T>() + x.offset(item, head, row);
             if (interleaved_)
-              rotate_neighbours(from, pairs, angles, to);
+              rotate_neighbours(from, pairs, angles, angles, 1, to);
             else
               loops.rotate_halves(from, pairs, angles, angles, to);
             std::copy(from + 2 * pairs, from + x.columns(), to + 2 * pairs);
@@ -95,11 +96,11 @@ class RotaryEmbedding final : public Op {
   bool interleaved_;
 };
 
-// RotateHalves(x, cosines, sines) = x * cosines + concat(-second half of x, first half) * sines,
-// which broadcasts on all axes but the last. x may have a Transpose absorbed.
-class RotateHalves final : public Op {
+// RotatePairs(x, cosines, sines) = x * cosines + turned * sines, where `turned` has (-b, a) for each
+// pair (a, b) of x. It broadcasts on all axes but the last. x may have a Transpose absorbed.
+class RotatePairs final : public Op {
  public:
-  explicit RotateHalves(const Operation& operation) : order_(operation, "perm") {
+  explicit RotatePairs(const Operation& operation) : order_(operation, "perm"), interleaved_(operation.flag("interleaved")) {
     if (!order_.keeps_last_axis()) throw ModelError("perm moves the last axis");
   }
 
@@ -111,7 +112,7 @@ class RotateHalves final : public Op {
       const SymbolicShape& own = in[i].shape;
       if (own.has_rank() &&
           (own.rank() == 0 || (own[-1].is_constant() && own[-1].constant() % 2 != 0)))
-        throw ModelError("the rows of {} have no halves", in[i]);
+        throw ModelError("the rows of {} do not divide into pairs", in[i]);
     }
     return {{in[0].type, shape}};
   }
@@ -132,9 +133,12 @@ class RotateHalves final : public Op {
         for (int64_t i = 0; i < count; ++i) {
           const Angles<T> first = {in[1].data<T>() + at[1] + i * steps[1],
                                    in[2].data<T>() + at[2] + i * steps[2]};
-          loops.rotate_halves(in[0].data<T>() + at[0] + i * steps[0], half, first,
-                              {first.cosines + half, first.sines + half},
-                              out[0].mutable_data<T>() + (position + i) * 2 * half);
+const int64_t apart = interleaved_ ? 1 : half;
+const Angles<T> second = {first.cosines + apart, first.sines + apart};
+const T* from = in[0].data<T>() + at[0] + i * steps[0];
+T* to = out[0].mutable_data<T>() + (position + i) * 2 * half;
+if (interleaved_) rotate_neighbours(from, half, first, second, 2, to);
+else loops.rotate_halves(from, half, first, second, to);
         }
       });
     });
@@ -142,13 +146,14 @@ class RotateHalves final : public Op {
 
  private:
   AxisOrder order_;
+  bool interleaved_;
 };
 
 }  // namespace
 
 void add_rotary_ops(OpTable& table) {
   table.add<RotaryEmbedding>("RotaryEmbedding", {.since = 23, .inputs = {3, 4}, .traits = kWidens});
-  table.add<RotateHalves>("troupe.RotateHalves", {.inputs = {3, 3}, .traits = kWidens});
+  table.add<RotatePairs>("troupe.RotatePairs", {.inputs = {3, 3}, .traits = kWidens});
 }
 
 }  // namespace troupe::core
