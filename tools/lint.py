@@ -99,6 +99,8 @@ def run_tidy(unit: Unit) -> str:
         batch.writelines(f'#include "{source}"\n' for source in unit.sources)
         batch.flush()
         command = [CLANG_TIDY, batch.name, "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+        # The analyser looks only at the main file, which here holds nothing but includes.
+        command += ["--checks=-clang-analyzer-*"]
         command += [f"--header-filter=^({ours})/", "--", *unit.flags, *EXTRA_FLAGS]
         done = subprocess.run(command, capture_output=True, text=True)
     return "" if done.returncode == 0 else done.stdout or done.stderr or "clang-tidy failed\n"
