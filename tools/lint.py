@@ -46,8 +46,7 @@ class Unit:
         return str(first) if count == 1 else f"{first.parent}/ ({count} files)"
 
     def fingerprint(self) -> str:
-        search_path = [Path(flag[2:]) for flag in self.flags if flag.startswith("-I")]
-        files = with_included_files(self.sources, search_path)
+        files = with_included_files(self.sources, [ROOT, BUILD / "generated"])
         files |= {ROOT / ".clang-tidy", Path(__file__)}
         parts = [tidy_version(), *self.flags, *map(str, self.sources)]
         parts += [f"{file}\n{file.read_text()}" for file in sorted(files)]
