@@ -6,6 +6,8 @@ TROUPE_REWRITE(read_sizes_early)
 
 // Data movement that changes nothing.
 TROUPE_REWRITE(remove_dropout)
+TROUPE_REWRITE(drop_idle_movement)
+TROUPE_REWRITE(merge_transposes)
 
 // Patterns that exporters decompose: activations, normalisations, attention.
 TROUPE_REWRITE(fuse_activation)
@@ -37,4 +39,8 @@ TROUPE_REWRITE(fuse_convolution_activation)
 TROUPE_REWRITE(pack_recurrent_weights)
 TROUPE_REWRITE(pack_integer_weights)
 
+// Views hide the patterns above, so they are made and merged only now.
+TROUPE_REWRITE(merge_views)
+
 // Whatever element-wise work is left.
+TROUPE_REWRITE(element_chains)

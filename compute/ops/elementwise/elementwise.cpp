@@ -3,7 +3,6 @@
 #include "base/type_dispatch.hpp"
 #include "compute/ops/arguments.hpp"
 #include "compute/ops/symbolic_elements.hpp"
-#include "compute/parallel.hpp"
 
 namespace troupe::core {
 namespace {
@@ -12,17 +11,6 @@ constexpr size_t kMostElementOperands = 3;
 constexpr int kNumpyBroadcastOpset = 7;
 
 }  // namespace
-
-void map_elements(RowLoop loop, double cost_each, std::span<const Tensor* const> in, Tensor& out) {
-  Operand operands[kMostElementOperands];
-  bool is_one_row = out.size() * cost_each < kLeastParallelCost;
-  for (size_t k = 0; k < in.size(); ++k) {
-    operands[k] = {in[k]->data(), in[k]->size() == 1 ? 0 : 1};
-    is_one_row &= in[k]->size() == 1 || in[k]->size() == out.size();
-  }
-  if (is_one_row) return loop(operands, out.mutable_data(), out.size());
-  map_rows(out, in, cost_each, loop);
-}
 
 Elementwise::Elementwise(const Operation& operation, const ElementRule& rule)
     : loops_(rule.loops),
@@ -108,7 +96,7 @@ Tensor Elementwise::aligned(const Tensor& first, const Tensor& second) const {
 }
 
 void Elementwise::apply(std::span<const Tensor* const> in, Tensor& out) const {
-  map_elements(loops_[in[0]->type()], cost_, in, out);
+  map_rows(out, in, cost_, loops_[in[0]->type()]);
 }
 
 }  // namespace troupe::core

@@ -63,9 +63,6 @@ class Elementwise : public Op {
   bool gives_bool_;
 };
 
-// Applies `loop` over inputs that broadcast to the shape of `out`.
-void map_elements(RowLoop loop, double cost_each, std::span<const Tensor* const> in, Tensor& out);
-
 inline OpSpec elementwise_spec(int inputs, int since = 1) {
   return {.since = since, .inputs = {inputs, inputs}, .traits = kWidens | kInPlace};
 }

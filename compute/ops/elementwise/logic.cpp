@@ -62,9 +62,9 @@ class Where final : public Op {
     const Tensor* operands[] = {&in[0], &in[1], &in[2]};
     with_storage_type(out[0].type(), [&]<class T>() {
       if constexpr (std::is_integral_v<T>)
-        map_elements(vectorised_row<decltype(choose), uint8_t, T, T>, 1, operands, out[0]);
+        map_rows(out[0], operands, 1, &vectorised_row<decltype(choose), uint8_t, T, T>);
       else
-        map_elements(plain_row<decltype(choose), uint8_t, T, T>, 1, operands, out[0]);
+        map_rows(out[0], operands, 1, &plain_row<decltype(choose), uint8_t, T, T>);
     });
   }
 };

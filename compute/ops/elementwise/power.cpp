@@ -49,7 +49,7 @@ class Pow final : public Elementwise {
     const Tensor exponent = converted(aligned(base, in[1]), is_whole ? kInt64 : real_type);
     const Tensor* operands[] = {&base, &exponent};
     if (is_whole)
-      map_elements(whole_powers_[base.type()], kCostOfLibraryCall, operands, out[0]);
+      map_rows(out[0], operands, kCostOfLibraryCall, whole_powers_[base.type()]);
     else
       apply(operands, out[0]);
   }

@@ -46,13 +46,12 @@ class Reshape final : public ViewOp {
       dims.push_back(resolved(size, std::ssize(dims), x.shape, count));
       product = product * dims.back();
     }
-    bool fails = differ(product, count);
-    if (open_axis) {
-      dims[*open_axis] = floor_div(count, product);
-      fails = product.is(0) ||
-              (count.is_constant() && product.is_constant() && !is_factor_of(product, count));
-    }
-    if (fails)
+    if (open_axis) dims[*open_axis] = floor_div(count, product);
+    const bool fails = open_axis ? product.is(0) || (count.is_constant() && product.is_constant() &&
+                                                     !is_factor_of(product, count))
+                                 : differ(product, count);
+    const bool overflows = product.is_unknown() && x.shape.concrete() && all_constants(asked);
+    if (fails || overflows)
       throw ModelError("{} cannot be reshaped to {}", x.shape, asked_shape);
     return viewed_as(x, dims);
   }

@@ -1,0 +1,134 @@
+// troupe.Map runs several element-wise steps on one block after another, so that only its inputs
+// and its output pass through memory. Each step is the loop of the operator that it stands for.
+
+#include "compute/ops/elementwise/map.hpp"
+
+#include <algorithm>
+
+#include "base/type_dispatch.hpp"
+#include "compute/op_table.hpp"
+
+namespace troupe::core {
+namespace {
+
+class Map final : public Op {
+ public:
+  explicit Map(const Operation& operation)
+      : input_count_(operation.integer("inputs")), steps_(map_steps(operation)) {
+    for (const MapStep& step : steps_) cost_each_ += step.row->cost;
+    assign_blocks();
+  }
+
+  Facts infer(InputFacts in) const override {
+    if (in.size() != input_count_)
+      throw ModelError("it needs {} inputs, and has {}", input_count_, in.size());
+    SymbolicShape shape = SymbolicShape::scalar();
+    size_t arrays = 0;
+    for (size_t i = 0; i < in.size(); ++i) {
+      if (in[i].type != kFloat32) refuse_type(in[i].type);
+      shape = broadcast(shape, in[i].shape);
+      arrays += differ(in[i].shape.element_count(), 1) ? 1 : 0;
+    }
+    if (arrays > MapStep::kMostArrays)
+      throw LimitError("at most {} of its inputs may have several elements", MapStep::kMostArrays);
+    return {{kFloat32, shape}};
+  }
+
+  void run(Inputs in, Outputs out) const override {
+    const Tensor* arrays[MapStep::kMostArrays];
+    size_t array_count = 0;
+    for (size_t i = 0; i < in.size(); ++i)
+      if (in[i].size() != 1) arrays[array_count++] = &in[i];
+    map_rows(out[0], {arrays, array_count}, cost_each_,
+             [&](const Operand* rows, void* row, int64_t count) {
+               Operand inputs[MapStep::kMostInputs];
+               for (size_t i = 0; i < in.size(); ++i)
+                 inputs[i] = in[i].size() == 1 ? Operand{in[i].data(), 0} : *rows++;
+               run_row(inputs, static_cast<float*>(row), count);
+             });
+  }
+
+  double cost(InputFacts, std::span<const Fact> out) const override {
+    return estimated_elements(out[0]) * std::ssize(steps_);
+  }
+
+ private:
+  static constexpr int64_t kBlock = 512;
+  static constexpr size_t kMostOperands = 3;
+
+  // A step takes the first block whose value nothing reads after it, so few blocks are ever used.
+  void assign_blocks() {
+    std::vector<size_t> last_reader(steps_.size(), 0);
+    for (size_t step = 0; step < steps_.size(); ++step)
+      for (size_t value : steps_[step].operands)
+        if (value >= input_count_) last_reader[value - input_count_] = step;
+    std::vector<size_t> busy_until(steps_.size(), 0);
+    for (size_t step = 0; step < steps_.size(); ++step) {
+      const auto free = std::ranges::find_if(busy_until, [&](size_t until) { return until <= step; });
+      *free = last_reader[step];
+      blocks_.push_back(free - busy_until.begin());
+    }
+  }
+
+  void run_row(const Operand* inputs, float* out, int64_t count) const {
+    alignas(Buffer::kAlignment) float scratch[MapStep::kMostSteps][kBlock];
+    for (int64_t first = 0; first < count; first += kBlock) {
+      const auto operand = [&](size_t value) -> Operand {
+        if (value >= input_count_) return {scratch[blocks_[value - input_count_]], 1};
+        return {inputs[value].as<float>() + first * inputs[value].step, inputs[value].step};
+      };
+      for (size_t step = 0; step < steps_.size(); ++step) {
+        Operand operands[kMostOperands];
+        std::ranges::transform(steps_[step].operands, operands, operand);
+        float* results = step + 1 == steps_.size() ? out + first : scratch[blocks_[step]];
+        steps_[step].row->loop(operands, results, std::min(kBlock, count - first));
+      }
+    }
+  }
+
+  size_t input_count_;
+  std::vector<MapStep> steps_;
+  std::vector<size_t> blocks_;  // for each step
+  double cost_each_ = 0;
+};
+
+}  // namespace
+
+Operation map_operation(int64_t inputs, const std::vector<MapStep>& steps) {
+  std::vector<std::string> names;
+  std::vector<int64_t> operands;
+  for (const MapStep& step : steps) {
+    names.emplace_back(step.row->name);
+    operands.insert(operands.end(), step.operands.begin(), step.operands.end());
+  }
+  return Operation::own("Map", {{"inputs", inputs}, {"steps", names}, {"operands", operands}});
+}
+
+std::vector<MapStep> map_steps(const Operation& operation) {
+  const int64_t inputs = operation.integer("inputs");
+  const std::vector<std::string> names = operation.texts("steps");
+  if (inputs < 1 || std::cmp_greater(inputs, MapStep::kMostInputs) || names.empty() ||
+      names.size() > MapStep::kMostSteps)
+    throw ModelError("it cannot have {} inputs and {} steps", inputs, names.size());
+
+  const std::vector<int64_t> operands = operation.integers("operands");
+  auto next = operands.begin();
+  std::vector<MapStep> steps;
+  for (const std::string& name : names) {
+    MapStep step = {find_float_row(name)};
+    if (step.row == nullptr) throw ModelError("there is no step {}", name);
+    for (int k = 0; k < step.row->operands; ++k, ++next) {
+      if (next == operands.end() || *next < 0 || *next >= inputs + std::ssize(steps))
+        throw ModelError("step {} ({}) lacks an operand", steps.size(), name);
+      step.operands.push_back(*next);
+    }
+    steps.push_back(std::move(step));
+  }
+  return steps;
+}
+
+void add_map_ops(OpTable& table) {
+  table.add<Map>("troupe.Map", {.inputs = {1, OpSpec::kMany}, .traits = kInPlace});
+}
+
+}  // namespace troupe::core
