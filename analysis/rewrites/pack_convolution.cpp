@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "analysis/rewrites/channels_last.hpp"
 #include "compute/kernels/packed_convolution.hpp"
@@ -9,13 +10,21 @@
 namespace troupe::core {
 namespace {
 
+bool is_all_ones(const Operation& convolution, std::string_view attribute) {
+  return std::ranges::all_of(convolution.integers(attribute), [](int64_t n) { return n == 1; });
+}
+
 bool suits_winograd(const Operation& convolution, const Shape& filters) {
-  const auto all_one = [&](std::string_view name) {
-    return std::ranges::all_of(convolution.integers(name), [](int64_t n) { return n == 1; });
-  };
-  return filters.rank() == 4 && filters[2] == 3 && filters[3] == 3 && all_one("strides") &&
-         all_one("dilations") && filters[0] % kWinogradChannelUnit == 0 &&
-         filters[1] % kWinogradChannelUnit == 0;
+  return filters.rank() == 4 && filters[2] == 3 && filters[3] == 3 &&
+         is_all_ones(convolution, "strides") && is_all_ones(convolution, "dilations") &&
+         filters[0] % kWinogradChannelUnit == 0 && filters[1] % kWinogradChannelUnit == 0;
+}
+
+// A stride beyond the kernel would make phases that are all zeros.
+bool splits_into_phases(const Operation& transposed, const Shape& filters) {
+  const std::vector<int64_t> strides = transposed.integers("strides");
+  return transposed.integer("group", 1) == 1 && is_all_ones(transposed, "dilations") &&
+         std::equal(strides.begin(), strides.end(), filters.begin() + 2, std::less_equal());
 }
 
 // Larger tiles need fewer multiplications, but more weights. On a small image the time goes into
@@ -47,20 +56,28 @@ std::optional<std::string> packing_method(const Operation& convolution, const Sh
 }  // namespace
 
 bool pack_convolution(Editor& editor, const Node& node) {
-  if (!is(&node, "Conv")) return false;
+  const bool is_transposed = is(&node, "ConvTranspose");
+  if (!is_transposed && !is(&node, "Conv")) return false;
   const auto filters = editor.weight(node.inputs[1]);
   const SymbolicShape& y = editor.fact(node.outputs[0]).shape;
   if (!filters || filters->type != kFloat32 || filters->byte_size() == 0 || !y.has_rank() ||
       !editor.fact(node.inputs[0]).shape.has_rank())
     return false;
-  const auto method = packing_method(node.operation, filters->shape, y);
-  if (!method) return false;
 
-  const Operation pack = Operation::own(
-      "PackFilters", {{"method", *method},
-                      {"group", node.operation.integer("group", 1)},
-                      {"filter_shape", std::vector(filters->shape.begin(), filters->shape.end())}});
-  Operation packed = Operation::own("PackedConv", pack.attributes);
+  // The recipe has only what decides the layout, so that more convolutions can share its result.
+  Operation pack =
+      Operation::own(is_transposed ? "PackPhaseFilters" : "PackFilters",
+                     {{"filter_shape", std::vector(filters->shape.begin(), filters->shape.end())}});
+  if (is_transposed) {
+    if (!splits_into_phases(node.operation, filters->shape)) return false;
+    pack.attributes["strides"] = node.operation.integers("strides");
+  } else {
+    const auto method = packing_method(node.operation, filters->shape, y);
+    if (!method) return false;
+    pack.attributes["method"] = *method;
+    pack.attributes["group"] = node.operation.integer("group", 1);
+  }
+  Operation packed = Operation::own("Packed" + node.operation.type, pack.attributes);
   packed.attributes.insert(node.operation.attributes.begin(), node.operation.attributes.end());
   const VariableId result =
       editor.add(packed, {as_channels_last(editor, node.inputs[0]),

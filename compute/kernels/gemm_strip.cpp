@@ -96,6 +96,9 @@ HWY_INLINE void store_tile(const Strip& strip, int64_t first_row, Vector (&sums)
   if (epilogue.activation == Activation::kRelu) {
     TROUPE_EACH_SUM sums[r][v] = simd::relu(sums[r][v]);
   }
+  if (epilogue.activation == Activation::kRelu6) {
+    TROUPE_EACH_SUM sums[r][v] = simd::relu6(sums[r][v]);
+  }
   float* out = strip.out + first_row * stride;
   TROUPE_EACH_SUM hn::StoreU(sums[r][v], tag, out + r * stride + v * kLanes);
 }
@@ -186,9 +189,10 @@ void run_strip(const Strip& strip) {
       strip.upcoming != nullptr ? std::min(tiles, kMostPrefetchingTiles) : 0;
   const int64_t prefetched_each = prefetching > 0 ? strip.depth / prefetching : 0;
   // Whole tiles are rectified while they are in registers.
+  const Activation activation = strip.epilogue.activation;
+  const bool rectifies = activation == Activation::kRelu || activation == Activation::kRelu6;
   const bool activated =
-      strip.epilogue.activation == Activation::kNone ||
-      (strip.epilogue.activation == Activation::kRelu && strip.columns == vectors * kLanes);
+      activation == Activation::kNone || (rectifies && strip.columns == vectors * kLanes);
   const bool finishes = !activated || strip.epilogue.gate != nullptr;
   // Tiles of nearly equal height, because a low one cannot keep the multipliers busy.
   const int64_t height = strip.rows / tiles;

@@ -1,10 +1,12 @@
 // A convolution as a product whose left operand has a row, or patch, for each output pixel.
 
+#include "compute/kernels/patch_convolution.hpp"
+
 #include <algorithm>
 
 #include "compute/kernels/gemm.hpp"
-#include "compute/kernels/packed_convolution.hpp"
 #include "compute/kernels/strided.hpp"
+#include "compute/kernels/strips.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -36,31 +38,30 @@ class PatchReader {
     int64_t inside = 0;
     window_.for_each_input_row(row, [&](int64_t, int64_t) { inside += run; });
     if (inside < patch_size_) std::fill_n(patches, part.size() * patch_size_, 0);
-    const Interval interior = axis_.interior();
+    Interval whole = axis_.interior();
+    whole.begin = std::clamp(whole.begin, part.begin, part.end);
+    whole.end = std::clamp(whole.end, whole.begin, part.end);
     window_.for_each_input_row(row, [&](int64_t input_row, int64_t kernel_row) {
       const float* from = image + input_row * axis_.input * pixel_size_;
-      float* to = patches + kernel_row * run;
-      for (int64_t out = part.begin; out < part.end; ++out, to += patch_size_) {
-        Interval taps = {0, axis_.kernel};
-        if (out < interior.begin || out >= interior.end) {
-          taps = axis_.taps_inside(out);
-          std::fill_n(to, run, 0);
-          if (taps.size() == 0) continue;
+      const auto run_of = [&](int64_t out) {
+        return patches + (out - part.begin) * patch_size_ + kernel_row * run;
+      };
+      copy_taps(from, whole, {0, axis_.kernel}, run_of(whole.begin));
+      for (const Interval edge : {Interval{part.begin, whole.begin}, {whole.end, part.end}}) {
+        for (int64_t out = edge.begin; out < edge.end; ++out) {
+          std::fill_n(run_of(out), run, 0);
+          copy_taps(from, {out, out + 1}, axis_.taps_inside(out), run_of(out));
         }
-        copy_taps(from + axis_.position(out, taps.begin) * pixel_size_, taps.size(),
-                  to + taps.begin * tap_size_);
       }
     });
   }
 
-  void copy_taps(const float* from, int64_t count, float* to) const {
-    const int64_t step = axis_.dilation * pixel_size_;
-    if (step == tap_size_) {
-      std::copy_n(from, count * tap_size_, to);
-      return;
-    }
-    for (int64_t tap = 0; tap < count; ++tap)
-      std::copy_n(from + tap * step, tap_size_, to + tap * tap_size_);
+  void copy_taps(const float* row, Interval outputs, Interval taps, float* to) const {
+    if (outputs.size() == 0) return;
+    const int64_t together = axis_.dilation * pixel_size_ == tap_size_ ? taps.size() : 1;
+    for (int64_t tap = taps.begin; tap < taps.end; tap += together)
+      copy_(row + axis_.position(outputs.begin, tap) * pixel_size_, to + tap * tap_size_,
+            {together * tap_size_, outputs.size(), axis_.stride * pixel_size_, patch_size_});
   }
 
   const Window& window_;
@@ -69,21 +70,27 @@ class PatchReader {
   int64_t tap_size_;
   int64_t patch_size_;
   const float* x_;
+  decltype(StripLoops<float>::copy) copy_ = strip_loops<float>().copy;
 };
 
+int64_t patch_size(const PackedConvolution& convolution) {
+  return convolution.channels / convolution.groups * convolution.window.kernel_size();
+}
+
 void multiply_patches(const PackedConvolution& convolution, int64_t group, Interval pixels,
-                      int64_t depth, MatrixView<float> patches) {
+                      MatrixView<float> patches, float* out) {
+  const int64_t depth = patch_size(convolution);
   const int64_t columns = convolution.filters / convolution.groups;
-  const int64_t first = pixels.begin * convolution.filters + group * columns;
   Epilogue epilogue = {.activation = convolution.activation};
   if (convolution.bias != nullptr) epilogue.column_bias = convolution.bias + group * columns;
-  if (convolution.residual != nullptr) epilogue.residual = convolution.residual + first;
+  if (convolution.residual != nullptr)
+    epilogue.residual = convolution.residual + pixels.begin * convolution.filters + group * columns;
   multiply({.rows = pixels.size(),
             .depth = depth,
             .columns = columns,
             .left = patches,
             .packed_right = convolution.packed + group * packed_size(depth, columns),
-            .out = convolution.y + first,
+            .out = out + group * columns,
             .out_stride = convolution.filters,
             .epilogue = epilogue});
 }
@@ -106,36 +113,49 @@ class PatchMethod final : public ConvolutionMethod {
   }
 
   void run(const PackedConvolution& convolution) const override {
-    // A block of patches stays in the cache, but has enough rows to pay for fetching the filters.
-    constexpr int64_t kBlockElements = 64 << 10;
-    constexpr int64_t kLeastRows = 64;
-    constexpr int64_t kMostRows = 192;
-    const int64_t groups = convolution.groups;
-    const int64_t depth = convolution.channels / groups * convolution.window.kernel_size();
-    if (convolution.window.is_pointwise()) {
-      for (int64_t group = 0; group < groups; ++group)
-        multiply_patches(convolution, group, {0, convolution.pixels()}, depth,
-                         {convolution.x + group * depth, convolution.channels});
-      return;
-    }
-    const auto run_block = [&](Interval pixels) {
-      Tensor patches(kFloat32, {pixels.size(), depth});
-      for (int64_t group = 0; group < groups; ++group) {
-        const PatchReader reader(convolution, group);
-        parallel_for(pixels.size(), kCostOfByte * sizeof(float) * depth,
-                     [&](int64_t begin, int64_t end) {
-                       reader.read({pixels.begin + begin, pixels.begin + end},
-                                   patches.mutable_data<float>() + begin * depth);
-                     });
-        multiply_patches(convolution, group, pixels, depth, {patches.data<float>(), depth});
-      }
-    };
-    for_each_block(convolution.pixels(), std::clamp(kBlockElements / depth, kLeastRows, kMostRows),
-                   0.25 * depth * convolution.filters, run_block);
+    for_each_patch_block(convolution, [&](Interval pixels) {
+      convolve_patch_block(convolution, pixels, convolution.y + pixels.begin * convolution.filters);
+    });
   }
 };
 
 }  // namespace
+
+void for_each_patch_block(const PackedConvolution& convolution, FunctionRef<void(Interval)> body) {
+  // A block stays in the cache, but has enough rows to pay for fetching the filters again.
+  constexpr int64_t kBlockElements = 64 << 10;
+  constexpr int64_t kLeastRows = 64;
+  constexpr int64_t kMostRows = 192;
+  const int64_t depth = patch_size(convolution);
+  const int64_t row_size = depth + convolution.filters;
+  // Where nothing is copied, the product's own blocks serve large filters better.
+  const bool wants_large_blocks =
+      convolution.window.is_pointwise() && depth * convolution.filters > 2 * kBlockElements;
+  const int64_t rows = wants_large_blocks
+                           ? std::max(8 * kBlockElements / row_size, kLeastRows)
+                           : std::clamp(kBlockElements / row_size, kLeastRows, kMostRows);
+  for_each_block(convolution.pixels(), rows, 0.25 * depth * convolution.filters, body);
+}
+
+void convolve_patch_block(const PackedConvolution& convolution, Interval pixels, float* out) {
+  const int64_t depth = patch_size(convolution);
+  if (convolution.window.is_pointwise()) {
+    const MatrixView<float> x = {convolution.x, convolution.channels};
+    for (int64_t group = 0; group < convolution.groups; ++group)
+      multiply_patches(convolution, group, pixels, x.from(pixels.begin, group * depth), out);
+    return;
+  }
+  Tensor patches(kFloat32, {pixels.size(), depth});
+  for (int64_t group = 0; group < convolution.groups; ++group) {
+    const PatchReader reader(convolution, group);
+    const double cost = kCostOfByte * sizeof(float) * depth;
+    parallel_for(pixels.size(), cost, [&](int64_t begin, int64_t end) {
+      reader.read({pixels.begin + begin, pixels.begin + end},
+                  patches.mutable_data<float>() + begin * depth);
+    });
+    multiply_patches(convolution, group, pixels, {patches.data<float>(), depth}, out);
+  }
+}
 
 const ConvolutionMethod& patch_method() {
   static const PatchMethod method;

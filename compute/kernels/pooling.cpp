@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/type_dispatch.hpp"
+#include "compute/kernels/strided.hpp"
 #include "compute/kernels/strips.hpp"
 #include "compute/parallel.hpp"
 
@@ -131,9 +132,23 @@ double pooled_row_cost(const Window& window, int64_t depth) {
   return cost;
 }
 
+// Short planar rows would not fill the vectors, so the planes are turned into depth and back.
+bool pool_across_planes(Pooling pooling, const Window& window, const Tensor& x, Tensor& y) {
+  constexpr int64_t kLongestShortRow = 40;
+  constexpr int64_t kLeastPlanes = 16;
+  const int64_t planes = y.size() / window.output_size();
+  if (window.last().input > kLongestShortRow || planes < kLeastPlanes) return false;
+  Tensor pooled(y.type(), {window.output_size(), planes});
+  pool(pooling, window, planes, transposed(x.reshaped({planes, window.input_size()}), {1, 0}),
+       pooled);
+  transpose(pooled, {1, 0}, y);
+  return true;
+}
+
 }  // namespace
 
 void pool(Pooling pooling, const Window& window, int64_t depth, const Tensor& x, Tensor& y) {
+  if (depth == 1 && pool_across_planes(pooling, window, x, y)) return;
   const int64_t width = window.last().output * depth;
   const int64_t rows = window.output_size() / window.last().output;
   const int64_t image_size = window.input_size() * depth;
@@ -152,18 +167,19 @@ void pool_max_with_indices(const Window& window, const Tensor& x, Tensor& y, Ten
   const int64_t rows = window.output_size() / axis.output;
   const int64_t image_size = window.input_size();
   with_float_type(x.type(), [&]<class T>() {
-    parallel_for(y.size() / axis.output, pooled_row_cost(window, 1), [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        T* maxima = y.mutable_data<T>() + i * axis.output;
-        int64_t* places = indices.mutable_data<int64_t>() + i * axis.output;
-        std::fill_n(maxima, axis.output, -std::numeric_limits<T>::infinity());
-        std::fill_n(places, axis.output, -1);
-        window.for_each_input_row(i % rows, [&](int64_t input_row, int64_t) {
-          const int64_t first = i / rows * image_size + input_row * axis.input;
-          find_row_maxima(axis, x.data<T>(), first, maxima, places);
-        });
-      }
-    });
+    parallel_for(y.size() / axis.output, pooled_row_cost(window, 1),
+                 [&](int64_t begin, int64_t end) {
+                   for (int64_t i = begin; i < end; ++i) {
+                     T* maxima = y.mutable_data<T>() + i * axis.output;
+                     int64_t* places = indices.mutable_data<int64_t>() + i * axis.output;
+                     std::fill_n(maxima, axis.output, -std::numeric_limits<T>::infinity());
+                     std::fill_n(places, axis.output, -1);
+                     window.for_each_input_row(i % rows, [&](int64_t input_row, int64_t) {
+                       const int64_t first = i / rows * image_size + input_row * axis.input;
+                       find_row_maxima(axis, x.data<T>(), first, maxima, places);
+                     });
+                   }
+                 });
   });
 }
 

@@ -11,6 +11,23 @@ HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE {
 namespace {
 
+// The last vector of a strip overlaps the one before, so short strips need no loop for the rest.
+template <class T, size_t kMostLanes = hn::MaxLanes(hn::ScalableTag<T>())>
+void copy_strips(const T* from, T* to, Strips strips) {
+  const hn::CappedTag<T, kMostLanes> d;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  const int64_t last = strips.width - lanes;
+  if (last < 0) {
+    if constexpr (kMostLanes > 1) copy_strips<T, kMostLanes / 2>(from, to, strips);
+    return;
+  }
+  for (int64_t i = 0; i < strips.count; ++i, from += strips.from_step, to += strips.to_step) {
+    for (int64_t first = 0; first < last; first += lanes)
+      hn::StoreU(hn::LoadU(d, from + first), d, to + first);
+    hn::StoreU(hn::LoadU(d, from + last), d, to + last);
+  }
+}
+
 template <class T, bool kMaximum>
 void combine_strips(const T* from, T* to, Strips strips) {
   if (strips.from_step == strips.width && strips.to_step == strips.width)
@@ -57,8 +74,8 @@ void scale_each_in_strip(const T* from, const T* factors, const T* shifts, T* to
 
 template <class T>
 StripLoops<T> strip_loops_of() {
-  return {combine_strips<T, false>, combine_strips<T, true>, add_scaled_strip<T>, scale_strip<T>,
-          scale_each_in_strip<T>};
+  return {copy_strips<T>,      combine_strips<T, false>, combine_strips<T, true>,
+          add_scaled_strip<T>, scale_strip<T>,           scale_each_in_strip<T>};
 }
 
 StripLoops<float> float_strip_loops() {

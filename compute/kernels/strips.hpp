@@ -16,7 +16,8 @@ struct Strips {
 // pointers so that a caller chooses the SIMD target once for many short calls.
 template <class T>
 struct StripLoops {
-  // to += from, and to = max(to, from).
+  // to = from, to += from, and to = max(to, from).
+  void (*copy)(const T* from, T* to, Strips strips);
   void (*add)(const T* from, T* to, Strips strips);
   void (*maximize)(const T* from, T* to, Strips strips);
   // to += from * factor.

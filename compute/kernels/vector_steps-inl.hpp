@@ -12,7 +12,7 @@
 
 // An array of vectors stays in registers only if every loop over it is unrolled.
 #define TROUPE_UNROLLED(index, count) \
-  _Pragma("GCC unroll 8") for (int index = 0; index < (count); ++index)
+  _Pragma("GCC unroll 32") for (int index = 0; index < (count); ++index)
 
 HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE {

@@ -200,6 +200,26 @@ Window ConvolutionRule::place(const Shape& x, const Shape& filters) const {
   return window_.place(spatial_sizes(x), spatial_sizes(filters));
 }
 
+SymbolicShape ConvolutionRule::transposed_shape(const SymbolicShape& x,
+                                                const SymbolicShape& filters, const Fact& bias,
+                                                ImageLayout layout) const {
+  if (!x.has_rank() && !filters.has_rank()) return {};
+  ImageDims image =
+      ImageDims::of(x.has_rank() ? x : SymbolicShape::of_rank(filters.rank()), layout);
+  const Dims kernel = window_.kernel_of(filters, image.spatial.size());
+  if (filters.has_rank()) {
+    if (differ(image.channels, filters[0]))
+      throw ModelError("X {} has {} channels, but W {} takes {}", x, image.channels, filters,
+                       filters[0]);
+    if (filters[0].is_constant() && filters[0].constant() % groups_ != 0)
+      throw ModelError("the channels of W {} do not divide into {} groups", filters, groups_);
+  }
+  image.channels = filters.has_rank() ? filters[1] * groups_ : Dim::unknown();
+  check_per_channel("B", bias, image.channels);
+  image.spatial = window_.input_sizes(image.spatial, kernel);
+  return image.shape(layout);
+}
+
 double ConvolutionRule::cost(const Fact& filters, const Fact& y) {
   if (!filters.shape.has_rank()) return estimated_elements(y);
   const Dims& dims = filters.shape.dims();

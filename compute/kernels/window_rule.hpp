@@ -84,6 +84,9 @@ class ConvolutionRule {
                              const Fact& bias = Fact::none(),
                              ImageLayout layout = ImageLayout::kPlanar) const;
   Window place(const Shape& x, const Shape& filters) const;
+  // ConvTranspose's output, whose filters are [C,M/groups,kernel...].
+  SymbolicShape transposed_shape(const SymbolicShape& x, const SymbolicShape& filters,
+                                 const Fact& bias, ImageLayout layout = ImageLayout::kPlanar) const;
 
   // Two operations for each tap of each output.
   static double cost(const Fact& filters, const Fact& y);

@@ -17,8 +17,9 @@ using TapWeights = std::vector<std::array<double, 3>>;
 // Lagrange's denominators are put on the filters, where they cost nothing at run time.
 TapWeights tap_weights(int64_t side) {
   const std::vector<double> points =
-      side == 2 ? std::vector<double>{0, 1, -1}
-                : std::vector<double>{0, kWinogradNear, -kWinogradNear, kWinogradFar, -kWinogradFar};
+      side == 2
+          ? std::vector<double>{0, 1, -1}
+          : std::vector<double>{0, kWinogradNear, -kWinogradNear, kWinogradFar, -kWinogradFar};
   TapWeights weights;
   for (const double point : points) {
     double denominator = 1;
@@ -84,9 +85,10 @@ class WinogradMethod final : public ConvolutionMethod {
       tiles *= (axis.output + side_ - 1) / side_;
     }
     const int64_t filter_elements = points_ * convolution.channels * convolution.filters;
+    const int64_t tile_elements = convolution.channels + std::min(convolution.filters, kBand);
     const int64_t most = filter_elements > 2 * kBlockElements
                              ? kTilesForLargeFilters
-                             : std::max<int64_t>(kBlockElements / points_ / (convolution.channels + kBand), 12);
+                             : std::max<int64_t>(kBlockElements / points_ / tile_elements, 12);
     for_each_block(tiles, most, 0.25 * filter_elements,
                    [&](Interval block) { run_block(convolution, block); });
   }
@@ -108,17 +110,18 @@ class WinogradMethod final : public ConvolutionMethod {
     const int64_t channels = convolution.channels;
     Tensor inputs = storage_for(tiles, channels);
     parallel_for(tiles.size(), 1.0 * points_ * channels, [&](int64_t begin, int64_t end) {
-      transform_winograd_inputs(convolution, {.side = side_,
-                                              .tiles = {tiles.begin + begin, tiles.begin + end},
-                                              .channels = {0, channels},
-                                              .data = inputs.mutable_data<float>() + begin * channels,
-                                              .point_stride = inputs.dim(1),
-                                              .tile_stride = channels});
+      transform_winograd_inputs(convolution,
+                                {.side = side_,
+                                 .tiles = {tiles.begin + begin, tiles.begin + end},
+                                 .channels = {0, channels},
+                                 .data = inputs.mutable_data<float>() + begin * channels,
+                                 .point_stride = inputs.dim(1),
+                                 .tile_stride = channels});
     });
     const int64_t bands = (convolution.filters + kBand - 1) / kBand;
     const double cost = 0.25 * points_ * tiles.size() * channels * kBand;
     parallel_for(bands, cost, [&](int64_t begin, int64_t end) {
-      Tensor sums = storage_for(tiles, kBand);
+      Tensor sums = storage_for(tiles, std::min(convolution.filters, kBand));
       for (int64_t band = begin; band < end; ++band)
         run_band(convolution, tiles, band_at(band, convolution.filters), inputs, sums);
     });

@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 
 #include "compute/kernel.hpp"
+#include "compute/kernels/activation.hpp"
 #include "compute/kernels/strided.hpp"
 #include "compute/kernels/window_rule.hpp"
 #include "compute/parallel.hpp"
@@ -42,7 +43,8 @@ void expect_same_image(const Tensor& got, const Tensor& want) {
   const float* a = got.data<float>();
   const float* b = want.data<float>();
   for (int64_t i = 0, size = got.size(); i < size; ++i)
-    if (!(std::abs(a[i] - b[i]) <= 1e-4F)) FAIL() << "element " << i << ": " << a[i] << ", not " << b[i];
+    if (!(std::abs(a[i] - b[i]) <= 1e-4F))
+      FAIL() << "element " << i << ": " << a[i] << ", not " << b[i];
 }
 
 // The input position that a tap of an output reads, or -1 in the padding.
@@ -50,8 +52,8 @@ int64_t position_read(const Window& window, int64_t out, int64_t tap) {
   int64_t position = 0;
   int64_t stride = 1;
   for (auto axis = window.axes.rbegin(); axis != window.axes.rend(); ++axis) {
-    const int64_t along = out % axis->output * axis->stride + tap % axis->kernel * axis->dilation -
-                          axis->pad_begin;
+    const int64_t along =
+        out % axis->output * axis->stride + tap % axis->kernel * axis->dilation - axis->pad_begin;
     if (along < 0 || along >= axis->input) return -1;
     position += along * stride;
     stride *= axis->input;
@@ -107,11 +109,17 @@ void check_packed_method(const ConvolutionCase& c, const std::string& method, co
   const Operation plain = Operation::own("PackedConv", attributes);
   on_every_simd_target([&] { expect_same_image(image_from(plain, {x, packed, bias}), want); });
 
-  for (const auto& [number, name] : {std::pair{1, "Relu"}, std::pair{6, "Tanh"}}) {
-    attributes["activation"] = number;
+  const std::pair<Activation, const char*> activations[] = {
+      {Activation::kRelu, "Relu"},
+      {Activation::kRelu6, "Clip-6 min=0.0 max=6.0"},
+      {Activation::kHardSwish, "HardSwish"}};
+  for (const auto& [activation, text] : activations) {
+    attributes["activation"] = static_cast<int64_t>(activation);
+    expect_same_image(image_from(Operation::own("PackedConv", attributes), {x, packed, bias}),
+                      image_from(parse_operation(text), {want}));
     expect_same_image(
         image_from(Operation::own("ResidualConv", attributes), {residual, x, packed, bias}),
-        image_from({name}, {image_from({"Add"}, {want, residual})}));
+        image_from(parse_operation(text), {image_from({"Add"}, {want, residual})}));
   }
 }
 
@@ -128,7 +136,14 @@ TEST(Convolution, EveryMethodAgreesWithPlainLoops) {
       {"Conv strides=[8] pads=[40,40]", {1, 1, 50}, {5, 1, 16}, {"patches"}},
       {"Conv group=3 auto_pad=SAME_UPPER", {2, 12, 4, 5, 6}, {27, 4, 2, 3, 2}, {"patches"}},
       {"Conv group=37 pads=[1,1,1,1]", {2, 37, 26, 27}, {37, 1, 3, 3}, {"depthwise", "patches"}},
-      {"Conv group=22 strides=[2] dilations=[2] pads=[12,3]", {1, 22, 45}, {22, 1, 5}, {"depthwise"}},
+      {"Conv group=22 strides=[2] dilations=[2] pads=[12,3]",
+       {1, 22, 45},
+       {22, 1, 5},
+       {"depthwise"}},
+      {"Conv group=17 strides=[2] pads=[1,1]", {1, 17, 33}, {17, 1, 3}, {"depthwise"}},
+      {"Conv group=17 pads=[2,6]", {1, 17, 13}, {17, 1, 5}, {"depthwise"}},
+      {"Conv group=17 strides=[2]", {1, 17, 40}, {17, 1, 5}, {"depthwise"}},
+      {"Conv group=32 pads=[3,3,3,3]", {1, 32, 2, 9}, {32, 1, 7, 7}, {"depthwise"}},
   };
   ThreadPool(3).execute([&] {
     for (const ConvolutionCase& c : cases) {
@@ -143,6 +158,32 @@ TEST(Convolution, EveryMethodAgreesWithPlainLoops) {
         check_packed_method(c, method, with_channels_last(want));
     }
   });
+}
+
+TEST(Convolution, PhasesAgreeWithTheTransposedProduct) {
+  const ConvolutionCase cases[] = {
+      {"ConvTranspose strides=[8] pads=[4,4]", {2, 9, 301}, {9, 5, 16}},
+      {"ConvTranspose strides=[2,2]", {1, 7, 3, 5}, {7, 17, 2, 2}},
+      {"ConvTranspose strides=[2,3] pads=[1,7,1,0] output_padding=[1,2]",
+       {2, 3, 4, 6},
+       {3, 2, 3, 5}},
+      {"ConvTranspose strides=[1,2,2] auto_pad=SAME_LOWER", {1, 2, 3, 2, 3}, {2, 3, 2, 3, 4}},
+      {"ConvTranspose strides=[2] output_shape=[20]", {1, 2, 4}, {2, 3, 2}},
+  };
+  for (const ConvolutionCase& c : cases) {
+    SCOPED_TRACE(c.operation);
+    Operation operation = parse_operation(c.operation);
+    const Tensor x = random_image(c.x);
+    const Tensor w = random_image(c.w);
+    const Tensor bias = random_image({c.w[1]});
+    const Tensor want = with_channels_last(image_from(operation, {x, w, bias}));
+    operation.attributes["filter_shape"] = std::vector(c.w.begin(), c.w.end());
+    const Tensor packed = image_from(Operation::own("PackPhaseFilters", operation.attributes), {w});
+    const Operation phased = Operation::own("PackedConvTranspose", operation.attributes);
+    on_every_simd_target([&] {
+      expect_same_image(image_from(phased, {with_channels_last(x), packed, bias}), want);
+    });
+  }
 }
 
 TEST(Convolution, LeavesOpenMpsThreadCountAlone) {

@@ -36,22 +36,7 @@ class ConvTranspose final : public Op {
 
   Facts infer(InputFacts in) const override {
     check_image_floats(in, {1, 2});
-    const SymbolicShape& x = in[0].shape;
-    if (!x.has_rank() && !in[1].shape.has_rank()) return {{in[0].type}};
-    ImageDims image = ImageDims::of(x.has_rank() ? x : SymbolicShape::of_rank(in[1].shape.rank()));
-    const SymbolicShape filters = shape_of_rank("W", in[1], std::ssize(image.spatial) + 2);
-    if (differ(image.channels, filters[0]))
-      throw ModelError("X {} has {} channels, but W {} takes {}", x, image.channels, filters,
-                       filters[0]);
-    if (filters[0].is_constant() && filters[0].constant() % rule_.groups() != 0)
-      throw ModelError("the channels of W {} do not divide into {} groups", filters,
-                       rule_.groups());
-    image.channels = filters[1] * rule_.groups();
-    check_per_channel("B", in[2], image.channels);
-    const WindowRule& window = rule_.window_rule();
-    image.spatial =
-        window.input_sizes(image.spatial, window.kernel_of(filters, image.spatial.size()));
-    return {{in[0].type, image.shape()}};
+    return {{in[0].type, rule_.transposed_shape(in[0].shape, in[1].shape, in[2])}};
   }
 
   void run(Inputs in, Outputs out) const override {

@@ -1,0 +1,104 @@
+#include "compute/kernels/phase_convolution.hpp"
+
+#include <algorithm>
+
+#include "compute/kernels/patch_convolution.hpp"
+
+namespace troupe::core {
+namespace {
+
+int64_t taps_of_phase(int64_t kernel, int64_t stride) {
+  return (kernel + stride - 1) / stride;
+}
+
+// For each tap of the kernel, its phase and its place among that phase's taps.
+std::vector<std::pair<int64_t, int64_t>> phases_of_taps(const Shape& filters,
+                                                        std::span<const int64_t> strides) {
+  std::vector<std::pair<int64_t, int64_t>> places = {{0, 0}};
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    const int64_t stride = strides[axis];
+    const int64_t taps = taps_of_phase(filters[axis + 2], stride);
+    for (const auto& [phase, place] : std::exchange(places, {}))
+      for (int64_t tap = 0; tap < filters[axis + 2]; ++tap)
+        places.emplace_back(phase * stride + tap % stride, place * taps + taps - 1 - tap / stride);
+  }
+  return places;
+}
+
+// Each of the pixels holds its phases, which `spread` places in y as the taps of a window.
+void interleave_phases(const Window& spread, Interval pixels, const float* phases, int64_t depth,
+                       float* y) {
+  const WindowAxis& axis = spread.last();
+  const int64_t rows = spread.output_size() / axis.output;
+  const int64_t pixel_size = spread.kernel_size() * depth;
+  spread.for_each_output_row(pixels, [&](int64_t row, Interval part) {
+    float* image = y + row / rows * spread.input_size() * depth;
+    spread.for_each_input_row(row % rows, [&](int64_t y_row, int64_t phase_row) {
+      const float* from = phases + phase_row * axis.kernel * depth;
+      for (int64_t out = part.begin; out < part.end; ++out, from += pixel_size) {
+        const Interval inside = axis.taps_inside(out);
+        std::copy_n(from + inside.begin * depth, inside.size() * depth,
+                    image + (y_row * axis.input + axis.position(out, inside.begin)) * depth);
+      }
+    });
+    phases += part.size() * pixel_size;
+  });
+}
+
+}  // namespace
+
+Shape phase_filter_shape(const Shape& filters, std::span<const int64_t> strides) {
+  Shape phases(strides);
+  phases.push_back(filters[1]);
+  Shape shape = {phases.element_count(), filters[0]};
+  for (size_t axis = 0; axis < strides.size(); ++axis)
+    shape.push_back(taps_of_phase(filters[axis + 2], strides[axis]));
+  return shape;
+}
+
+void split_into_phases(const Tensor& filters, std::span<const int64_t> strides, Tensor& phases) {
+  const auto places = phases_of_taps(filters.shape(), strides);
+  const int64_t channels = filters.dim(0);
+  const int64_t count = filters.dim(1);
+  const int64_t taps = phases.shape().product(2, phases.rank());
+  const float* from = filters.data<float>();
+  float* to = phases.mutable_data<float>();
+  std::fill_n(to, phases.size(), 0);
+  for (int64_t channel = 0; channel < channels; ++channel)
+    for (int64_t filter = 0; filter < count; ++filter)
+      for (const auto& [phase, place] : places)
+        to[((phase * count + filter) * channels + channel) * taps + place] = *from++;
+}
+
+void convolve_by_phases(const PackedConvolution& transposed) {
+  PackedConvolution ordinary = transposed;
+  Window spread = transposed.window;
+  for (int64_t i = 0; i < spread.rank(); ++i) {
+    const WindowAxis& axis = transposed.window.axes[i];
+    const int64_t taps = taps_of_phase(axis.kernel, axis.stride);
+    // Only the strides that the padding does not crop away entirely are computed.
+    const int64_t first = axis.pad_begin / axis.stride;
+    const int64_t count = (axis.pad_begin + axis.input - 1) / axis.stride + 1 - first;
+    ordinary.window.axes[i] = {
+        .input = axis.output, .output = count, .kernel = taps, .pad_begin = taps - 1 - first};
+    spread.axes[i] = {.input = axis.input,
+                      .output = count,
+                      .kernel = axis.stride,
+                      .stride = axis.stride,
+                      .pad_begin = axis.pad_begin % axis.stride};
+  }
+  ordinary.filters *= spread.kernel_size();
+  Tensor bias(kFloat32, {ordinary.filters});
+  if (transposed.bias != nullptr) {
+    for (int64_t first = 0; first < ordinary.filters; first += transposed.filters)
+      std::copy_n(transposed.bias, transposed.filters, bias.mutable_data<float>() + first);
+    ordinary.bias = bias.data<float>();
+  }
+  for_each_patch_block(ordinary, [&](Interval pixels) {
+    Tensor phases(kFloat32, {pixels.size(), ordinary.filters});
+    convolve_patch_block(ordinary, pixels, phases.mutable_data<float>());
+    interleave_phases(spread, pixels, phases.data<float>(), transposed.filters, transposed.y);
+  });
+}
+
+}  // namespace troupe::core

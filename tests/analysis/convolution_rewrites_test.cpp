@@ -1,0 +1,104 @@
+#include <gtest/gtest.h>
+
+#include "tests/analysis/rewriting.hpp"
+
+namespace troupe::core {
+namespace {
+
+struct ConvolutionRewriteCase {
+  std::string_view why;
+  std::string_view nodes;
+  std::string_view want;
+};
+
+// `c` is a convolution of x, and has its shape.
+void expect_convolution_rewrites(std::initializer_list<ConvolutionRewriteCase> cases) {
+  const std::string head = R"(
+      (float[b,4,6,4] x, float[b,4,6,4] other, float[b,4,1,1] gate, float[4,4,1,1] varying,
+       float[b,4,9] line, float[b,16,24,24] large,
+       float[4,4,3,3] w, float[4,4,1,1] w1, float[4,8,1,1] w8, float[4,2,1,1] wgroup,
+       float[4,1,3,3] wdepth, float[4,4,3] wline, float[16,16,3,3] wlarge,
+       float[4] wb, float[4] wc, float[4,1,1] wchannel) => (y)
+      <float zero = {0}, float one = {1}, float six = {6}, float[4] variance = {1,2,3,4},
+       int64[8] around = {0,0,1,2,0,0,0,1}, int64[8] crop = {0,0,-1,0,0,0,0,0},
+       float[4] twice = {1,1,2,2}, int64[2] spatial = {-1,-2}, int64[1] height = {2}> {
+        c = Conv<pads=[1,1,1,1]>(x, w, wb)
+      )";
+  for (const ConvolutionRewriteCase& c : cases)
+    EXPECT_EQ(operators_after_rewrites(head + std::string(c.nodes) + "}"), c.want) << c.why;
+}
+
+constexpr std::string_view kOnePackedConv = "Transpose PackedConv Transpose";
+
+TEST(PackConvolution, TakesConstantFiltersThatFillTheVectors) {
+  expect_convolution_rewrites({
+      {"depthwise", "y = Conv<group=4>(x, wdepth)", kOnePackedConv},
+      {"one axis", "y = Conv<strides=[2]>(line, wline)", kOnePackedConv},
+      {"Winograd", "s = Div(wlarge, six) y = Conv(large, s)", kOnePackedConv},
+      {"transposed", "y = ConvTranspose<strides=[2,2]>(x, w, wb)",
+       "Transpose PackedConvTranspose Transpose"},
+      {"transposed, with gaps", "y = ConvTranspose<strides=[2,2]>(x, w1)", "ConvTranspose"},
+      {"small groups", "y = Conv<group=2>(x, wgroup)", "Conv"},
+      {"filters that vary", "y = Conv(x, varying)", "Conv"},
+  });
+}
+
+TEST(FoldConvolutionPadding, TakesOnlyAddedZeros) {
+  expect_convolution_rewrites({
+      {"zeros", "p = Pad(x, around, zero) y = Conv<pads=[1,0,1,0]>(p, w)", kOnePackedConv},
+      {"ones", "p = Pad(x, around, one) y = Conv(p, w)", "Pad Transpose PackedConv Transpose"},
+      {"edges", R"(p = Pad<mode="edge">(x, around) y = Conv(p, w))",
+       "Pad Transpose PackedConv Transpose"},
+      {"a crop", "p = Pad(x, crop) y = Conv(p, w)", "Pad Transpose PackedConv Transpose"},
+  });
+}
+
+TEST(FoldConvolutionScaling, TakesConstantsThatRunAlongTheChannels) {
+  expect_convolution_rewrites({
+      {"batch norm", "y = BatchNormalization(c, wb, wc, wb, variance)", kOnePackedConv},
+      {"a chain", "m = Mul(wchannel, c) a = Add(m, wchannel) y = Mul(a, six)", kOnePackedConv},
+      {"transposed", "t = ConvTranspose(x, w) y = Mul(t, wchannel)",
+       "Transpose PackedConvTranspose Transpose"},
+      {"along the width", "y = Mul(c, wb)", "Transpose PackedConv Mul Transpose"},
+      {"another reader", "n = BatchNormalization(c, wb, wc, wb, variance) y = Sub(n, c)",
+       "Transpose PackedConv ChannelsLastBatchNormalization Sub Transpose"},
+  });
+}
+
+TEST(KeepChannelsLast, LeavesTransposesOnlyAtTheEnds) {
+  expect_convolution_rewrites({
+      {"two in a row", "y = Conv(c, w1)", "Transpose PackedConv PackedConv Transpose"},
+      {"one axis", "a = Conv<pads=[1,1]>(line, wline) s = Sub(a, line) y = Conv(s, wline)",
+       "Transpose PackedConv Sub PackedConv Transpose"},
+      {"a pool", "p = MaxPool<kernel_shape=[2,3]>(c) y = Conv(p, w1)",
+       "Transpose PackedConv ChannelsLastMaxPool PackedConv Transpose"},
+      {"a gate", "y = Mul(c, gate)", "Transpose PackedConv Reshape Mul Transpose"},
+      {"resized", R"(y = Resize<mode="linear">(c, , twice))",
+       "Transpose PackedConv Resize Transpose"},
+      {"split and joined",
+       "p, q = Split<axis=1, num_outputs=2>(c) j = Concat<axis=-3>(q, x, p) y = Conv(j, w8)",
+       "Transpose PackedConv Split Concat PackedConv Transpose"},
+      {"global pool", "y = GlobalAveragePool(c)", "Transpose PackedConv ReduceMean Reshape"},
+      {"no spatial axis is left", "y = ReduceMean<keepdims=0>(c, spatial)",
+       "Transpose PackedConv ReduceMean"},
+      {"one is left", "y = ReduceMean<keepdims=0>(c, height)",
+       "Transpose PackedConv Transpose ReduceMean"},
+      {"the model's own Transpose", "y = Transpose<perm=[0,2,3,1]>(c)", "Transpose PackedConv"},
+      {"a planar operand", "y = Sub(c, other)", "Transpose PackedConv Transpose Sub"},
+  });
+}
+
+TEST(FuseConvolutionEpilogue, TakesAResidualAndThenAnActivation) {
+  expect_convolution_rewrites({
+      {"both", "a = Add(x, c) y = Relu(a)", "Transpose ResidualConv Transpose"},
+      {"the other order", "a = Relu(c) y = Add(a, x)", "Transpose PackedConv Add Transpose"},
+      {"broadcast", "y = Add(c, gate)", "Transpose PackedConv Reshape Add Transpose"},
+      {"itself", "y = Add(c, c)", "Transpose PackedConv Add Transpose"},
+      {"ReLU6", "y = Clip(c, zero, six)", kOnePackedConv},
+      {"other bounds", "y = Clip(c, zero, one)", "Transpose PackedConv Clip Transpose"},
+      {"SiLU", "s = Sigmoid(c) y = Mul(c, s)", kOnePackedConv},
+  });
+}
+
+}  // namespace
+}  // namespace troupe::core
