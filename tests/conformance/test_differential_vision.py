@@ -2,74 +2,20 @@
 
 import numpy as np
 import pytest
-from onnx import helper, numpy_helper
 
-from tests.python_support.program import run_onnxruntime, run_troupe
+from tests.conformance.random_model import RandomModel
 
 OPSET = 21
 NODES_OF_MODEL = 12  # A model holds many cases, because starting a process costs more than one.
 
 
-class RandomModel:
-    def __init__(self, seed):
-        self.random = np.random.default_rng(seed)
-        self.nodes = []
-        self.inputs = {}
-        self.weights = []
-        self.outputs = []
-
-    def pick(self, *options):
-        return options[self.random.integers(len(options))]
-
-    def integers(self, low, high, count):
-        return self.random.integers(low, high + 1, count).tolist()
-
-    def between(self, low, high):
-        return self.integers(low, high, 1)[0]
-
-    def given(self, array, constant=False):
-        name = f"given_{len(self.inputs) + len(self.weights)}"
-        if constant:
-            self.weights.append(numpy_helper.from_array(np.asarray(array), name))
-        else:
-            self.inputs[name] = np.asarray(array)
-        return name
-
-    def floats(self, shape, low=-1, high=1, constant=False, dtype=np.float32):
-        return self.given(self.random.uniform(low, high, shape).astype(dtype), constant)
-
+class VisionModel(RandomModel):
     def filters(self, shape, constant=True):
         bound = 2 / np.sqrt(np.prod(shape[1:]))
         return self.floats(shape, -bound, bound, constant)
 
-    def node(self, operator, *inputs, **attributes):
-        name = f"node_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
-        return name
-
     def image_sizes(self, rank, least=1):
         return self.integers(least, least + (150, 24, 6)[rank - 1], rank)
-
-    def check(self, flags):
-        inputs = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-            for name, x in self.inputs.items()
-        ]
-        outputs = [helper.make_empty_tensor_value_info(name) for name in self.outputs]
-        graph = helper.make_graph(self.nodes, "random", inputs, outputs, self.weights)
-        model = helper.make_model(
-            graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=10
-        )
-        expected = run_onnxruntime(model, self.inputs)
-        for port, want in zip(model.graph.output, expected, strict=True):
-            element = helper.np_dtype_to_tensor_dtype(want.dtype)
-            port.type.CopyFrom(helper.make_tensor_type_proto(element, None))
-        makers = {name: node for node in self.nodes for name in node.output}
-        results = run_troupe(model, self.inputs, flags)
-        for name, got, want in zip(self.outputs, results, expected, strict=True):
-            np.testing.assert_allclose(
-                got, want, rtol=1e-4, atol=1e-4, strict=True, err_msg=str(makers[name])
-            )
 
 
 def window_attributes(m, rank, dilates=True):
@@ -252,7 +198,7 @@ FAMILIES = [
     ("family", "seed"), [(family, seed) for family, seeds in FAMILIES for seed in range(seeds)]
 )
 def test_agrees_with_onnxruntime(family, seed):
-    model = RandomModel(seed)
+    model = VisionModel(seed, OPSET)
     for _ in range(NODES_OF_MODEL):
         model.outputs.append(family(model))
     model.check(["--threads", 1 + seed % 2])

@@ -1,0 +1,62 @@
+"""A seeded model that is built node by node, and then compared with ONNX Runtime."""
+
+import numpy as np
+from onnx import helper, numpy_helper
+
+from tests.python_support.program import run_onnxruntime, run_troupe
+
+
+class RandomModel:
+    def __init__(self, seed, opset):
+        self.opset = opset
+        self.random = np.random.default_rng(seed)
+        self.nodes = []
+        self.inputs = {}
+        self.weights = []
+        self.outputs = []
+
+    def pick(self, *options):
+        return options[self.random.integers(len(options))]
+
+    def integers(self, low, high, count):
+        return self.random.integers(low, high + 1, count).tolist()
+
+    def between(self, low, high):
+        return self.integers(low, high, 1)[0]
+
+    def given(self, array, constant=False):
+        name = f"given_{len(self.inputs) + len(self.weights)}"
+        if constant:
+            self.weights.append(numpy_helper.from_array(np.asarray(array), name))
+        else:
+            self.inputs[name] = np.asarray(array)
+        return name
+
+    def floats(self, shape, low=-1, high=1, constant=False, dtype=np.float32):
+        return self.given(self.random.uniform(low, high, shape).astype(dtype), constant)
+
+    def node(self, operator, *inputs, **attributes):
+        name = f"node_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
+        return name
+
+    def check(self, flags):
+        inputs = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for name, x in self.inputs.items()
+        ]
+        outputs = [helper.make_empty_tensor_value_info(name) for name in self.outputs]
+        graph = helper.make_graph(self.nodes, "random", inputs, outputs, self.weights)
+        model = helper.make_model(
+            graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=10
+        )
+        expected = run_onnxruntime(model, self.inputs)
+        for port, want in zip(model.graph.output, expected, strict=True):
+            element = helper.np_dtype_to_tensor_dtype(want.dtype)
+            port.type.CopyFrom(helper.make_tensor_type_proto(element, None))
+        makers = {name: node for node in self.nodes for name in node.output}
+        results = run_troupe(model, self.inputs, flags)
+        for name, got, want in zip(self.outputs, results, expected, strict=True):
+            np.testing.assert_allclose(
+                got, want, rtol=1e-4, atol=1e-4, strict=True, err_msg=str(makers[name])
+            )
