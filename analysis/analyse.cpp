@@ -15,12 +15,15 @@ namespace {
 
 Facts input_facts(const Program& program, bool share_symbols) {
   Facts facts;
-  for (const Port& port : program.inputs)
-    facts.push_back(map_dims(without_local_symbols(port.declared), [&](const Dim& dim) {
-      // The items of a sequence may each have their own size.
-      const bool believed = share_symbols && port.declared.is_tensor();
-      return dim.is_constant() || believed ? dim : Dim::unknown();
-    }));
+  for (const Port& port : program.inputs) {
+    // The items of a sequence may each have their own size.
+    const bool believes_symbols = share_symbols && port.declared.is_tensor();
+    Fact& fact =
+        facts.emplace_back(map_dims(without_local_symbols(port.declared), [&](const Dim& dim) {
+          return dim.is_constant() || believes_symbols ? dim : Dim::unknown();
+        }));
+    if (fact.is_sequence() && !share_symbols) fact.shape = {};
+  }
   return facts;
 }
 

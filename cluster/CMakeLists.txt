@@ -1,1 +1,1 @@
-troupe_folder(cluster PUBLIC troupe_compute troupe_transport)
+troupe_folder(cluster PUBLIC troupe_actors troupe_codec troupe_transport)

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+
+#include "base/error.hpp"
+#include "compute/inference_cache.hpp"
+#include "graph/onnx/model.hpp"
+#include "launcher/launcher.hpp"
+#include "troupe/troupe.hpp"
+
+// Between the public types and the ones inside, which are free to change.
+namespace troupe::core {
+
+struct LoadedModel {
+  explicit LoadedModel(onnx::Model model);
+
+  onnx::Model syntax;
+  Program program;
+};
+
+struct PreparedOperator {
+  explicit PreparedOperator(Operation made) : operation(std::move(made)), keyed(operation) {}
+
+  Operation operation;
+  KeyedKernel keyed;
+};
+
+struct Access {
+  static const Tensor& inner(const troupe::Tensor& tensor) { return *tensor.tensor_; }
+  static const PreparedOperator& inner(const Operator& op) { return *op.operator_; }
+  static const std::shared_ptr<const LoadedModel>& inner(const Model& model) { return model.model_; }
+
+  static troupe::Tensor outer(Tensor tensor) {
+    return troupe::Tensor(std::make_shared<const Tensor>(std::move(tensor)));
+  }
+  static Model outer(onnx::Model model) {
+    return Model(std::make_shared<const LoadedModel>(std::move(model)));
+  }
+};
+
+Value inner(const troupe::Value& value);
+Fact inner(const ValueType& type);
+InputShapes inner(const troupe::InputShapes& shapes);
+LaunchOptions inner(const SessionOptions& options);
+
+troupe::Value outer(Value value);
+std::vector<troupe::Value> outer(std::vector<Value> values);
+ValueType outer(const Fact& fact);
+
+// Runs the body of a public function, so that only troupe::Error leaves it.
+template <class Body>
+auto guarded(const Body& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    throw troupe::Error(static_cast<troupe::Error::Kind>(error.kind()), error.what());
+  } catch (const std::bad_alloc&) {
+    throw troupe::Error(troupe::Error::Kind::kLimit, "out of memory");
+  }
+}
+
+}  // namespace troupe::core

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "troupe/value.hpp"
+
+namespace troupe {
+namespace core {
+struct LoadedModel;
+}
+
+struct Port {
+  std::string name;
+  ValueType type;
+  bool has_default = false;  // an input that has an initializer
+};
+
+using InputShapes = std::map<std::string, Shape>;
+
+enum class Format { kText, kJson };
+
+// An ONNX model. Copies share it.
+class Model {
+ public:
+  // An .onnx file, which is mapped and must not change while in use, or text in an .onnxtxt file.
+  static Model load(const std::filesystem::path& path);
+  static Model from_bytes(std::span<const std::byte> bytes);
+  static Model from_text(std::string_view text);
+
+  // As one .onnx file, with the weights inside.
+  void save(const std::filesystem::path& path) const;
+
+  // As the file declares them.
+  std::vector<Port> inputs() const;
+  std::vector<Port> outputs() const;
+  // Throws, suggesting the nearest name, if there is none.
+  Port input(const std::string& name) const;
+
+  // As analysis finds them, without running the model. Throws if the model cannot succeed.
+  std::vector<Port> infer_outputs(const InputShapes& shapes = {}) const;
+  // What `troupe inspect` prints.
+  std::string inspect(const InputShapes& shapes = {}, Format format = Format::kText) const;
+
+ private:
+  friend core::Access;
+  explicit Model(std::shared_ptr<const core::LoadedModel> model) : model_(std::move(model)) {}
+
+  std::shared_ptr<const core::LoadedModel> model_;
+};
+
+}  // namespace troupe

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "troupe/model.hpp"
+
+namespace troupe {
+namespace core {
+class Launcher;
+}
+
+struct SessionOptions {
+  // With neither of these two, the model runs in this process.
+  int local = 0;                     // worker processes to start on loopback
+  std::vector<std::string> workers;  // running workers, each HOST:PORT
+
+  int threads = 0;                 // here, or in each local worker; 0 uses the cores that there are
+  std::string placement = "auto";  // or "pipeline", or "random:SEED"
+  InputShapes shapes;              // to plan for; by default, the first request's
+  bool rewrites = true;
+  std::filesystem::path cache;     // for weights; by default $TROUPE_CACHE or ~/.cache/troupe
+  std::string program = "troupe";  // the command that local workers are started with
+  std::function<void(const std::string&)> on_warning;
+};
+
+struct RunOptions {
+  std::optional<std::chrono::duration<double>> timeout;
+  std::stop_token stop;
+};
+
+using NamedValues = std::map<std::string, Value>;
+
+// What was counted since the session began. docs/command-line.md explains the names.
+struct Report {
+  using Counts = std::map<std::string, int64_t>;
+  struct Worker {
+    std::string address;
+    Counts counts;
+  };
+
+  Counts launcher;
+  std::vector<Worker> workers;
+};
+
+// A model ready to run. Many threads may use one at once, and their requests overlap.
+class Session {
+ public:
+  explicit Session(const Model& model, const SessionOptions& options = {});
+
+  // In the order of Model::outputs(). They stay valid whatever becomes of the session.
+  std::vector<Value> run(const NamedValues& inputs, const RunOptions& options = {}) const;
+
+  // Places the model for inputs like these and sends its weights, so that no request has to.
+  void prepare(const NamedValues& inputs) const;
+
+  // The arithmetic operations of such a request, with each loop body and branch counted once.
+  double estimate_operations(const NamedValues& inputs) const;
+  Report report() const;
+
+ private:
+  std::shared_ptr<core::Launcher> launcher_;
+};
+
+// What `troupe plan` prints. No worker is started or reached.
+std::string describe_plan(const Model& model, const SessionOptions& options = {},
+                          Format format = Format::kText);
+
+}  // namespace troupe

@@ -1,0 +1,11 @@
+#pragma once
+
+// All of Troupe's C++ interface. Anything in the namespace troupe::core is not part of it.
+
+#include "troupe/builder.hpp"
+#include "troupe/eager.hpp"
+#include "troupe/error.hpp"
+#include "troupe/files.hpp"
+#include "troupe/model.hpp"
+#include "troupe/session.hpp"
+#include "troupe/value.hpp"

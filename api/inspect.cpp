@@ -1,0 +1,110 @@
+#include <set>
+
+#include "analysis/diagnose.hpp"
+#include "api/bridge.hpp"
+#include "api/rendering.hpp"
+
+namespace troupe {
+namespace core {
+namespace {
+
+Json port_json(const std::string& name, const Fact& fact) {
+  Json shape = fact.shape.has_rank() ? Json::array() : Json();
+  if (fact.shape.has_rank())
+    for (const Dim& dim : fact.shape.dims())
+      shape.push_back(dim.is_constant() ? Json(dim.constant())
+                      : dim.is_unknown() ? Json()
+                                         : Json(to_string(dim)));
+  return {{"name", name},
+          {"dtype", fact.type == kUndefined ? Json() : Json(to_string(fact.type))},
+          {"shape", shape},
+          {"type", to_string(fact)}};
+}
+
+Json operators_json(const Program& program) {
+  std::map<std::pair<std::string, int>, std::pair<int64_t, bool>> uses;
+  for (const Function& function : program.functions) {
+    for (const Node& node : function.nodes) {
+      // A loop calls itself again, and Troupe's own operators are not the file's.
+      const bool is_own = node.operation.domain == kTroupeDomain && !node.is_call() &&
+                          node.operation.type != "Partial" && !node.operation.type.starts_with("Switch");
+      if (is_own && is_supported(node)) continue;
+      auto& [count, supported] = uses[{to_string(node.operation), node.operation.version}];
+      ++count;
+      supported = is_supported(node);
+    }
+  }
+  Json list = Json::array();
+  for (const auto& [key, use] : uses)
+    list.push_back(
+        {{"name", key.first}, {"opset", key.second}, {"count", use.first}, {"supported", use.second}});
+  return list;
+}
+
+int64_t parameter_count(const Program& program) {
+  std::set<const Weight*> seen;
+  int64_t count = 0;
+  for (const Function& function : program.functions)
+    for (const Variable& variable : function.variables)
+      if (variable.weight && seen.insert(variable.weight.get()).second)
+        count += variable.weight->shape.element_count();
+  for (const Port& port : program.inputs)
+    if (port.fallback) count += port.fallback.size();
+  return count;
+}
+
+Json inspection(const Program& imported) {
+  const Analysis analysis = analyse(imported, {.rewrites = false});
+  const Estimator estimator(analysis.program, {});
+  const ProgramEstimate estimated = estimate(analysis.program, estimator);
+  Json json = {{"inputs", Json::array()}, {"outputs", Json::array()}};
+  for (const Port& port : imported.inputs) {
+    json["inputs"].push_back(port_json(port.name, port.declared));
+    json["inputs"].back()["has_default"] = static_cast<bool>(port.fallback);
+  }
+  for (size_t i = 0; i < imported.outputs.size(); ++i)
+    json["outputs"].push_back(port_json(imported.outputs[i].name, analysis.outputs[i]));
+  json["operators"] = operators_json(imported);
+  json["parameters"] = parameter_count(imported);
+  json["weight_bytes"] = estimated.weight_bytes;
+  json["flops"] = estimated.operations;
+  json["memory_bytes"] = estimated.weight_bytes + estimated.peak_value_bytes;
+  json["assumed_shapes"] = estimator.assumptions();
+  json["warnings"] = analysis.warnings;
+  return json;
+}
+
+std::string inspection_text(const Json& json) {
+  std::string text;
+  for (const char* side : {"inputs", "outputs"}) {
+    text += fmt::format("{}\n", side);
+    for (const Json& port : json[side])
+      text += fmt::format("  {}: {}{}\n", port["name"].get<std::string>(), port["type"].get<std::string>(),
+                          port.value("has_default", false) ? " (has a default)" : "");
+  }
+  text += "operators\n";
+  for (const Json& op : json["operators"])
+    text += fmt::format("  {:>6} {}{}\n", op["count"].get<int64_t>(), op["name"].get<std::string>(),
+                        op["supported"] ? "" : fmt::format(" (opset {}): unsupported", op["opset"].get<int>()));
+  text += fmt::format("parameters  {} ({})\n", json["parameters"].get<int64_t>(),
+                      quantity(json["weight_bytes"], "B"));
+  text += fmt::format("arithmetic  {}, with each branch and loop body counted once\n",
+                      quantity(json["flops"], "FLOP"));
+  text += fmt::format("memory      about {}\n", quantity(json["memory_bytes"], "B"));
+  if (const auto assumed = json["assumed_shapes"].get<std::vector<std::string>>(); !assumed.empty())
+    text += fmt::format("assuming    {}\n", fmt::join(assumed, " "));
+  for (const Json& warning : json["warnings"]) text += "warning: " + warning.get<std::string>() + "\n";
+  return text;
+}
+
+}  // namespace
+}  // namespace core
+
+std::string Model::inspect(const InputShapes& shapes, Format format) const {
+  return core::guarded([&] {
+    const core::Json json = core::inspection(with_input_shapes(model_->program, core::inner(shapes)));
+    return format == Format::kJson ? core::to_text(json) : core::inspection_text(json);
+  });
+}
+
+}  // namespace troupe

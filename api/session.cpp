@@ -1,0 +1,47 @@
+#include "api/bridge.hpp"
+
+namespace troupe {
+namespace {
+
+core::NamedValues inner_values(const NamedValues& values) {
+  core::NamedValues result;
+  for (const auto& [name, value] : values) result.emplace_hint(result.end(), name, core::inner(value));
+  return result;
+}
+
+}  // namespace
+
+Session::Session(const Model& model, const SessionOptions& options)
+    : launcher_(core::guarded([&] {
+        const auto& loaded = core::Access::inner(model);
+        return std::make_shared<core::Launcher>(
+            std::shared_ptr<const core::Program>(loaded, &loaded->program), core::inner(options));
+      })) {}
+
+std::vector<Value> Session::run(const NamedValues& inputs, const RunOptions& options) const {
+  return core::guarded([&] {
+    return core::outer(launcher_->run(inner_values(inputs), {options.timeout, options.stop}));
+  });
+}
+
+void Session::prepare(const NamedValues& inputs) const {
+  core::guarded([&] { launcher_->prepare(inner_values(inputs)); });
+}
+
+double Session::estimate_operations(const NamedValues& inputs) const {
+  return core::guarded([&] { return launcher_->estimated_operations(inner_values(inputs)); });
+}
+
+Report Session::report() const {
+  const core::LaunchReport counted = core::guarded([&] { return launcher_->report(); });
+  Report report{{{"messages_received", counted.messages_received},
+                 {"peak_rss_bytes", core::peak_resident_bytes()}}};
+  for (size_t i = 0; i < counted.workers.size(); ++i) {
+    Report::Worker& worker = report.workers.emplace_back(Report::Worker{counted.addresses[i]});
+    for (const auto& [name, field] : core::kReportFields)
+      worker.counts.emplace(name, counted.workers[i].*field);
+  }
+  return report;
+}
+
+}  // namespace troupe

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "troupe/troupe.hpp"
+
+// The commands, apart from how their flags are spelt. Each throws if it fails.
+namespace troupe::cli {
+
+struct InputArguments {
+  std::vector<std::string> assignments;  // NAME=VALUE
+  std::filesystem::path folder;
+};
+
+struct Arguments {
+  std::filesystem::path model;
+  InputArguments inputs;
+  SessionOptions session;
+  std::filesystem::path report;
+  bool json = false;
+
+  std::filesystem::path outputs;
+  std::string output_format = "npy";
+  std::optional<double> timeout_seconds;
+
+  int64_t requests = 100;
+  int concurrency = 1;
+
+  std::string listen;
+  int64_t memory_bytes = 0;
+  bool until_input_ends = false;
+};
+
+void run(const Arguments& arguments, const std::stop_token& interrupt);
+void bench(const Arguments& arguments, const std::stop_token& interrupt);
+void work(const Arguments& arguments, const std::stop_token& interrupt);
+
+NamedValues read_inputs(const Model& model, const InputArguments& arguments);
+// A JSON number, string, bool, nested list or null, as a value of this input.
+Value parse_literal(const std::string& text, const Port& port);
+void write_report(const std::filesystem::path& path, const Session& session);
+
+}  // namespace troupe::cli

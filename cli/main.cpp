@@ -1,0 +1,204 @@
+// The troupe command's flags and help.
+
+#include <cstdio>
+#include <regex>
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include "cli/commands.hpp"
+#include "cli/interrupts.hpp"
+
+namespace troupe::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+constexpr int kMostThreads = 4096;
+
+CLI::Validator matching(const char* pattern, const std::string& form) {
+  return {[regex = std::regex(pattern), form](const std::string& text) {
+            // The standard library matches by recursion, which a long text would overflow.
+            constexpr size_t kLongest = 256;
+            return text.size() <= kLongest && std::regex_match(text, regex) ? "" : text + " is not " + form;
+          },
+          form};
+}
+
+void add_model(CLI::App& command, Arguments& arguments) {
+  command.add_option("MODEL", arguments.model, "An .onnx file, or ONNX's text syntax in .onnxtxt")
+      ->required()
+      ->type_name("");
+  const auto add_shape = [&arguments](const std::string& text) {
+    const size_t equals = text.rfind('=');
+    const std::string sizes = text.substr(equals + 1);
+    if (equals == std::string::npos || !matching(R"((\d{1,15}(x\d{1,15})*)?)", "sizes")(sizes).empty())
+      throw CLI::ValidationError(text + " is not like NAME=1x128");
+    Shape& shape = arguments.session.shapes[text.substr(0, equals)] = {};
+    std::istringstream stream(sizes);
+    for (std::string size; std::getline(stream, size, 'x');) shape.push_back(std::stoll(size));
+  };
+  command.add_option("--shape", "An input's sizes, to plan or inspect for; may be repeated")
+      ->type_name("NAME=1x128")
+      ->take_all()
+      ->each(add_shape);
+}
+
+void add_inputs(CLI::App& command, Arguments& arguments) {
+  const auto has_name = [](const std::string& text) {
+    return text.find('=') == std::string::npos ? text + " is not NAME=VALUE" : "";
+  };
+  command
+      .add_option("-i,--input", arguments.inputs.assignments,
+                  "A .npy or .pb file, or JSON such as 20 or [[1,2]]; may be repeated")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false)
+      ->check(has_name);
+  command.add_option("--inputs", arguments.inputs.folder, "A folder of input_0.pb, input_1.pb, ...")
+      ->type_name("DIR");
+  command.add_option("--report", arguments.report, "Write what each worker counted, as JSON")
+      ->type_name("FILE");
+}
+
+void add_resources(CLI::App& command, Arguments& arguments) {
+  command.add_option("--threads", arguments.session.threads, "Compute threads in each process")
+      ->check(CLI::Range(1, kMostThreads).description(""));
+  command.add_option("--cache", arguments.session.cache, "The weight cache; ~/.cache/troupe by default")
+      ->type_name("DIR");
+}
+
+void add_where(CLI::App& command, Arguments& arguments) {
+  SessionOptions& session = arguments.session;
+  CLI::Option* local =
+      command.add_option("--local", session.local, "Start this many workers on this machine")
+          ->check(CLI::Range(1, 256).description(""));
+  command.add_option("--workers", session.workers, "Use these running workers")
+      ->type_name("HOST:PORT,...")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->excludes(local);
+  command.add_option("--placement", session.placement, "How to cut the model; auto by default")
+      ->type_name("")
+      ->check(matching(R"(auto|pipeline|random:\d{1,19})", "auto|pipeline|random:SEED"));
+  command.add_flag_callback("--no-rewrites", [&session] { session.rewrites = false; },
+                            "Neither fuse operators nor inline calls");
+  add_resources(command, arguments);
+}
+
+void add_run(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand("run", "Run a model once");
+  add_model(command, arguments);
+  add_inputs(command, arguments);
+  add_where(command, arguments);
+  command.add_option("--outputs", arguments.outputs, "Write the outputs here, instead of a summary")
+      ->type_name("DIR");
+  command.add_option("--format", arguments.output_format, "Of the output files; npy by default")
+      ->check(CLI::IsMember({"npy", "pb"}));
+  command
+      .add_option_function<double>(
+          "--timeout", [&arguments](double seconds) { arguments.timeout_seconds = seconds; },
+          "Give the request up after this long")
+      ->type_name("SECONDS")
+      ->check(CLI::PositiveNumber.description(""));
+  command.footer(R"(Examples:
+  troupe run fibonacci.onnxtxt -i n=20
+  troupe run model.onnx -i input_ids=ids.npy --outputs results
+  troupe run model.onnx --inputs test_data_set_0 --local 2 --placement pipeline)");
+}
+
+void add_bench(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand("bench", "Time a model's load and requests");
+  add_model(command, arguments);
+  add_inputs(command, arguments);
+  add_where(command, arguments);
+  command.add_option("--requests", arguments.requests, "How many to time; 100 by default")
+      ->check(CLI::Range(1, 100'000'000).description(""));
+  command.add_option("--concurrency", arguments.concurrency, "How many at a time; 1 by default")
+      ->check(CLI::Range(1, kMostThreads).description(""));
+  command.add_flag("--json", arguments.json, "Print JSON");
+  command.footer(R"(Examples:
+  troupe bench model.onnx -i x=x.npy --threads 1
+  troupe bench model.onnx -i x=x.npy --local 2 --placement pipeline --concurrency 4 --json)");
+}
+
+void add_descriptions(CLI::App& app, Arguments& arguments) {
+  CLI::App& plan = *app.add_subcommand("plan", "Show each worker's actors, without starting any");
+  add_model(plan, arguments);
+  add_where(plan, arguments);
+  plan.add_flag("--json", arguments.json, "Print JSON");
+  plan.footer("Example:\n  troupe plan model.onnx --local 3 --placement pipeline --shape x=1x128");
+
+  CLI::App& inspect = *app.add_subcommand("inspect", "Show a model's types, operators and costs");
+  add_model(inspect, arguments);
+  inspect.add_flag("--json", arguments.json, "Print JSON");
+  inspect.footer("Example:\n  troupe inspect model.onnx --shape input_ids=1x128");
+
+  app.add_subcommand("operators", "List the supported operators");
+}
+
+void add_worker(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand("worker", "Serve launchers until stopped");
+  command.add_option("--listen", arguments.listen, "On loopback; port 0 picks a free one")
+      ->type_name("HOST:PORT")
+      ->required();
+  add_resources(command, arguments);
+  command.add_option("--memory", arguments.memory_bytes, "Fail requests that need more, such as 512M")
+      ->type_name("SIZE")
+      ->transform(CLI::AsSizeValue(false).description(""));
+  command.add_flag("--until-input-ends", arguments.until_input_ends, "Exit when standard input closes");
+  command.footer(R"(Example:
+  troupe worker --listen 127.0.0.1:7070 &
+  troupe run model.onnx -i x=x.npy --workers 127.0.0.1:7070)");
+}
+
+void perform(const std::string& command, Arguments& arguments) {
+  const std::stop_token interrupt = watch_for_interrupts(command == "worker" ? 0 : kFailed);
+  const Format format = arguments.json ? Format::kJson : Format::kText;
+  arguments.session.program = std::filesystem::read_symlink("/proc/self/exe");
+  arguments.session.on_warning = [](const std::string& text) { fmt::print(stderr, "warning: {}\n", text); };
+  if (command == "run") run(arguments, interrupt);
+  if (command == "bench") bench(arguments, interrupt);
+  if (command == "worker") work(arguments, interrupt);
+  if (command == "operators") fmt::print("{}", describe_operators());
+  if (command == "plan")
+    fmt::print("{}", describe_plan(Model::load(arguments.model), arguments.session, format));
+  if (command == "inspect")
+    fmt::print("{}", Model::load(arguments.model).inspect(arguments.session.shapes, format));
+  if (std::fflush(stdout) != 0)
+    throw std::system_error(errno, std::generic_category(), "cannot write the output");
+}
+
+int parse_and_perform(int count, char** words) {
+  Arguments arguments;
+  CLI::App app("Runs ONNX models, with their branches, loops and recursion, on one machine or many.",
+               "troupe");
+  app.set_version_flag("--version", "troupe " TROUPE_VERSION);
+  app.require_subcommand(1);
+  add_run(app, arguments);
+  add_bench(app, arguments);
+  add_descriptions(app, arguments);
+  add_worker(app, arguments);
+  app.footer(R"(Examples:
+  troupe inspect model.onnx
+  troupe run model.onnx -i x=x.npy --local 2
+  troupe run --help)");
+  try {
+    app.parse(count, words);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kWrongUsage;
+  }
+  perform(app.get_subcommands().front()->get_name(), arguments);
+  return 0;
+}
+
+}  // namespace
+}  // namespace troupe::cli
+
+int main(int count, char** words) {
+  try {
+    return troupe::cli::parse_and_perform(count, words);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "error: %s\n", error.what());
+    return troupe::cli::kFailed;
+  }
+}

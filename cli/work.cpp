@@ -1,0 +1,37 @@
+#include <condition_variable>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+#include <unistd.h>
+
+#include "cli/commands.hpp"
+#include "cluster/worker.hpp"
+#include "launcher/local_workers.hpp"
+
+namespace troupe::cli {
+namespace {
+
+// The launcher has gone, and nobody waits for a clean end.
+void exit_when_input_ends() {
+  for (char letter = 0; TEMP_FAILURE_RETRY(read(STDIN_FILENO, &letter, 1)) > 0;) continue;
+  std::_Exit(EXIT_SUCCESS);
+}
+
+}  // namespace
+
+void work(const Arguments& arguments, const std::stop_token& interrupt) {
+  if (arguments.until_input_ends) std::thread(exit_when_input_ends).detach();
+  if (arguments.memory_bytes > 0) core::set_memory_limit(arguments.memory_bytes);
+  core::WorkerOptions options{arguments.listen, arguments.session.threads};
+  if (!arguments.session.cache.empty()) options.cache = arguments.session.cache;
+  const core::Worker worker(options);
+  fmt::print("{}{}\n", core::LocalWorkers::kAnnouncement, worker.address());
+  std::fflush(stdout);
+
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait(lock, interrupt, [] { return false; });
+}
+
+}  // namespace troupe::cli

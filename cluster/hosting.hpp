@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "actors/host.hpp"
+#include "base/worker_report.hpp"
+#include "cluster/weight_store.hpp"
+
+// What a worker does for a plan, whether it is a process of its own or the launcher's.
+namespace troupe::core {
+
+// Derives and maps the weights, compiles the stages and starts the actors.
+std::shared_ptr<Host> start_host(Scheduler& scheduler, WeightStore& store,
+                                 std::shared_ptr<const Plan> plan, WorkerId worker,
+                                 std::shared_ptr<Peers> peers, std::string name);
+
+// All but what only the bus can count.
+WorkerReport report_of(const Host& host);
+
+}  // namespace troupe::core

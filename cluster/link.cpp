@@ -1,0 +1,42 @@
+#include "cluster/link.hpp"
+
+namespace troupe::core {
+
+void Link::connect(const std::vector<std::string>& addresses, const Wiring& wiring, WorkerId self) {
+  workers_.resize(addresses.size());
+  if (std::ranges::count(wiring.units, self, &Unit::worker) == 0) return;
+  for (const Unit& unit : wiring.units) {
+    if (unit.worker == self || workers_[unit.worker] != 0) continue;
+    workers_[unit.worker] = bus_.connect(addresses[unit.worker]);
+    addresses_[workers_[unit.worker]] = addresses[unit.worker];
+  }
+}
+
+const std::string* Link::address_of(PeerId peer) const {
+  const auto found = addresses_.find(peer);
+  return found == addresses_.end() ? nullptr : &found->second;
+}
+
+void Link::add_counts(WorkerReport& report) const {
+  report.messages_sent = messages_sent_;
+  report.tensor_bytes_sent = tensor_bytes_sent_;
+}
+
+void Link::send(WorkerId to, std::vector<Token> tokens) {
+  tell(to == kLauncher ? launcher_ : workers_[to], message::Tokens{std::move(tokens)});
+}
+
+void Link::fail(RequestId request, const Error& error) {
+  tell_launcher(message::Failure{request, error.kind(), error.what()});
+}
+
+void Link::emit(RequestId request, int64_t index, Value value) {
+  tell_launcher(message::Emitted{request, index, std::move(value)});
+}
+
+void Link::tell(PeerId to, message::Body body) {
+  ++messages_sent_;
+  tensor_bytes_sent_ += post(bus_, to, {deployment_, std::move(body)});
+}
+
+}  // namespace troupe::core

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <vector>
+
+#include "actors/host.hpp"
+#include "cluster/post.hpp"
+
+namespace troupe::core {
+
+// Joins one deployment's actors to the bus, and counts what they send.
+class Link final : public Peers {
+ public:
+  Link(Bus& bus, message::DeploymentId deployment, PeerId launcher)
+      : bus_(bus), deployment_(deployment), launcher_(launcher) {}
+
+  // Reaches every other worker that has actors. It blocks, and comes before any other use.
+  void connect(const std::vector<std::string>& addresses, const Wiring& wiring, WorkerId self);
+
+  PeerId launcher() const { return launcher_; }
+  // Null unless it is one of this deployment's workers.
+  const std::string* address_of(PeerId peer) const;
+
+  void tell_launcher(message::Body body) { tell(launcher_, std::move(body)); }
+  void add_counts(WorkerReport& report) const;
+
+  void send(WorkerId to, std::vector<Token> tokens) override;
+  void fail(RequestId request, const Error& error) override;
+  void emit(RequestId request, int64_t index, Value value) override;
+
+ private:
+  void tell(PeerId to, message::Body body);
+
+  Bus& bus_;
+  const message::DeploymentId deployment_;
+  const PeerId launcher_;
+  std::vector<PeerId> workers_;
+  std::map<PeerId, std::string> addresses_;
+  std::atomic<int64_t> messages_sent_{0};
+  std::atomic<int64_t> tensor_bytes_sent_{0};
+};
+
+}  // namespace troupe::core

@@ -1,0 +1,176 @@
+#include <algorithm>
+#include <cstring>
+
+#include "codec/fields.hpp"
+#include "codec/message.hpp"
+
+namespace troupe::core::message {
+namespace {
+
+class Decoder {
+ public:
+  Decoder(schema::Message::Reader in, std::span<const std::span<const std::byte>> pieces)
+      : in_(in), pieces_(pieces) {
+    for (const auto& piece : pieces) bytes_left_ += piece.size();
+  }
+
+  Body read() {
+    switch (in_.which()) {
+      case schema::Message::TOKENS:
+        return read_tokens();
+      case schema::Message::OFFER:
+        return read_offer();
+      case schema::Message::WANTED:
+        return Wanted{schema::vector_of<uint32_t>(in_.getWanted())};
+      case schema::Message::CHUNK:
+        return Chunk{in_.getChunk(), only_bytes()};
+      case schema::Message::DEPLOY:
+        return Deploy{in_.getDeploy().getWorker(), schema::read_texts(in_.getDeploy().getAddresses()),
+                      only_bytes()};
+      case schema::Message::READY:
+        return Ready{};
+      case schema::Message::FAILURE:
+        return read_failure();
+      case schema::Message::CANCEL:
+        return read_cancel();
+      case schema::Message::EMITTED:
+        return Emitted{in_.getEmitted().getRequest(), in_.getEmitted().getIndex(), only_value()};
+      case schema::Message::TAKEN:
+        return Taken{in_.getTaken().getRequest(), in_.getTaken().getIndex()};
+      case schema::Message::ASK_REPORT:
+        return AskReport{};
+      case schema::Message::REPORT:
+        return read_report();
+      case schema::Message::RETIRE:
+        return Retire{};
+    }
+    throw ClusterError("a message is of an unknown kind");
+  }
+
+ private:
+  Tokens read_tokens() {
+    Tokens body;
+    std::vector<Value> values;
+    try {
+      values = read_values();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kLimit) throw;
+      body.refusal = error.what();
+    }
+    body.tokens.reserve(in_.getTokens().size());
+    for (const schema::Token::Reader in : in_.getTokens()) {
+      Token& token = body.tokens.emplace_back(
+          Token{{in.getRequest(), in.getFrame(), in.getStep()}, {in.getUnit(), in.getSlot()}});
+      if (in.getHasRoute())
+        token.route = {{in.getRequest(), in.getRouteFrame(), in.getRouteStep()},
+                       in.getTarget(),
+                       in.getDepth(),
+                       in.getBudget()};
+      if (in.getValue() == 0 || body.refusal) continue;
+      if (in.getValue() > values.size()) throw ClusterError("a token's value is missing");
+      token.value = values[in.getValue() - 1];
+    }
+    return body;
+  }
+
+  Offer read_offer() {
+    Offer body;
+    for (const schema::WeightName::Reader in : in_.getOffer()) {
+      WeightName name{{}, element_type_numbered(in.getType()), schema::shape_of(in.getShape())};
+      if (in.getHash().size() != name.hash.bytes.size() || name.type == kString)
+        throw ClusterError("an offered weight is malformed");
+      std::ranges::copy(in.getHash(), name.hash.bytes.begin());
+      body.weights.push_back(name);
+    }
+    return body;
+  }
+
+  Failure read_failure() {
+    const auto in = in_.getFailure();
+    const auto kind = std::min<int>(in.getKind(), static_cast<int>(ErrorKind::kCancelled));
+    return {in.getRequest(), static_cast<ErrorKind>(kind), schema::text_of(in.getText())};
+  }
+
+  Cancel read_cancel() {
+    Cancel body{
+        {in_.getCancel().getHighest(), schema::vector_of<uint64_t>(in_.getCancel().getLive())}};
+    std::ranges::sort(body.requests.live);
+    return body;
+  }
+
+  WorkerReport read_report() {
+    WorkerReport report;
+    const auto in = in_.getReport();
+    for (size_t i = 0; i < std::min<size_t>(in.size(), kReportFields.size()); ++i)
+      report.*kReportFields[i].second = in[i];
+    return report;
+  }
+
+  Value only_value() {
+    if (in_.getValues().size() != 1) throw ClusterError("a message lacks its one value");
+    return read_values()[0];
+  }
+
+  Tensor only_bytes() {
+    Tensor bytes = only_value().tensor();
+    if (!bytes || bytes.type() != kUint8) throw ClusterError("a message lacks its bytes");
+    return bytes;
+  }
+
+  std::vector<Value> read_values() {
+    std::vector<Value> values;
+    values.reserve(in_.getValues().size());
+    for (const schema::Value::Reader in : in_.getValues()) {
+      if (in.isSequence())
+        values.emplace_back(read_sequence(in.getSequence()));
+      else
+        values.emplace_back(in.isTensor() ? read_elements(in.getTensor()) : Tensor());
+    }
+    return values;
+  }
+
+  Sequence read_sequence(schema::Value::Sequence::Reader in) {
+    Sequence sequence{in.getType() == 0 ? kUndefined : element_type_numbered(in.getType())};
+    sequence.items.reserve(in.getItems().size());
+    for (const schema::Tensor::Reader item : in.getItems())
+      if (sequence.items.emplace_back(read_elements(item)).type() != sequence.type)
+        throw ClusterError("a sequence's items differ in type");
+    return sequence;
+  }
+
+  // Received frames are not aligned, so the elements are copied.
+  Tensor read_elements(schema::Tensor::Reader in) {
+    return schema::read_tensor(in, [&](ElementType type, const Shape& shape) {
+      if (shape.element_count() * size_of(type) > bytes_left_)
+        throw ClusterError("a message is shorter than its tensor {}{}", type, shape);
+      Tensor tensor(type, shape);
+      for (size_t filled = 0; filled < tensor.byte_size(); pieces_ = pieces_.subspan(1)) {
+        const std::span<const std::byte> piece = pieces_.front();
+        if (piece.empty() || piece.size() > tensor.byte_size() - filled)
+          throw ClusterError("a frame does not fit its tensor");
+        std::memcpy(tensor.mutable_data() + filled, piece.data(), piece.size());
+        filled += piece.size();
+      }
+      bytes_left_ -= tensor.byte_size();
+      return tensor;
+    });
+  }
+
+  schema::Message::Reader in_;
+  std::span<const std::span<const std::byte>> pieces_;
+  size_t bytes_left_ = 0;
+};
+
+}  // namespace
+
+Message decode(std::span<const std::span<const std::byte>> pieces) {
+  if (pieces.empty()) throw ClusterError("a message has no header");
+  Message message{};
+  schema::read_flat(pieces[0], [&](capnp::MessageReader& reader) {
+    const auto root = reader.getRoot<schema::Message>();
+    message = {root.getDeployment(), Decoder(root, pieces.subspan(1)).read()};
+  });
+  return message;
+}
+
+}  // namespace troupe::core::message

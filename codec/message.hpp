@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/content_hash.hpp"
+#include "base/error.hpp"
+#include "base/worker_report.hpp"
+#include "graph/plan.hpp"
+#include "graph/token.hpp"
+
+// What launchers and workers say to each other. A deployment goes Offer, Wanted, a Chunk at a time,
+// Deploy, Ready; then requests run; then Retire.
+namespace troupe::core::message {
+
+using DeploymentId = uint64_t;  // random, so that launchers need not agree
+
+struct WeightName {
+  ContentHash hash;
+  ElementType type;
+  Shape shape;
+
+  bool operator==(const WeightName&) const = default;
+};
+
+struct Offer {
+  std::vector<WeightName> weights;
+  bool operator==(const Offer&) const = default;
+};
+
+struct Wanted {
+  std::vector<uint32_t> weights;  // places in the offer
+  bool operator==(const Wanted&) const = default;
+};
+
+// The next bytes of an offered weight.
+struct Chunk {
+  uint32_t weight;
+  Tensor bytes;
+  bool operator==(const Chunk&) const = default;
+};
+
+struct Deploy {
+  WorkerId worker;
+  std::vector<std::string> addresses;  // of all workers
+  Tensor plan;                         // see encode_plan()
+  bool operator==(const Deploy&) const = default;
+};
+
+struct Ready {
+  bool operator==(const Ready&) const = default;
+};
+
+struct Tokens {
+  std::vector<Token> tokens;
+  // Set by decode() where the values did not fit in memory. The tokens then hold none.
+  std::optional<std::string> refusal;
+  bool operator==(const Tokens&) const = default;
+};
+
+struct Failure {
+  static constexpr RequestId kWholeDeployment = 0;
+
+  RequestId request;
+  ErrorKind kind;
+  std::string text;
+  bool operator==(const Failure&) const = default;
+};
+
+struct Cancel {
+  LiveRequests requests;
+  bool operator==(const Cancel&) const = default;
+};
+
+struct Emitted {
+  RequestId request;
+  int64_t index;
+  Value value;
+  bool operator==(const Emitted&) const = default;
+};
+
+struct Taken {
+  RequestId request;
+  int64_t index;
+  bool operator==(const Taken&) const = default;
+};
+
+struct AskReport {
+  bool operator==(const AskReport&) const = default;
+};
+
+struct Retire {
+  bool operator==(const Retire&) const = default;
+};
+
+using Body = std::variant<Tokens, Offer, Wanted, Chunk, Deploy, Ready, Failure, Cancel, Emitted,
+                          Taken, AskReport, WorkerReport, Retire>;
+
+struct Message {
+  DeploymentId deployment;
+  Body body;
+  bool operator==(const Message&) const = default;
+};
+
+// A message is a header and then its large tensors' bytes, which are not copied.
+struct Encoded {
+  static constexpr size_t kPieceBytes = 1 << 20;
+  struct Piece {
+    std::span<const std::byte> bytes;
+    std::shared_ptr<const void> owner;
+  };
+
+  std::vector<Piece> pieces;
+  size_t tensor_bytes = 0;
+};
+
+// Throws for a function value.
+Encoded encode(const Message& message);
+// The pieces may lie anywhere. Throws a ClusterError if they are no message.
+Message decode(std::span<const std::span<const std::byte>> pieces);
+
+}  // namespace troupe::core::message

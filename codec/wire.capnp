@@ -1,0 +1,157 @@
+@0xdd772bd84232be41;
+
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("troupe::core::schema");
+
+# What crosses the bus. Each struct mirrors the one of its name in graph/ or codec/message.hpp.
+# A change that old workers cannot read raises the bus's protocol version.
+
+struct Tensor {
+  type @0 :UInt8;
+  shape @1 :List(Int64);
+  union {
+    bytes @2 :Data;
+    strings @3 :List(Data);
+    # The elements follow the header in frames of their own, in the order of the tensors.
+    inFrames @4 :Void;
+  }
+}
+
+struct Value {
+  union {
+    none @0 :Void;
+    tensor @1 :Tensor;
+    sequence :group {
+      type @2 :UInt8;
+      items @3 :List(Tensor);
+    }
+  }
+}
+
+struct Token {
+  request @0 :UInt64;
+  frame @1 :UInt64;
+  step @2 :Int64;
+  unit @3 :Int32;
+  slot @4 :Int32;
+  # One more than its index among the message's values, so that each value is sent once.
+  value @5 :UInt32;
+  routeFrame @6 :UInt64;
+  routeStep @7 :Int64;
+  target @8 :Int32;
+  depth @9 :Int32;
+  budget @10 :Int32;
+  hasRoute @11 :Bool;
+}
+
+struct Attribute {
+  name @0 :Data;
+  union {
+    integer @1 :Int64;
+    real @2 :Float32;
+    text @3 :Data;
+    tensor @4 :Tensor;
+    integers @5 :List(Int64);
+    reals @6 :List(Float32);
+    texts @7 :List(Data);
+  }
+}
+
+struct Operation {
+  type @0 :Data;
+  domain @1 :Data;
+  version @2 :Int32;
+  outputCount @3 :Int32;
+  attributes @4 :List(Attribute);
+}
+
+struct Weight {
+  type @0 :UInt8;
+  shape @1 :List(Int64);
+  union {
+    elsewhere @2 :Void;  # only other workers need it
+    included @3 :Tensor;
+    offered @4 :UInt32;  # its place in the Offer
+    derived :group {
+      recipe @5 :Operation;
+      sources @6 :List(Int32);  # earlier weights; -1 if omitted
+    }
+  }
+}
+
+struct Arm {
+  function @0 :Int32;
+  arguments @1 :List(Int32);
+  closureFunction @2 :Int32;
+  captureCount @3 :Int32;
+}
+
+struct Node {
+  name @0 :Data;
+  scope @1 :Data;
+  operation @2 :Operation;
+  inputs @3 :List(Int32);
+  outputs @4 :List(Int32);
+  call @5 :UInt8;
+  arms @6 :List(Arm);
+  worker @7 :Int32;
+}
+
+struct Function {
+  parameterCount @0 :Int32;
+  weights @1 :List(Int32);  # for each variable; -1 unless it is a constant
+  nodes @2 :List(Node);
+  results @3 :List(Int32);
+  controlNodes @4 :Int32;
+  sizes @5 :List(Int32);
+  closures @6 :List(Int32);
+}
+
+struct Plan {
+  weights @0 :List(Weight);
+  functions @1 :List(Function);
+  workerCount @2 :Int32;
+  closureWorker @3 :Int32;
+}
+
+struct WeightName {
+  hash @0 :Data;
+  type @1 :UInt8;
+  shape @2 :List(Int64);
+}
+
+struct Message {
+  deployment @0 :UInt64;
+  values @1 :List(Value);
+  union {
+    tokens @2 :List(Token);
+    offer @3 :List(WeightName);
+    wanted @4 :List(UInt32);
+    chunk @5 :UInt32;  # the bytes are the one value
+    deploy :group {    # the encoded plan is the one value
+      worker @6 :Int32;
+      addresses @7 :List(Data);
+    }
+    ready @8 :Void;
+    failure :group {
+      request @9 :UInt64;
+      kind @10 :UInt8;
+      text @11 :Data;
+    }
+    cancel :group {
+      highest @12 :UInt64;
+      live @13 :List(UInt64);
+    }
+    emitted :group {
+      request @14 :UInt64;
+      index @15 :Int64;
+    }
+    taken :group {
+      request @16 :UInt64;
+      index @17 :Int64;
+    }
+    askReport @18 :Void;
+    report @19 :List(Int64);  # in the order of kReportFields
+    retire @20 :Void;
+  }
+}

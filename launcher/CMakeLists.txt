@@ -1,0 +1,1 @@
+troupe_folder(launcher PUBLIC troupe_analysis troupe_cluster)

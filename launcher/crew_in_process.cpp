@@ -1,0 +1,78 @@
+#include "cluster/hosting.hpp"
+#include "launcher/crew.hpp"
+
+namespace troupe::core {
+namespace {
+
+constexpr const char* kOwnAddress = "in-process";
+
+// What the caller's thread may compute alone, in arithmetic operations, before handing over to the
+// pool pays: soon if that has several threads, and otherwise only so that a timeout is noticed.
+double helping_allowance(int threads) {
+  return threads > 1 ? 3e6 : 1e8;
+}
+
+class PeersInProcess final : public Peers {
+ public:
+  explicit PeersInProcess(std::shared_ptr<Listener> listener) : listener_(std::move(listener)) {}
+
+  void send(WorkerId, std::vector<Token> tokens) override {
+    listener_->on_tokens(std::move(tokens));
+  }
+  void fail(RequestId request, const Error& error) override {
+    listener_->on_failure(request, error);
+  }
+  void emit(RequestId request, int64_t index, Value value) override {
+    listener_->on_emit(0, request, index, std::move(value));
+  }
+
+ private:
+  std::shared_ptr<Listener> listener_;
+};
+
+class DeploymentInProcess final : public Deployment {
+ public:
+  DeploymentInProcess(std::shared_ptr<Host> host, int threads)
+      : host_(std::move(host)), allowance_(helping_allowance(threads)) {}
+  ~DeploymentInProcess() override { host_->stop(); }
+
+  void send(WorkerId, std::vector<Token> tokens, bool may_help) override {
+    host_->deliver(std::move(tokens), may_help ? allowance_ : Scheduler::kSmallAllowance);
+  }
+  void taken(WorkerId, RequestId request, int64_t index) override { host_->taken(request, index); }
+  void cancel(const LiveRequests& requests) override { host_->purge(requests); }
+  std::vector<WorkerReport> reports() override { return {report_of(*host_)}; }
+
+ private:
+  std::shared_ptr<Host> host_;
+  double allowance_;
+};
+
+class CrewInProcess final : public Crew {
+ public:
+  CrewInProcess(int threads, const std::filesystem::path& cache)
+      : store_(cache), scheduler_(threads) {}
+
+  std::vector<std::string> addresses() const override { return {kOwnAddress}; }
+  int64_t messages_received() const override { return 0; }
+
+  std::unique_ptr<Deployment> deploy(std::shared_ptr<const Plan> plan, const Wiring&,
+                                     std::shared_ptr<Listener> listener) override {
+    return std::make_unique<DeploymentInProcess>(
+        start_host(scheduler_, store_, std::move(plan), 0,
+                   std::make_shared<PeersInProcess>(std::move(listener)), kOwnAddress),
+        scheduler_.pool().size());
+  }
+
+ private:
+  WeightStore store_;
+  Scheduler scheduler_;
+};
+
+}  // namespace
+
+std::unique_ptr<Crew> crew_in_process(int threads, const std::filesystem::path& cache) {
+  return std::make_unique<CrewInProcess>(threads, cache);
+}
+
+}  // namespace troupe::core

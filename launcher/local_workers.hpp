@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <sys/types.h>
+
+namespace troupe::core {
+
+// Worker processes on loopback. Each watches a pipe from this process, and so ends with it however
+// it ends.
+class LocalWorkers {
+ public:
+  // A worker announces itself on standard output with this, followed by its address.
+  static constexpr std::string_view kAnnouncement = "listening on ";
+
+  // `program` is the troupe command. With `threads` 0, the workers share the cores evenly.
+  LocalWorkers(const std::string& program, int count, int threads,
+               const std::filesystem::path& cache);
+
+  const std::vector<std::string>& addresses() const { return addresses_; }
+
+ private:
+  class Process {
+   public:
+    explicit Process(const std::vector<std::string>& command);
+    Process(Process&& other) noexcept
+        : id_(std::exchange(other.id_, 0)), socket_(std::exchange(other.socket_, -1)) {}
+    ~Process();
+
+    std::string read_line() const;
+
+   private:
+    pid_t id_ = 0;
+    int socket_ = -1;  // its standard input and output
+  };
+
+  std::vector<Process> processes_;
+  std::vector<std::string> addresses_;
+};
+
+}  // namespace troupe::core
