@@ -19,6 +19,8 @@ constexpr int64_t kRowsToHideMemory = 48;
 constexpr int64_t kStreamingDistance = 8;
 // Deeper blocks save nothing, and their strips crowd the left block out of the cache.
 constexpr int64_t kDeepest = 768;
+// Rows of the right operand that are at most this far apart are as good as packed.
+constexpr int64_t kCloseRows = 4 * kPanelWidth;
 
 int64_t parts_of(int64_t size, int64_t most) {
   return (size + most - 1) / most;
@@ -65,7 +67,7 @@ class BlockedProduct {
     if (streams && product.packed_right != nullptr) deepest = depth;
     // Rows that lie far apart are read as that many streams.
     if (streams && product.packed_right == nullptr && product.right.column_stride == 1 &&
-        product.columns > 4 * kWidestTile)
+        product.right.row_stride > 4 * kCloseRows)
       deepest = kPanelWidth;
     block_depth_ = std::min(depth, even_block(depth, deepest, kPanelWidth));
     block_rows_ =
@@ -132,7 +134,7 @@ class BlockedProduct {
     }
     const MatrixView<float> right = product_.right.from(step, column);
     // A copy pays if it is read often and the rows would otherwise crowd into few cache sets.
-    const bool copy_pays = strip.rows > 2 * tile_.rows && right.row_stride > kWidestTile;
+    const bool copy_pays = strip.rows > 2 * tile_.rows && right.row_stride > kCloseRows;
     if (right.column_stride == 1 && strip.columns % tile_.lanes == 0 && !copy_pays) {
       strip.right = {right.data, right.row_stride, kPanelWidth};
       return;

@@ -24,7 +24,7 @@ constexpr int kTileRows = 6;
 // The sums, one row of the right operand and one element of the left fit in registers.
 constexpr int kTileVectors = (kRegisters - 1) / (kTileRows + 1);
 // A single row is bound by memory, which delivers more to several streams than to one.
-constexpr int kRowVectors = std::min<int>(8, kWidestTile / kLanes);
+constexpr int kRowVectors = 8;
 
 // Prefetching is spread over this many tiles at most, so that its branch stays predictable.
 constexpr int64_t kMostPrefetchingTiles = 16;
@@ -165,14 +165,14 @@ HWY_INLINE TileFunction tile_function(int64_t rows, int64_t vectors) {
   return kFunctions[(rows - 1) * kTileVectors + vectors - 1];
 }
 
-// The epilogue from the activation on.
-void finish_rows(const Strip& strip, int64_t first_row, int64_t rows) {
-  const Activation activation = strip.epilogue.activation;
+HWY_INLINE void finish_rows_as(Activation activation, const Strip& strip, int64_t first_row,
+                               int64_t rows) {
   const float* const gate = strip.epilogue.gate;
   float* const out = strip.out;
   const int64_t stride = strip.out_stride;
-  for (int64_t column = 0; column < strip.columns; column += kLanes) {
-    const int64_t count = std::min<int64_t>(kLanes, strip.columns - column);
+  const int64_t columns = strip.columns;
+  for (int64_t column = 0; column < columns; column += kLanes) {
+    const int64_t count = std::min<int64_t>(kLanes, columns - column);
     for (int64_t row = first_row; row < first_row + rows; ++row) {
       const int64_t at = row * stride + column;
       Vector value = simd::activate(activation, load_some(out + at, count));
@@ -180,6 +180,16 @@ void finish_rows(const Strip& strip, int64_t first_row, int64_t rows) {
       store_some(value, out + at, count);
     }
   }
+}
+
+// The epilogue from the activation on. A loop for one kind keeps its constants in registers.
+void finish_rows(const Strip& strip, int64_t first_row, int64_t rows) {
+  const Activation activation = strip.epilogue.activation;
+  if (activation == Activation::kGelu)
+    return finish_rows_as(Activation::kGelu, strip, first_row, rows);
+  if (activation == Activation::kSilu)
+    return finish_rows_as(Activation::kSilu, strip, first_row, rows);
+  finish_rows_as(activation, strip, first_row, rows);
 }
 
 void run_strip(const Strip& strip) {

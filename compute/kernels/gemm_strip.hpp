@@ -14,9 +14,6 @@ struct TileShape {
   int64_t lanes;  // floats in a vector
 };
 
-// Every tile's width divides this.
-inline constexpr int64_t kWidestTile = 4 * kPanelWidth;
-
 // The tile that a product with this many rows uses.
 TileShape tile_shape(int64_t product_rows);
 
