@@ -8,7 +8,8 @@ static_assert(static_cast<int>(troupe::ElementType::kInt2) == static_cast<int>(k
 static_assert(static_cast<int>(troupe::Error::Kind::kCancelled) ==
               static_cast<int>(ErrorKind::kCancelled));
 
-LoadedModel::LoadedModel(onnx::Model model) : syntax(std::move(model)), program(onnx::lower(syntax)) {}
+LoadedModel::LoadedModel(onnx::Model model)
+    : syntax(std::move(model)), program(onnx::lower(syntax)) {}
 
 Value inner(const troupe::Value& value) {
   if (const auto* tensor = std::get_if<troupe::Tensor>(&value)) return Access::inner(*tensor);
@@ -18,7 +19,8 @@ Value inner(const troupe::Value& value) {
   sequence.items.reserve(items->size());
   for (const troupe::Tensor& item : *items)
     if (sequence.items.emplace_back(Access::inner(item)).type() != sequence.type)
-      throw InputError("a sequence holds both {} and {}", sequence.type, Access::inner(item).type());
+      throw InputError("a sequence holds both {} and {}", sequence.type,
+                       Access::inner(item).type());
   return sequence;
 }
 
@@ -74,7 +76,8 @@ std::vector<troupe::Value> outer(std::vector<Value> values) {
 }
 
 ValueType outer(const Fact& fact) {
-  ValueType type{.is_sequence = fact.is_sequence(), .is_optional = fact.may_be_none || fact.is_none()};
+  ValueType type{.is_sequence = fact.is_sequence(),
+                 .is_optional = fact.may_be_none || fact.is_none()};
   if (fact.type != kUndefined) type.element = static_cast<troupe::ElementType>(fact.type);
   if (!fact.shape.has_rank()) return type;
   type.shape.emplace();

@@ -28,7 +28,9 @@ struct PreparedOperator {
 struct Access {
   static const Tensor& inner(const troupe::Tensor& tensor) { return *tensor.tensor_; }
   static const PreparedOperator& inner(const Operator& op) { return *op.operator_; }
-  static const std::shared_ptr<const LoadedModel>& inner(const Model& model) { return model.model_; }
+  static const std::shared_ptr<const LoadedModel>& inner(const Model& model) {
+    return model.model_;
+  }
 
   static troupe::Tensor outer(Tensor tensor) {
     return troupe::Tensor(std::make_shared<const Tensor>(std::move(tensor)));

@@ -14,7 +14,9 @@ struct Draft {
   std::set<std::string> port_names;
   size_t names_made = 0;
 
-  onnx::Graph& body(size_t index) { return index == 0 ? model.graph : model.functions[index - 1].body; }
+  onnx::Graph& body(size_t index) {
+    return index == 0 ? model.graph : model.functions[index - 1].body;
+  }
 
   std::string fresh_name() {
     std::string name;
@@ -90,7 +92,8 @@ Term FunctionBuilder::apply(const Operator& op, const std::vector<Term>& inputs)
   return apply_all(op, inputs)[0];
 }
 
-std::vector<Term> FunctionBuilder::apply_all(const Operator& op, const std::vector<Term>& inputs) const {
+std::vector<Term> FunctionBuilder::apply_all(const Operator& op,
+                                             const std::vector<Term>& inputs) const {
   const core::Operation& operation = core::Access::inner(op).operation;
   const int opset = draft_->opset.value_or(operation.version);
   require_of_caller(opset == operation.version,
@@ -102,19 +105,23 @@ std::vector<Term> FunctionBuilder::apply_all(const Operator& op, const std::vect
   return terms_named(draft_->add(index_, std::move(node), operation.output_count));
 }
 
-Term FunctionBuilder::partial(const FunctionBuilder& function, const std::vector<Term>& bound) const {
+Term FunctionBuilder::partial(const FunctionBuilder& function,
+                              const std::vector<Term>& bound) const {
   core::onnx::Node node = own_node("Partial", names_of(bound));
-  node.attributes["function"] = core::Attribute(
-      fmt::format("{}.{}", core::Draft::kDomain, draft_->name_of(function.draft_.get(), function.index_)));
+  node.attributes["function"] = core::Attribute(fmt::format(
+      "{}.{}", core::Draft::kDomain, draft_->name_of(function.draft_.get(), function.index_)));
   return terms_named(draft_->add(index_, std::move(node), 1))[0];
 }
 
 Term FunctionBuilder::partial(const Term& function, const std::vector<Term>& bound) const {
-  return terms_named(draft_->add(index_, own_node("Partial", names_of(prepended(function, bound))), 1))[0];
+  return terms_named(
+      draft_->add(index_, own_node("Partial", names_of(prepended(function, bound))), 1))[0];
 }
 
-Term FunctionBuilder::switch_on(const Term& condition, const Term& if_true, const Term& if_false) const {
-  return terms_named(draft_->add(index_, own_node("Switch", names_of({condition, if_true, if_false})), 1))[0];
+Term FunctionBuilder::switch_on(const Term& condition, const Term& if_true,
+                                const Term& if_false) const {
+  return terms_named(
+      draft_->add(index_, own_node("Switch", names_of({condition, if_true, if_false})), 1))[0];
 }
 
 Term FunctionBuilder::switch_layer(const Term& index, const std::vector<Term>& functions) const {
@@ -123,7 +130,8 @@ Term FunctionBuilder::switch_layer(const Term& index, const std::vector<Term>& f
 }
 
 std::vector<Term> FunctionBuilder::call(const FunctionBuilder& function,
-                                        const std::vector<Term>& arguments, size_t result_count) const {
+                                        const std::vector<Term>& arguments,
+                                        size_t result_count) const {
   return terms_named(draft_->add(index_,
                                  {.type = draft_->name_of(function.draft_.get(), function.index_),
                                   .inputs = names_of(arguments),
@@ -133,17 +141,19 @@ std::vector<Term> FunctionBuilder::call(const FunctionBuilder& function,
 
 std::vector<Term> FunctionBuilder::call(const Term& function, const std::vector<Term>& arguments,
                                         size_t result_count) const {
-  return terms_named(
-      draft_->add(index_, own_node("Call", names_of(prepended(function, arguments))), result_count));
+  return terms_named(draft_->add(index_, own_node("Call", names_of(prepended(function, arguments))),
+                                 result_count));
 }
 
 // Through Identity, since a result has a name of its own and may be a parameter or given twice.
 void FunctionBuilder::returns(const std::vector<Term>& results) const {
   core::onnx::Graph& body = draft_->body(index_);
   const std::vector<std::string> names = names_of(results);
-  while (index_ != 0 && body.outputs.size() < names.size()) body.outputs.push_back({draft_->fresh_name()});
-  require_of_caller(names.size() == body.outputs.size(),
-                    fmt::format("{} results are given for {} outputs", names.size(), body.outputs.size()));
+  while (index_ != 0 && body.outputs.size() < names.size())
+    body.outputs.push_back({draft_->fresh_name()});
+  require_of_caller(
+      names.size() == body.outputs.size(),
+      fmt::format("{} results are given for {} outputs", names.size(), body.outputs.size()));
   for (size_t i = 0; i < names.size(); ++i)
     body.nodes.push_back({"Identity", {names[i]}, {body.outputs[i].name}});
 }
@@ -167,8 +177,10 @@ FunctionBuilder ProgramBuilder::main() const {
 
 FunctionBuilder ProgramBuilder::function(const std::string& name, size_t parameter_count) const {
   std::vector<core::onnx::Function>& functions = draft_->model.functions;
-  core::onnx::Function& function = functions.emplace_back(core::onnx::Function{core::Draft::kDomain, name});
-  for (size_t i = 0; i < parameter_count; ++i) function.body.inputs.push_back({draft_->fresh_name()});
+  core::onnx::Function& function =
+      functions.emplace_back(core::onnx::Function{core::Draft::kDomain, name});
+  for (size_t i = 0; i < parameter_count; ++i)
+    function.body.inputs.push_back({draft_->fresh_name()});
   return {draft_, functions.size()};
 }
 
@@ -179,7 +191,8 @@ Model ProgramBuilder::build() const {
                     {core::Draft::kDomain, 1},
                     {std::string(core::kTroupeDomain), 1}};
     for (core::onnx::Function& function : model.functions) function.opsets = model.opsets;
-    const core::Facts outputs = analyse(core::LoadedModel(model).program, {.rewrites = false}).outputs;
+    const core::Facts outputs =
+        analyse(core::LoadedModel(model).program, {.rewrites = false}).outputs;
     for (size_t i = 0; i < outputs.size(); ++i)
       model.graph.outputs[i].type = core::inner(core::outer(outputs[i]));
     return core::Access::outer(std::move(model));

@@ -121,7 +121,8 @@ Json plan_json(const Program& imported, const LaunchOptions& options) {
                        {"local_functions", functions}});
   }
   for (UnitId id = 0; id < std::ssize(wiring.units); ++id)
-    workers[wiring.worker_of(id)]["actors"].push_back(UnitDescriber(plan, wiring, estimator, id).describe());
+    workers[wiring.worker_of(id)]["actors"].push_back(
+        UnitDescriber(plan, wiring, estimator, id).describe());
   return {{"assumed_shapes", estimator.assumptions()},
           {"warnings", analysis.warnings},
           {"rewrites", analysis.rewrites},
@@ -136,8 +137,8 @@ std::string counts_text(const Json& counts) {
 }
 
 std::string call_text(const Json& call) {
-  std::string text =
-      fmt::format("{} \"{}\"", call["operator"].get<std::string>(), call["node"].get<std::string>());
+  std::string text = fmt::format("{} \"{}\"", call["operator"].get<std::string>(),
+                                 call["node"].get<std::string>());
   for (const Json& arm : call["arms"])
     text += fmt::format("\n        {}: calls {}", arm["branch"].get<std::string>(),
                         arm["function"].get<std::string>());
@@ -145,22 +146,26 @@ std::string call_text(const Json& call) {
 }
 
 std::string actor_text(const Json& actor, WorkerId worker) {
-  std::string text = fmt::format("    #{} {}", actor["id"].get<int>(), actor["kind"].get<std::string>());
+  std::string text =
+      fmt::format("    #{} {}", actor["id"].get<int>(), actor["kind"].get<std::string>());
   if (actor.contains("operators"))
-    text += fmt::format(" ({}): {}", quantity(actor["flops"], "FLOP"), counts_text(actor["operators"]));
+    text +=
+        fmt::format(" ({}): {}", quantity(actor["flops"], "FLOP"), counts_text(actor["operators"]));
   for (const Json& call : actor.value("local_calls", Json::array()))
     text += "\n      local " + call_text(call);
   if (actor.contains("call"))
     text += (actor["tail_call"] ? " for the tail call of " : " for ") + call_text(actor["call"]);
   if (actor.contains("node")) text += fmt::format(" for \"{}\"", actor["node"].get<std::string>());
   if (actor.contains("results"))
-    text += fmt::format(" returns {}", fmt::join(actor["results"].get<std::vector<std::string>>(), ", "));
+    text += fmt::format(" returns {}",
+                        fmt::join(actor["results"].get<std::vector<std::string>>(), ", "));
   for (const Json& arrow : actor["arrows"]) {
     const auto branch = arrow["branch"].get<std::string>();
     text += fmt::format("\n        {}{} -> #{}", branch.empty() ? "" : branch + ": ",
                         arrow["value"].get<std::string>(), arrow["actor"].get<int>());
     if (arrow["worker"] != worker)
-      text += fmt::format(" on worker {} ({})", arrow["worker"].get<int>(), quantity(arrow["bytes"], "B"));
+      text += fmt::format(" on worker {} ({})", arrow["worker"].get<int>(),
+                          quantity(arrow["bytes"], "B"));
   }
   return text + "\n";
 }
@@ -169,7 +174,8 @@ std::string plan_text(const Json& json) {
   std::string text;
   if (const auto assumed = json["assumed_shapes"].get<std::vector<std::string>>(); !assumed.empty())
     text += fmt::format("assuming {}\n", fmt::join(assumed, " "));
-  for (const Json& warning : json["warnings"]) text += "warning: " + warning.get<std::string>() + "\n";
+  for (const Json& warning : json["warnings"])
+    text += "warning: " + warning.get<std::string>() + "\n";
   if (!json["rewrites"].empty()) text += "rewrites: " + counts_text(json["rewrites"]) + "\n";
   for (WorkerId id = 0; id < std::ssize(json["workers"]); ++id) {
     const Json& worker = json["workers"][id];
@@ -194,7 +200,8 @@ std::string plan_text(const Json& json) {
 
 std::string describe_plan(const Model& model, const SessionOptions& options, Format format) {
   return core::guarded([&] {
-    const core::Json json = core::plan_json(core::Access::inner(model)->program, core::inner(options));
+    const core::Json json =
+        core::plan_json(core::Access::inner(model)->program, core::inner(options));
     return format == Format::kJson ? core::to_text(json) : core::plan_text(json);
   });
 }

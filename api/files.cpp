@@ -9,7 +9,8 @@ namespace {
 
 // The tensor as the type that NumPy lacks, if that is what it was widened from.
 core::Tensor narrowed(const core::Tensor& tensor, core::ElementType type) {
-  if (type < core::kBfloat16 || !(is_float(tensor.type()) || is_integer(tensor.type()))) return tensor;
+  if (type < core::kBfloat16 || !(is_float(tensor.type()) || is_integer(tensor.type())))
+    return tensor;
   const core::Tensor narrow = converted(tensor, type);
   return is_float(type) == is_float(tensor.type()) && converted(narrow, tensor.type()) == tensor
              ? narrow
@@ -21,20 +22,23 @@ core::Tensor narrowed(const core::Tensor& tensor, core::ElementType type) {
 Value read_value(const std::filesystem::path& path, const ValueType& type) {
   return core::guarded([&] {
     const core::Fact declared = core::inner(type);
-    if (path.extension() == ".npy") return core::outer(narrowed(core::read_npy(path), declared.type));
+    if (path.extension() == ".npy")
+      return core::outer(narrowed(core::read_npy(path), declared.type));
     return core::outer(core::onnx::read_value(path, declared));
   });
 }
 
 void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
   core::guarded([&] {
-    core::write_file(path, [&](std::ostream& out) { core::write_npy(out, core::Access::inner(tensor)); });
+    core::write_file(path,
+                     [&](std::ostream& out) { core::write_npy(out, core::Access::inner(tensor)); });
   });
 }
 
 void write_pb(const std::filesystem::path& path, const Value& value, const Port& port) {
   core::guarded([&] {
-    core::write_file(path, core::onnx::encode_value(core::inner(value), core::inner(port.type), port.name));
+    core::write_file(
+        path, core::onnx::encode_value(core::inner(value), core::inner(port.type), port.name));
   });
 }
 

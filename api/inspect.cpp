@@ -12,7 +12,7 @@ Json port_json(const std::string& name, const Fact& fact) {
   Json shape = fact.shape.has_rank() ? Json::array() : Json();
   if (fact.shape.has_rank())
     for (const Dim& dim : fact.shape.dims())
-      shape.push_back(dim.is_constant() ? Json(dim.constant())
+      shape.push_back(dim.is_constant()  ? Json(dim.constant())
                       : dim.is_unknown() ? Json()
                                          : Json(to_string(dim)));
   return {{"name", name},
@@ -27,7 +27,8 @@ Json operators_json(const Program& program) {
     for (const Node& node : function.nodes) {
       // A loop calls itself again, and Troupe's own operators are not the file's.
       const bool is_own = node.operation.domain == kTroupeDomain && !node.is_call() &&
-                          node.operation.type != "Partial" && !node.operation.type.starts_with("Switch");
+                          node.operation.type != "Partial" &&
+                          !node.operation.type.starts_with("Switch");
       if (is_own && is_supported(node)) continue;
       auto& [count, supported] = uses[{to_string(node.operation), node.operation.version}];
       ++count;
@@ -36,8 +37,10 @@ Json operators_json(const Program& program) {
   }
   Json list = Json::array();
   for (const auto& [key, use] : uses)
-    list.push_back(
-        {{"name", key.first}, {"opset", key.second}, {"count", use.first}, {"supported", use.second}});
+    list.push_back({{"name", key.first},
+                    {"opset", key.second},
+                    {"count", use.first},
+                    {"supported", use.second}});
   return list;
 }
 
@@ -79,13 +82,15 @@ std::string inspection_text(const Json& json) {
   for (const char* side : {"inputs", "outputs"}) {
     text += fmt::format("{}\n", side);
     for (const Json& port : json[side])
-      text += fmt::format("  {}: {}{}\n", port["name"].get<std::string>(), port["type"].get<std::string>(),
+      text += fmt::format("  {}: {}{}\n", port["name"].get<std::string>(),
+                          port["type"].get<std::string>(),
                           port.value("has_default", false) ? " (has a default)" : "");
   }
   text += "operators\n";
   for (const Json& op : json["operators"])
-    text += fmt::format("  {:>6} {}{}\n", op["count"].get<int64_t>(), op["name"].get<std::string>(),
-                        op["supported"] ? "" : fmt::format(" (opset {}): unsupported", op["opset"].get<int>()));
+    text += fmt::format(
+        "  {:>6} {}{}\n", op["count"].get<int64_t>(), op["name"].get<std::string>(),
+        op["supported"] ? "" : fmt::format(" (opset {}): unsupported", op["opset"].get<int>()));
   text += fmt::format("parameters  {} ({})\n", json["parameters"].get<int64_t>(),
                       quantity(json["weight_bytes"], "B"));
   text += fmt::format("arithmetic  {}, with each branch and loop body counted once\n",
@@ -93,7 +98,8 @@ std::string inspection_text(const Json& json) {
   text += fmt::format("memory      about {}\n", quantity(json["memory_bytes"], "B"));
   if (const auto assumed = json["assumed_shapes"].get<std::vector<std::string>>(); !assumed.empty())
     text += fmt::format("assuming    {}\n", fmt::join(assumed, " "));
-  for (const Json& warning : json["warnings"]) text += "warning: " + warning.get<std::string>() + "\n";
+  for (const Json& warning : json["warnings"])
+    text += "warning: " + warning.get<std::string>() + "\n";
   return text;
 }
 
@@ -102,7 +108,8 @@ std::string inspection_text(const Json& json) {
 
 std::string Model::inspect(const InputShapes& shapes, Format format) const {
   return core::guarded([&] {
-    const core::Json json = core::inspection(with_input_shapes(model_->program, core::inner(shapes)));
+    const core::Json json =
+        core::inspection(with_input_shapes(model_->program, core::inner(shapes)));
     return format == Format::kJson ? core::to_text(json) : core::inspection_text(json);
   });
 }

@@ -18,7 +18,8 @@ constexpr std::tuple<const char*, int, const char*> kControlFlow[] = {
 
 }  // namespace
 
-Operator::Operator(const std::string& type, const Attributes& attributes, int output_count, int opset)
+Operator::Operator(const std::string& type, const Attributes& attributes, int output_count,
+                   int opset)
     : operator_(core::guarded([&] {
         constexpr int kMostOutputs = 1 << 16;
         if (output_count < 1 || output_count > kMostOutputs)

@@ -5,7 +5,8 @@ namespace {
 
 core::NamedValues inner_values(const NamedValues& values) {
   core::NamedValues result;
-  for (const auto& [name, value] : values) result.emplace_hint(result.end(), name, core::inner(value));
+  for (const auto& [name, value] : values)
+    result.emplace_hint(result.end(), name, core::inner(value));
   return result;
 }
 

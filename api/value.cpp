@@ -40,8 +40,9 @@ std::string show_list(int64_t count, int64_t most, core::FunctionRef<std::string
 std::string show_tensor(const core::Tensor& tensor) {
   constexpr int64_t kMostShown = 12;
   const auto element = [&](int64_t i) { return show_element(tensor, i); };
-  return fmt::format("{} {}", tensor,
-                     tensor.rank() == 0 ? element(0) : show_list(tensor.size(), kMostShown, element));
+  return fmt::format(
+      "{} {}", tensor,
+      tensor.rank() == 0 ? element(0) : show_list(tensor.size(), kMostShown, element));
 }
 
 }  // namespace
@@ -51,7 +52,8 @@ Tensor Tensor::copy_of(ElementType type, const Shape& shape, const void* element
     const core::Shape sizes(shape);
     if (std::cmp_not_equal(sizes.element_count(), count))
       throw core::InputError("{} elements do not fill the shape {}", count, sizes);
-    const core::Tensor theirs(inner_type(type), sizes, static_cast<const std::byte*>(elements), nullptr);
+    const core::Tensor theirs(inner_type(type), sizes, static_cast<const std::byte*>(elements),
+                              nullptr);
     return core::Access::outer(theirs.clone());
   });
 }
@@ -88,7 +90,8 @@ const void* Tensor::data_as(ElementType wanted) const {
 }
 
 std::span<const std::byte> Tensor::bytes() const {
-  if (type() == ElementType::kString) throw Error(Error::Kind::kInput, "strings have no plain bytes");
+  if (type() == ElementType::kString)
+    throw Error(Error::Kind::kInput, "strings have no plain bytes");
   return tensor_->bytes();
 }
 
@@ -110,7 +113,8 @@ std::string to_string(const ValueType& type) {
 
 std::string to_string(const Value& value) {
   constexpr int64_t kMostItemsShown = 4;
-  if (const auto* tensor = std::get_if<Tensor>(&value)) return show_tensor(core::Access::inner(*tensor));
+  if (const auto* tensor = std::get_if<Tensor>(&value))
+    return show_tensor(core::Access::inner(*tensor));
   const auto* items = std::get_if<Sequence>(&value);
   if (items == nullptr) return "none";
   return fmt::format("sequence of {} {}", items->size(),

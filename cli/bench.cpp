@@ -65,16 +65,17 @@ void bench(const Arguments& arguments, const std::stop_token& interrupt) {
     int64_t weight_bytes = 0;
     for (const Report::Worker& worker : session.report().workers)
       weight_bytes += worker.counts.at("weight_bytes");
-    fmt::print(R"({{"load_seconds": {}, "first_ms": {}, "min_ms": {}, "median_ms": {}, "p99_ms": {}, )"
-               R"("requests_per_second": {}, "flops": {}, "weight_bytes": {}}})"
-               "\n",
-               load_seconds, first_ms, times[0], median_ms, p99_ms, per_second,
-               session.estimate_operations(inputs), weight_bytes);
+    fmt::print(
+        R"({{"load_seconds": {}, "first_ms": {}, "min_ms": {}, "median_ms": {}, "p99_ms": {}, )"
+        R"("requests_per_second": {}, "flops": {}, "weight_bytes": {}}})"
+        "\n",
+        load_seconds, first_ms, times[0], median_ms, p99_ms, per_second,
+        session.estimate_operations(inputs), weight_bytes);
   } else {
-    fmt::print("load {:.3f} s, first request {:.4g} ms\n"
-               "{} requests, {} at a time: median {:.4g} ms, p99 {:.4g} ms, {:.1f} a second\n",
-               load_seconds, first_ms, times.size(), arguments.concurrency, median_ms, p99_ms,
-               per_second);
+    fmt::print(
+        "load {:.3f} s, first request {:.4g} ms\n"
+        "{} requests, {} at a time: median {:.4g} ms, p99 {:.4g} ms, {:.1f} a second\n",
+        load_seconds, first_ms, times.size(), arguments.concurrency, median_ms, p99_ms, per_second);
   }
   write_report(arguments.report, session);
 }

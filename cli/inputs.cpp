@@ -16,7 +16,8 @@ void read_folder(const std::vector<Port>& ports, const std::filesystem::path& fo
       values[port.name] = read_value(file, port.type);
   }
   if (const auto extra = next_file(); std::filesystem::exists(extra))
-    throw core::InputError("{} has no input to feed: the model takes {}", extra.string(), count - 1);
+    throw core::InputError("{} has no input to feed: the model takes {}", extra.string(),
+                           count - 1);
 }
 
 // A name may itself have "=" in it, so the model's names come first.
@@ -37,7 +38,9 @@ NamedValues read_inputs(const Model& model, const InputArguments& arguments) {
     const Port port = model.input(assignment.substr(0, end));
     const std::string text = assignment.substr(end + 1);
     const bool is_file = text.ends_with(".npy") || text.ends_with(".pb");
-    if (!values.emplace(port.name, is_file ? read_value(text, port.type) : parse_literal(text, port)).second)
+    if (!values
+             .emplace(port.name, is_file ? read_value(text, port.type) : parse_literal(text, port))
+             .second)
       throw core::InputError("input \"{}\" is given twice", port.name);
   }
   if (!arguments.folder.empty()) read_folder(ports, arguments.folder, values);

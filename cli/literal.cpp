@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "base/element_type.hpp"
 #include "base/error.hpp"
 #include "base/shape.hpp"
 #include "cli/commands.hpp"
@@ -13,7 +14,8 @@ using Leaves = std::vector<const Json*>;
 Shape shape_of_first(const Json& json) {
   Shape shape;
   for (const Json* level = &json; level->is_array(); level = &level->front()) {
-    if (std::ssize(shape) == core::Shape::kMaxRank) throw core::InputError("it is nested too deeply");
+    if (std::ssize(shape) == core::Shape::kMaxRank)
+      throw core::InputError("it is nested too deeply");
     shape.push_back(std::ssize(*level));
     if (level->empty()) break;
   }
@@ -33,7 +35,8 @@ Tensor tensor_of(const Shape& shape, const Leaves& leaves, ElementType type,
                  bool (Json::*fits)() const noexcept) {
   std::vector<T> elements;
   for (const Json* leaf : leaves) {
-    if (!(leaf->*fits)()) throw core::InputError("{} is not of type {}", leaf->dump(), to_string(type));
+    if (!(leaf->*fits)())
+      throw core::InputError("{} is not of type {}", leaf->dump(), to_string(type));
     elements.push_back(leaf->get<T>());
   }
   return Tensor::of(shape, elements);
@@ -41,7 +44,8 @@ Tensor tensor_of(const Shape& shape, const Leaves& leaves, ElementType type,
 
 // Refuses a number that the type would change.
 Tensor integers_of(const Shape& shape, const Leaves& leaves, ElementType type) {
-  if (type == ElementType::kUint64) return tensor_of<uint64_t>(shape, leaves, type, &Json::is_number_unsigned);
+  if (type == ElementType::kUint64)
+    return tensor_of<uint64_t>(shape, leaves, type, &Json::is_number_unsigned);
   Tensor narrow = tensor_of<int64_t>(shape, leaves, type, &Json::is_number_integer).cast(type);
   const Tensor again = narrow.cast(ElementType::kInt64);
   for (size_t i = 0; i < leaves.size(); ++i)
@@ -54,10 +58,12 @@ Tensor parse_tensor(const Json& json, ElementType type) {
   const Shape shape = shape_of_first(json);
   Leaves leaves;
   gather_leaves(json, shape, leaves);
-  if (type == ElementType::kString) return tensor_of<std::string>(shape, leaves, type, &Json::is_string);
+  if (type == ElementType::kString)
+    return tensor_of<std::string>(shape, leaves, type, &Json::is_string);
   if (type == ElementType::kBool && !leaves.empty() && leaves[0]->is_boolean())
     return tensor_of<bool>(shape, leaves, type, &Json::is_boolean);
-  if (!core::is_float(static_cast<core::ElementType>(type))) return integers_of(shape, leaves, type);
+  if (!core::is_float(static_cast<core::ElementType>(type)))
+    return integers_of(shape, leaves, type);
   return tensor_of<double>(shape, leaves, type, &Json::is_number).cast(type);
 }
 

@@ -20,7 +20,9 @@ CLI::Validator matching(const char* pattern, const std::string& form) {
   return {[regex = std::regex(pattern), form](const std::string& text) {
             // The standard library matches by recursion, which a long text would overflow.
             constexpr size_t kLongest = 256;
-            return text.size() <= kLongest && std::regex_match(text, regex) ? "" : text + " is not " + form;
+            return text.size() <= kLongest && std::regex_match(text, regex)
+                       ? ""
+                       : text + " is not " + form;
           },
           form};
 }
@@ -32,7 +34,8 @@ void add_model(CLI::App& command, Arguments& arguments) {
   const auto add_shape = [&arguments](const std::string& text) {
     const size_t equals = text.rfind('=');
     const std::string sizes = text.substr(equals + 1);
-    if (equals == std::string::npos || !matching(R"((\d{1,15}(x\d{1,15})*)?)", "sizes")(sizes).empty())
+    if (equals == std::string::npos ||
+        !matching(R"((\d{1,15}(x\d{1,15})*)?)", "sizes")(sizes).empty())
       throw CLI::ValidationError(text + " is not like NAME=1x128");
     Shape& shape = arguments.session.shapes[text.substr(0, equals)] = {};
     std::istringstream stream(sizes);
@@ -54,7 +57,8 @@ void add_inputs(CLI::App& command, Arguments& arguments) {
       ->type_name("NAME=VALUE")
       ->allow_extra_args(false)
       ->check(has_name);
-  command.add_option("--inputs", arguments.inputs.folder, "A folder of input_0.pb, input_1.pb, ...")
+  command
+      .add_option("--inputs", arguments.inputs.folder, "A folder of input_0.pb, input_1.pb, ...")
       ->type_name("DIR");
   command.add_option("--report", arguments.report, "Write what each worker counted, as JSON")
       ->type_name("FILE");
@@ -63,7 +67,9 @@ void add_inputs(CLI::App& command, Arguments& arguments) {
 void add_resources(CLI::App& command, Arguments& arguments) {
   command.add_option("--threads", arguments.session.threads, "Compute threads in each process")
       ->check(CLI::Range(1, kMostThreads).description(""));
-  command.add_option("--cache", arguments.session.cache, "The weight cache; ~/.cache/troupe by default")
+  command
+      .add_option("--cache", arguments.session.cache,
+                  "The weight cache; ~/.cache/troupe by default")
       ->type_name("DIR");
 }
 
@@ -80,8 +86,9 @@ void add_where(CLI::App& command, Arguments& arguments) {
   command.add_option("--placement", session.placement, "How to cut the model; auto by default")
       ->type_name("")
       ->check(matching(R"(auto|pipeline|random:\d{1,19})", "auto|pipeline|random:SEED"));
-  command.add_flag_callback("--no-rewrites", [&session] { session.rewrites = false; },
-                            "Neither fuse operators nor inline calls");
+  command.add_flag_callback(
+      "--no-rewrites", [&session] { session.rewrites = false; },
+      "Neither fuse operators nor inline calls");
   add_resources(command, arguments);
 }
 
@@ -90,7 +97,8 @@ void add_run(CLI::App& app, Arguments& arguments) {
   add_model(command, arguments);
   add_inputs(command, arguments);
   add_where(command, arguments);
-  command.add_option("--outputs", arguments.outputs, "Write the outputs here, instead of a summary")
+  command
+      .add_option("--outputs", arguments.outputs, "Write the outputs here, instead of a summary")
       ->type_name("DIR");
   command.add_option("--format", arguments.output_format, "Of the output files; npy by default")
       ->check(CLI::IsMember({"npy", "pb"}));
@@ -142,10 +150,12 @@ void add_worker(CLI::App& app, Arguments& arguments) {
       ->type_name("HOST:PORT")
       ->required();
   add_resources(command, arguments);
-  command.add_option("--memory", arguments.memory_bytes, "Fail requests that need more, such as 512M")
+  command
+      .add_option("--memory", arguments.memory_bytes, "Fail requests that need more, such as 512M")
       ->type_name("SIZE")
       ->transform(CLI::AsSizeValue(false).description(""));
-  command.add_flag("--until-input-ends", arguments.until_input_ends, "Exit when standard input closes");
+  command.add_flag("--until-input-ends", arguments.until_input_ends,
+                   "Exit when standard input closes");
   command.footer(R"(Example:
   troupe worker --listen 127.0.0.1:7070 &
   troupe run model.onnx -i x=x.npy --workers 127.0.0.1:7070)");
@@ -155,7 +165,9 @@ void perform(const std::string& command, Arguments& arguments) {
   const std::stop_token interrupt = watch_for_interrupts(command == "worker" ? 0 : kFailed);
   const Format format = arguments.json ? Format::kJson : Format::kText;
   arguments.session.program = std::filesystem::read_symlink("/proc/self/exe");
-  arguments.session.on_warning = [](const std::string& text) { fmt::print(stderr, "warning: {}\n", text); };
+  arguments.session.on_warning = [](const std::string& text) {
+    fmt::print(stderr, "warning: {}\n", text);
+  };
   if (command == "run") run(arguments, interrupt);
   if (command == "bench") bench(arguments, interrupt);
   if (command == "worker") work(arguments, interrupt);
@@ -170,8 +182,9 @@ void perform(const std::string& command, Arguments& arguments) {
 
 int parse_and_perform(int count, char** words) {
   Arguments arguments;
-  CLI::App app("Runs ONNX models, with their branches, loops and recursion, on one machine or many.",
-               "troupe");
+  CLI::App app(
+      "Runs ONNX models, with their branches, loops and recursion, on one machine or many.",
+      "troupe");
   app.set_version_flag("--version", "troupe " TROUPE_VERSION);
   app.require_subcommand(1);
   add_run(app, arguments);

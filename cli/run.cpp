@@ -21,7 +21,8 @@ class NpyFiles {
     }
     if (stem.empty() || stem[0] == '.' || stem[0] == '-') stem.insert(0, "_");
     std::string file = stem + ".npy";
-    for (int copy = 2; !taken_.insert(file).second; ++copy) file = fmt::format("{}_{}.npy", stem, copy);
+    for (int copy = 2; !taken_.insert(file).second; ++copy)
+      file = fmt::format("{}_{}.npy", stem, copy);
     return folder_ / file;
   }
 

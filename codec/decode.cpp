@@ -25,8 +25,8 @@ class Decoder {
       case schema::Message::CHUNK:
         return Chunk{in_.getChunk(), only_bytes()};
       case schema::Message::DEPLOY:
-        return Deploy{in_.getDeploy().getWorker(), schema::read_texts(in_.getDeploy().getAddresses()),
-                      only_bytes()};
+        return Deploy{in_.getDeploy().getWorker(),
+                      schema::read_texts(in_.getDeploy().getAddresses()), only_bytes()};
       case schema::Message::READY:
         return Ready{};
       case schema::Message::FAILURE:

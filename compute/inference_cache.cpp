@@ -3,7 +3,8 @@
 namespace troupe::core {
 namespace {
 
-// A longer key holds a tensor that is data rather than a shape, and would be kept alive for nothing.
+// A longer key holds a tensor that is data rather than a shape, and would be kept alive for
+// nothing.
 constexpr size_t kLongestKey = 4096;
 
 void append_outline(std::string& key, FactKind kind, ElementType type, const Shape& shape) {
@@ -31,7 +32,9 @@ void append_fact(std::string& key, const Fact& fact) {
     key += '\0';
     return;
   }
-  const auto append_text = [&](const std::string& text) { key += fmt::format("~{}:{}", text.size(), text); };
+  const auto append_text = [&](const std::string& text) {
+    key += fmt::format("~{}:{}", text.size(), text);
+  };
   append_text(to_string(fact));
   append_text(to_string(fact.length));
   if (fact.shape.has_rank())

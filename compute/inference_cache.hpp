@@ -16,7 +16,9 @@ namespace troupe::core {
 
 // A kernel with the bytes that identify its operation.
 struct KeyedKernel {
-  explicit KeyedKernel(const Operation& operation) : kernel(operation) { append_key(key, operation); }
+  explicit KeyedKernel(const Operation& operation) : kernel(operation) {
+    append_key(key, operation);
+  }
 
   Kernel kernel;
   std::string key;

@@ -79,9 +79,11 @@ std::optional<Columns> as_columns(const Editor& editor, VariableId part) {
     return Columns{whole, first.constant(), count};
   }
 
-  const auto single = [&](std::string_view attribute, size_t input, int64_t fallback) -> std::optional<int64_t> {
-    const auto list = input_of(*cut, input) == kOmitted ? cut->operation.integers(attribute)
-                                                        : editor.fact(cut->inputs[input]).integers();
+  const auto single = [&](std::string_view attribute, size_t input,
+                          int64_t fallback) -> std::optional<int64_t> {
+    const auto list = input_of(*cut, input) == kOmitted
+                          ? cut->operation.integers(attribute)
+                          : editor.fact(cut->inputs[input]).integers();
     if (!list || list->size() > 1) return std::nullopt;
     return list->empty() ? fallback : list->front();
   };
@@ -91,7 +93,8 @@ std::optional<Columns> as_columns(const Editor& editor, VariableId part) {
   const auto axis = single("axes", 3, 0);
   const auto step = single("steps", 4, 1);
   if (!start || (axis != -1 && axis != rank - 1) || step.value_or(0) < 1) return std::nullopt;
-  return Columns{whole, std::clamp<int64_t>(*start < 0 ? *start + width : *start, 0, width), count, *step};
+  return Columns{whole, std::clamp<int64_t>(*start < 0 ? *start + width : *start, 0, width), count,
+                 *step};
 }
 
 std::optional<Activation> as_activation(const Editor& editor, const Node& node) {

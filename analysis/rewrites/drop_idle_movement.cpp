@@ -11,7 +11,8 @@ namespace {
 bool is_listed_within(const Editor& editor, const Node& node, std::string_view attribute,
                       size_t input, int64_t least, int64_t most) {
   const VariableId id = input_of(node, input);
-  const auto list = id == kOmitted ? node.operation.integers(attribute) : editor.fact(id).integers();
+  const auto list =
+      id == kOmitted ? node.operation.integers(attribute) : editor.fact(id).integers();
   return list && std::ranges::all_of(*list, [&](int64_t n) { return n >= least && n <= most; });
 }
 

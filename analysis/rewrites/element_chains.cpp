@@ -17,7 +17,6 @@ struct ElementChain {
   std::vector<VariableId> inputs;
   std::vector<Tensor> parameters;
   std::vector<MapStep> steps;
-
 };
 
 std::optional<ElementChain> as_element_chain(const Editor& editor, const Node* node) {
@@ -88,7 +87,8 @@ std::optional<VariableId> add_joined_chain(Editor& editor, ElementChain first, E
   for (const ElementChain* chain : {&first, &second}) {
     const int64_t first_result = std::ssize(inputs) + std::ssize(steps);
     const auto renumbered = [&](int64_t value) -> int64_t {
-      if (value >= std::ssize(chain->inputs)) return first_result + value - std::ssize(chain->inputs);
+      if (value >= std::ssize(chain->inputs))
+        return first_result + value - std::ssize(chain->inputs);
       if (chain->inputs[value] == link) return first_result - 1;
       return std::ranges::find(inputs, chain->inputs[value]) - inputs.begin();
     };

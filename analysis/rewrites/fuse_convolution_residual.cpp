@@ -15,9 +15,9 @@ bool fuse_convolution_residual(Editor& editor, const Node& node) {
       continue;
     std::vector<VariableId> inputs = convolution->inputs;
     inputs.insert(inputs.begin(), node.inputs[1 - side]);
-    editor.replace(node.outputs[0],
-                   editor.add(Operation::own("ResidualConv", convolution->operation.attributes),
-                              inputs));
+    editor.replace(
+        node.outputs[0],
+        editor.add(Operation::own("ResidualConv", convolution->operation.attributes), inputs));
     return true;
   }
   return false;

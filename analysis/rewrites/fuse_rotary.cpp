@@ -32,12 +32,14 @@ std::optional<Pairing> pairing_of(const Editor& editor, VariableId turned, Varia
   if (joined == nullptr || joined->inputs.size() != 2 || !works_on_last_axis(editor, *joined, 1))
     return std::nullopt;
   const auto part = [&](size_t index) {
-    return flatten != nullptr ? without_last_axis(editor, joined->inputs[index]) : joined->inputs[index];
+    return flatten != nullptr ? without_last_axis(editor, joined->inputs[index])
+                              : joined->inputs[index];
   };
   const Node* negated = editor.producer(part(0), "Neg");
   const int64_t step = flatten != nullptr ? 2 : 1;
   if (negated == nullptr || as_columns(editor, part(1)) != Columns{x, 0, half, step} ||
-      as_columns(editor, negated->inputs[0]) != Columns{x, flatten != nullptr ? 1 : half, half, step})
+      as_columns(editor, negated->inputs[0]) !=
+          Columns{x, flatten != nullptr ? 1 : half, half, step})
     return std::nullopt;
   return flatten != nullptr ? Pairing::kNeighbours : Pairing::kHalves;
 }
@@ -54,7 +56,8 @@ bool fuse_rotary_terms(Editor& editor, const Node& sum, VariableId x, VariableId
     };
     if (!is_as_wide(cosines) || !is_as_wide(sines)) continue;
 
-    Operation rotate = Operation::own("RotatePairs", {{"interleaved", static_cast<int64_t>(pairing == Pairing::kNeighbours)}});
+    Operation rotate = Operation::own(
+        "RotatePairs", {{"interleaved", static_cast<int64_t>(pairing == Pairing::kNeighbours)}});
     const auto order = as_permutation(editor, editor.producer(x));
     if (order && order->back() + 1 == std::ssize(*order)) {
       rotate.attributes["perm"] = *order;

@@ -9,10 +9,10 @@ namespace troupe::core {
 namespace {
 
 constexpr std::string_view kLayoutBlindOperators[] = {
-    "Abs",  "Add",         "Cast",      "Celu",      "Clip",    "Cos",  "Div",  "Elu",
-    "Erf",  "Exp",         "Gelu",      "HardSigmoid", "HardSwish", "LeakyRelu", "Log", "Max",
-    "Min", "Mish", "Mul",       "Neg",       "Pow",       "PRelu",   "Reciprocal", "Relu", "Selu",
-    "Sigmoid", "Sin",      "Softplus",  "Sqrt",      "Sub",     "Sum",  "Swish", "Tanh"};
+    "Abs",      "Add",  "Cast",        "Celu",      "Clip",       "Cos",  "Div",  "Elu",     "Erf",
+    "Exp",      "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu",  "Log",  "Max",  "Min",     "Mish",
+    "Mul",      "Neg",  "Pow",         "PRelu",     "Reciprocal", "Relu", "Selu", "Sigmoid", "Sin",
+    "Softplus", "Sqrt", "Sub",         "Sum",       "Swish",      "Tanh"};
 constexpr std::string_view kChannelsLastTwins[] = {"AveragePool", "BatchNormalization", "MaxPool"};
 constexpr std::string_view kImageReductions[] = {"ReduceMax", "ReduceMean", "ReduceMin"};
 
@@ -100,9 +100,10 @@ class LayoutMove {
     if (!node_.operation.has("perm")) return false;
     const std::vector<int64_t> merged = moved(node_.operation.integers("perm"));
     const VariableId origin = channels_last_origin(editor_, node_.inputs[0]);
-    editor_.replace(node_.outputs[0], std::ranges::is_sorted(merged)
-                                          ? origin
-                                          : editor_.add({"Transpose", {{"perm", merged}}}, {origin}));
+    editor_.replace(node_.outputs[0],
+                    std::ranges::is_sorted(merged)
+                        ? origin
+                        : editor_.add({"Transpose", {{"perm", merged}}}, {origin}));
     return true;
   }
 

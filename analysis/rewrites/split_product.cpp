@@ -27,10 +27,13 @@ bool split_product(Editor& editor, const Node& node) {
     return false;
   const auto packed = editor.weight(whole->packed);
   const std::vector<VariableId> parts = column_runs(editor, node.outputs[0], whole->columns);
-  if (!packed || !packed->recipe.is_own("PackMatrix") || parts.empty() || parts.size() > kMostGroupedLayers)
+  if (!packed || !packed->recipe.is_own("PackMatrix") || parts.empty() ||
+      parts.size() > kMostGroupedLayers)
     return false;
 
-  const auto list_of = [&](int64_t number) { return editor.constant(Tensor::list<int64_t>({number})); };
+  const auto list_of = [&](int64_t number) {
+    return editor.constant(Tensor::list<int64_t>({number}));
+  };
   for (const VariableId part : parts) {
     const Columns columns = *as_columns(editor, part);
     LinearLayer layer = *whole;
@@ -40,7 +43,8 @@ bool split_product(Editor& editor, const Node& node) {
     pack.attributes["columns"] = columns.count;
     layer.packed = editor.derive(pack, {editor.constant(packed->sources[0])});
     if (layer.bias != kOmitted)
-      layer.bias = editor.derive({"Slice"}, {layer.bias, list_of(columns.first), list_of(columns.first + columns.count), list_of(-1)});
+      layer.bias = editor.derive({"Slice"}, {layer.bias, list_of(columns.first),
+                                             list_of(columns.first + columns.count), list_of(-1)});
     editor.replace(part, layer.add_to(editor));
   }
   return true;

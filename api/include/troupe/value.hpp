@@ -128,7 +128,8 @@ using Dimension = std::variant<std::monostate, int64_t, std::string>;
 // What is known of a value without having it.
 struct ValueType {
   std::optional<ElementType> element;
-  std::optional<std::vector<Dimension>> shape;  // of a sequence's items; none if the rank is unknown
+  std::optional<std::vector<Dimension>>
+      shape;  // of a sequence's items; none if the rank is unknown
   bool is_sequence = false;
   bool is_optional = false;
 
