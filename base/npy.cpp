@@ -92,7 +92,8 @@ NpyItem parse_npy_item(std::string_view text) {
     const size_t word = code.starts_with('U') ? sizeof(char32_t) : 1;
     code.remove_prefix(1);
     const int64_t length = take_npy_number(code);
-    if (length > INT32_MAX) refuse_npy_header();
+    // NumPy gives even empty strings a width. Without one, a tiny file could hold any number.
+    if (length < 1 || length > INT32_MAX) refuse_npy_header();
     return {kString, length * word, word, big_endian};
   }
   const auto* found = std::ranges::find(kNpyTypes, code, &NpyType::code);
@@ -120,7 +121,7 @@ Tensor read_npy_elements(std::string_view data, const NpyItem& item, const Shape
                          bool fortran) {
   Tensor tensor(item.type, shape);
   if (item.type != kString && item.type != kBool && !item.big_endian && !fortran) {
-    std::memcpy(tensor.mutable_data(), data.data(), tensor.byte_size());
+    data.copy(tensor.mutable_data<char>(), tensor.byte_size());
     return tensor;
   }
   const Shape strides = shape.strides();
@@ -209,8 +210,7 @@ Tensor parse_npy(const std::shared_ptr<Buffer>& bytes) {
   const NpyItem item = parse_npy_item(npy_entry(header, "descr"));
   const Shape shape = parse_npy_shape(npy_entry(header, "shape"));
   const bool fortran = npy_entry(header, "fortran_order").starts_with("True");
-  if (std::cmp_greater(shape.element_count(),
-                       item.bytes == 0 ? INT32_MAX : rest.size() / item.bytes))
+  if (std::cmp_greater(shape.element_count(), rest.size() / item.bytes))
     throw InputError("it is truncated: {} bytes are too few for {}{}", rest.size(), item.type,
                      shape);
   return read_npy_elements(rest, item, shape, fortran);

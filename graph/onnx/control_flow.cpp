@@ -44,7 +44,7 @@ Operands lower_if(const ControlNode& node) {
   for (const std::string side : {"then", "else"}) {
     const Body body = node.body(side + "_branch");
     FunctionBuilder branch =
-        node.caller.another(scope_named("the " + side + " branch of", node.origin));
+        node.caller.another(scope_named(fmt::format("the {} branch of", side), node.origin));
     branch.finish({}, body.add_to(branch, {}));
     branches.push_back({branch.id(), branch.captures()});
     counts.push_back(body.graph.outputs.size());
@@ -200,6 +200,7 @@ Operands lower_sequence_map(const ControlNode& node) {
   loop.endings.resize(body.graph.outputs.size());
   return add_loop(node.caller, origin, loop, [&](FunctionBuilder& trip, const TripInputs& in) {
     Operands items;
+    items.reserve(node.inputs.size());
     for (const Operand& input : node.inputs)
       items.push_back(trip.apply(origin, Operation::own("MappedItem"), {input, in.counter}));
     return TripOutputs{nullptr, body.add_to(trip, items)};

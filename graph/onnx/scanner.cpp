@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include <strings.h>
-
 #include "base/error.hpp"
 
 namespace troupe::core::onnx {
@@ -25,7 +23,8 @@ bool is_word_character(char c) {
 
 bool names_a_number(std::string_view word) {
   const auto is = [&](std::string_view name) {
-    return word.size() == name.size() && strncasecmp(word.data(), name.data(), name.size()) == 0;
+    constexpr char kLowerCaseBit = 'a' - 'A';
+    return std::ranges::equal(word, name, {}, [](char c) -> char { return c | kLowerCaseBit; });
   };
   return is("inf") || is("infinity") || is("nan");
 }

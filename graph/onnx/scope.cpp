@@ -82,7 +82,6 @@ Operation Scope::operation_of(const Node& node, Allowance& copied) const {
     if (value == nullptr) continue;
     if (value != &written) copied.spend(parts_of(*value) - 1);
     if (const auto* plain = std::get_if<Attribute>(value)) operation.attributes[name] = *plain;
-    if (std::holds_alternative<Subgraph>(*value)) operation.attributes[name] = "a graph";
     if (const auto* type = std::get_if<Fact>(value))
       operation.attributes[name] = static_cast<int64_t>(type->type);
     if (std::holds_alternative<Subgraph>(*value)) operation.attributes[name] = std::string();

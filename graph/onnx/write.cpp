@@ -176,6 +176,7 @@ std::string encode_function(const Function& function, Opsets opsets) {
 
   // A FunctionProto has no initializers.
   std::vector<Node> constants;
+  constants.reserve(function.body.initializers.size());
   for (const auto& [name, value] : function.body.initializers)
     constants.push_back({"Constant", {}, {name}, {{"value", Attribute(value)}}});
   write_nodes(out, FunctionField::kNode, constants);

@@ -51,7 +51,7 @@ TEST(Npy, ReadsOddFilesAndNamesTheFaultOfBadOnes) {
       {npy_file("'|b1'", "(2,)", "\7\0"s), "bool[2]{1,0}"},
       {npy_file("'|u1'", "(1L, 2L)", "\1\2"), "u8[1,2]{1,2}"},
       {npy_file("'<U1'", "()", "\xff\xff\xff\xff"), "str[]{\uFFFD}"},
-      {npy_file("'<U0'", "(2,)", ""), "str[2]{,}"},
+      {npy_file("'<U0'", "(2000000000,)", ""), "header is damaged"},
       {"", "it is empty"},
       {"1,2,3", "it is not a .npy file"},
       {"PK\3\4", "it is an .npz archive"},

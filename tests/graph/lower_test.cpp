@@ -171,7 +171,8 @@ TEST(Lower, RefusesCopiesThatMultiply) {
 TEST(Lower, NestsGraphsUpToTheLimit) {
   std::string nested = "y = Neg (x)";
   for (int depth = 0; depth < onnx::kMaxNesting; ++depth)
-    nested = "y = Scan <num_scan_inputs = 1, body = b (e) => (y) {" + nested + "}> (x)";
+    nested =
+        fmt::format("y = Scan <num_scan_inputs = 1, body = b (e) => (y) {{ {} }}> (x)", nested);
   EXPECT_EQ(lowered("g (x) => (y) {" + nested + "}").functions.size(), 2 * onnx::kMaxNesting + 1);
 }
 

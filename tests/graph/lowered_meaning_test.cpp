@@ -178,6 +178,15 @@ TEST(LoweredMeaning, UnequalLengthsFail) {
   }
 }
 
+TEST(LoweredMeaning, AKernelThatCannotRunItsGraphRefuses) {
+  const onnx::Model model = model_at_opset(
+      26,
+      "g (q) => (y) { y = ai.onnx.preview.FlexAttention <prob_mod = m (p) => (p) {}> (q, q, q) }");
+  EXPECT_THAT(
+      outcome_of([&] { return show(run_lowered(model, {parse_value("f32[1,1,1,1]{1}")})); }),
+      testing::HasSubstr("prob_mod is not supported"));
+}
+
 TEST(LoweredMeaning, OfRandomPrograms) {
   std::string all;
   for (uint64_t seed = 0; seed < 200; ++seed) {

@@ -49,6 +49,7 @@ class PlainEvaluator {
       for (const std::string& output : node.outputs) scope.makers[output] = &node;
     for (const onnx::Node& node : graph.nodes) run_node(node, scope);
     Values results;
+    results.reserve(graph.outputs.size());
     for (const onnx::ValueInfo& output : graph.outputs) results.push_back(find(output.name, scope));
     return results;
   }
@@ -66,6 +67,7 @@ class PlainEvaluator {
   void run_node(const onnx::Node& node, PlainScope& scope) {
     if (!scope.started.insert(&node).second) return;
     Values inputs;
+    inputs.reserve(node.inputs.size());
     for (const std::string& name : node.inputs) inputs.push_back(find(name, scope));
     const Values outputs = apply(node, std::move(inputs), scope);
     for (size_t i = 0; i < node.outputs.size(); ++i)
@@ -150,7 +152,8 @@ class PlainEvaluator {
 
   std::optional<int32_t> find_function(const std::string& name, const std::string& overload) const {
     for (int32_t index = 0; const onnx::Function& function : model_.functions) {
-      if (function.domain + "." + function.name == name && function.overload == overload)
+      if (fmt::format("{}.{}", function.domain, function.name) == name &&
+          function.overload == overload)
         return index;
       ++index;
     }

@@ -110,6 +110,7 @@ Values batched_scan(const PlainBody& body, const Values& inputs, const Operation
     gather_into(rows, state);
   }
   Values outputs;
+  outputs.reserve(rows.size());
   for (const Column& column : rows)
     outputs.emplace_back(stacked(column, 0, body.outputs[outputs.size()].type));
   return outputs;
@@ -164,6 +165,7 @@ Values plain_map(const PlainBody& body, const Values& inputs) {
   std::vector<Column> columns(body.outputs.size());
   for (size_t step = 0; step < length; ++step) {
     Values items;
+    items.reserve(inputs.size());
     for (const Value& input : inputs)
       items.push_back(input.is_sequence() ? input.sequence().items[step] : input);
     items = body.run(items);
