@@ -36,7 +36,7 @@ void map_rows(Tensor& out, std::span<const Tensor* const> in, double cost_each, 
 template <class T>
 class BlockReader {
  public:
-  static constexpr int64_t kBlock = 16;
+  static constexpr int64_t kBlock = 32;
 
   explicit BlockReader(const Operand& operand) : data_(operand.as<T>()), step_(operand.step) {
     if (step_ == 0) std::fill_n(repeated_, kBlock, *data_);

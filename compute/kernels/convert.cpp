@@ -40,7 +40,7 @@ constexpr RowLoop number_row() {
   using Function = decltype(cast_number<To>);
   if constexpr (std::is_integral_v<From> && std::is_integral_v<To> && std::is_signed_v<To>)
     return number_row<From, std::make_unsigned_t<To>>();
-  else if constexpr (std::is_same_v<To, float> || (sizeof(From) == 4 && sizeof(To) == 8))
+  else if constexpr (sizeof(From) >= 4 && sizeof(To) >= 4)
     return vectorised_row<Function, From>;
   else
     return plain_row<Function, From>;

@@ -26,8 +26,8 @@ constexpr int32_t kHalfInfinity = 0x7C00;
 constexpr int32_t kHalfNan = 0x7E00;
 constexpr int32_t kHalfLeastNormal = 0x0400;
 constexpr int32_t kBfloatQuiet = 0x40;
-constexpr int kHalfShift = 13;                   // the mantissa bits that float16 lacks
-constexpr int32_t kRebias = (127 - 15) << 23;    // between the two types' exponents
+constexpr int kHalfShift = 13;                 // the mantissa bits that float16 lacks
+constexpr int32_t kRebias = (127 - 15) << 23;  // between the two types' exponents
 constexpr float kSubnormalHalfUnit = 0x1p-24F;
 
 HWY_INLINE Words word(int32_t value) {
@@ -46,8 +46,9 @@ HWY_INLINE Words from_half(Words half) {
   const Words shifted = hn::ShiftLeft<kHalfShift>(magnitude);
   const auto subnormal =
       hn::Mul(hn::ConvertTo(FloatTag(), magnitude), hn::Set(FloatTag(), kSubnormalHalfUnit));
-  Words bits = hn::IfThenElse(hn::Lt(magnitude, word(kHalfInfinity)),
-                              hn::Add(shifted, word(kRebias)), hn::Or(shifted, word(kFloatInfinity)));
+  Words bits =
+      hn::IfThenElse(hn::Lt(magnitude, word(kHalfInfinity)), hn::Add(shifted, word(kRebias)),
+                     hn::Or(shifted, word(kFloatInfinity)));
   bits = hn::IfThenElse(hn::Lt(magnitude, word(kHalfLeastNormal)),
                         hn::BitCast(WordTag(), subnormal), bits);
   return hn::Or(bits, hn::ShiftLeft<16>(hn::And(half, word(kHalfSign))));
@@ -82,19 +83,30 @@ HWY_INLINE Words to_int32(Words bits) {
   return hn::ConvertTo(WordTag(), hn::IfThenZeroElse(hn::IsNaN(x), x));
 }
 
-// Elements of 16 bits are held as int16_t, and those of 32 as int32_t.
+HWY_INLINE Words to_uint8(Words bits) {
+  return hn::And(to_int32(bits), word(UINT8_MAX));
+}
+
+HWY_INLINE Words from_integer(Words integer) {
+  return hn::BitCast(WordTag(), hn::ConvertTo(FloatTag(), integer));
+}
+
+// Floats are held as the signed integers of their size.
 template <auto kFunction, class From, class To>
 HWY_INLINE void convert_vector(const From* from, To* to) {
-  const hn::Rebind<int16_t, WordTag> narrow;
+  const hn::Rebind<From, WordTag> source;
+  const hn::Rebind<To, WordTag> target;
   Words words;
   if constexpr (sizeof(From) == sizeof(int32_t))
-    words = kFunction(hn::LoadU(WordTag(), from));
+    words = kFunction(hn::LoadU(source, from));
   else
-    words = kFunction(hn::PromoteTo(WordTag(), hn::LoadU(narrow, from)));
+    words = kFunction(hn::PromoteTo(WordTag(), hn::LoadU(source, from)));
+  // Demoting saturates, so the bits must stand for a number that fits.
+  if constexpr (sizeof(To) == sizeof(int16_t)) words = hn::ShiftRight<16>(hn::ShiftLeft<16>(words));
   if constexpr (sizeof(To) == sizeof(int32_t))
-    hn::StoreU(words, WordTag(), to);
+    hn::StoreU(words, target, to);
   else
-    hn::StoreU(hn::DemoteTo(narrow, hn::ShiftRight<16>(hn::ShiftLeft<16>(words))), narrow, to);
+    hn::StoreU(hn::DemoteTo(target, words), target, to);
 }
 
 template <auto kFunction, class From, class To>
@@ -121,6 +133,9 @@ RowLoop conversion_row_for(ElementType from, ElementType to) {
   if (from == kFloat32 && to == kFloat16) return convert_row<to_half, int32_t, int16_t>;
   if (from == kFloat32 && to == kBfloat16) return convert_row<to_bfloat, int32_t, int16_t>;
   if (from == kFloat32 && to == kInt32) return convert_row<to_int32, int32_t, int32_t>;
+  if (from == kFloat32 && to == kUint8) return convert_row<to_uint8, int32_t, uint8_t>;
+  if (from == kUint8 && to == kFloat32) return convert_row<from_integer, uint8_t, int32_t>;
+  if (from == kInt8 && to == kFloat32) return convert_row<from_integer, int8_t, int32_t>;
   return nullptr;
 }
 

@@ -1,7 +1,6 @@
 #include "compute/kernels/fold.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/type_dispatch.hpp"
 #include "compute/kernels/arithmetic.hpp"
@@ -34,6 +33,23 @@ T folded_with(T partial, T x) {
   return kFold == Fold::kMax ? maximum(partial, x) : minimum(partial, x);
 }
 
+// How partial results are merged.
+constexpr Fold later_fold(Fold fold) {
+  return fold == Fold::kSumOfMagnitudes || fold == Fold::kSumOfSquares ? Fold::kSum : fold;
+}
+
+// Two partial results hide the latency of each step.
+template <Fold kFold, class T>
+T fold_run(const T* x, int64_t length) {
+  T even = neutral_element<T>(kFold);
+  T odd = length % 2 == 0 ? even : folded_with<kFold>(even, x[length - 1]);
+  for (int64_t k = 0; k + 1 < length; k += 2) {
+    even = folded_with<kFold>(even, x[k]);
+    odd = folded_with<kFold>(odd, x[k + 1]);
+  }
+  return folded_with<later_fold(kFold)>(even, odd);
+}
+
 template <Fold kFold, class T>
 void fold_plainly(const void* from, const FoldedBlock& given, void* to) {
   const FoldedBlock block = given;
@@ -41,8 +57,7 @@ void fold_plainly(const void* from, const FoldedBlock& given, void* to) {
   auto* results = static_cast<T*>(to);
   if (block.element_stride == 1) {
     for (int64_t i = 0; i < block.count; ++i, x += block.result_stride)
-      results[i] = std::accumulate(x, x + block.length, neutral_element<T>(kFold),
-                                   [](T a, T b) { return folded_with<kFold>(a, b); });
+      results[i] = fold_run<kFold>(x, block.length);
     return;
   }
   std::fill_n(results, block.count, neutral_element<T>(kFold));
@@ -63,17 +78,13 @@ FoldLoop fold_loop(Fold fold, ElementType type) {
       loop = float_fold_loop(fold);
     } else {
       constexpr FoldLoop kLoops[] = {
-          fold_plainly<kSum, T>,     fold_plainly<kSumOfMagnitudes, T>, fold_plainly<kSumOfSquares, T>,
-          fold_plainly<kProduct, T>, fold_plainly<kMax, T>,             fold_plainly<kMin, T>};
+          fold_plainly<kSum, T>,          fold_plainly<kSumOfMagnitudes, T>,
+          fold_plainly<kSumOfSquares, T>, fold_plainly<kProduct, T>,
+          fold_plainly<kMax, T>,          fold_plainly<kMin, T>};
       loop = kLoops[static_cast<size_t>(fold)];
     }
   });
   return loop;
-}
-
-// How partial results are merged.
-Fold later_fold(Fold fold) {
-  return fold == Fold::kSumOfMagnitudes || fold == Fold::kSumOfSquares ? Fold::kSum : fold;
 }
 
 void fill_neutral(Fold fold, Tensor& to) {
@@ -92,8 +103,8 @@ void fold_pieces(FoldLoop loop, const Tensor& from, const AroundAxis& around, in
   const double cost_each = piece_length * std::min(around.inner, kWidestStrip);
   parallel_for(around.outer * pieces * strips, cost_each, [&](int64_t begin, int64_t end) {
     if (around.inner == 1 && pieces == 1)
-      return loop(from.data() + begin * around.length * width, {end - begin, piece_length, piece_length, 1},
-                  to.mutable_data() + begin * width);
+      return loop(from.data() + begin * around.length * width,
+                  {end - begin, piece_length, piece_length, 1}, to.mutable_data() + begin * width);
     for (int64_t task = begin; task < end; ++task) {
       const int64_t piece = task / strips;
       const int64_t column = task % strips * kWidestStrip;

@@ -58,6 +58,23 @@ void fill_row(T* to, int64_t count, const T value) {
   std::fill(to + i, to + count, value);
 }
 
+// A call to the C library would take longer than a short row does.
+template <class T>
+void copy_row(const T* from, int64_t count, T* to) {
+  if constexpr (std::is_integral_v<T>) {
+    constexpr int64_t kPiece = kTileBytes / sizeof(T);
+    constexpr int64_t kMostPieces = 8;
+    if (count >= kPiece && count <= kMostPieces * kPiece) {
+      for (int64_t i = 0; i < count; i += kPiece) {
+        const int64_t first = std::min(i, count - kPiece);
+        std::memcpy(to + first, from + first, kTileBytes);
+      }
+      return;
+    }
+  }
+  std::copy_n(from, count, to);
+}
+
 template <class T>
 void copy_plane_rows(const T* from, T* to, CopiedPlane plane) {
   constexpr int64_t kShortRow = 4;
@@ -70,7 +87,7 @@ void copy_plane_rows(const T* from, T* to, CopiedPlane plane) {
     const T* source = from + row * plane.from_row;
     T* target = to + row * plane.to_row;
     if (is_dense && plane.from_column == 1) {
-      std::copy_n(source, plane.columns, target);
+      copy_row(source, plane.columns, target);
     } else if (is_dense && plane.from_column == 0) {
       fill_row(target, plane.columns, *source);
     } else {

@@ -71,6 +71,14 @@ RowLoops vectorised_rows(TypeList<Types...>, Function, RowLoops loops = {}) {
   return loops;
 }
 
+// For every number but float32, vectorised where the oldest processors gain by it.
+template <class... In, class Function>
+RowLoops numeric_rows(Function function) {
+  using Others = TypeList<int8_t, int16_t, int64_t, uint16_t, uint32_t, uint64_t>;
+  return vectorised_rows<In...>(TypeList<double, int32_t, uint8_t>(), function,
+                                plain_rows<In...>(Others(), function));
+}
+
 // For a function whose bits are the same for signed and for unsigned integers.
 template <class... In, class Function>
 RowLoops signless_rows(Function function, RowLoops loops = {}) {

@@ -54,11 +54,40 @@ TEST(FloatRows, AgreeWithFloat64) {
   std::vector<float> others(x.data<float>(), x.data<float>() + x.size());
   std::ranges::rotate(others, others.begin() + 3);
   on_every_simd_target([&] {
-    for (const char* operation :
-         {"Abs", "Acos", "Asin", "Atan", "Ceil", "Celu alpha=2.0", "Cos", "Elu alpha=0.5", "Erf", "Exp", "Floor",
-          "Gelu", "Gelu approximate=tanh", "HardSigmoid", "HardSwish", "LeakyRelu", "Log", "Mish", "Neg",
-          "Reciprocal", "Relu", "Round", "Selu", "Shrink bias=0.25", "Sigmoid", "Sign", "Sin", "Softplus",
-          "Softsign", "Sqrt", "Swish alpha=0.5", "Tanh", "ThresholdedRelu", "Clip-6 min=-1.0 max=2.0"})
+    for (const char* operation : {"Abs",
+                                  "Acos",
+                                  "Asin",
+                                  "Atan",
+                                  "Ceil",
+                                  "Celu alpha=2.0",
+                                  "Cos",
+                                  "Elu alpha=0.5",
+                                  "Erf",
+                                  "Exp",
+                                  "Floor",
+                                  "Gelu",
+                                  "Gelu approximate=tanh",
+                                  "HardSigmoid",
+                                  "HardSwish",
+                                  "LeakyRelu",
+                                  "Log",
+                                  "Mish",
+                                  "Neg",
+                                  "Reciprocal",
+                                  "Relu",
+                                  "Round",
+                                  "Selu",
+                                  "Shrink bias=0.25",
+                                  "Sigmoid",
+                                  "Sign",
+                                  "Sin",
+                                  "Softplus",
+                                  "Softsign",
+                                  "Sqrt",
+                                  "Swish alpha=0.5",
+                                  "Tanh",
+                                  "ThresholdedRelu",
+                                  "Clip-6 min=-1.0 max=2.0"})
       EXPECT_EQ(first_inaccuracy(operation, {x}), "") << operation;
     for (const char* operation : {"Add", "Sub", "Mul", "Div", "Max", "Min", "PRelu", "Pow"})
       EXPECT_EQ(first_inaccuracy(operation, {x, Tensor::list(others)}), "") << operation;
@@ -118,6 +147,8 @@ TEST(Convert, SaturatesOnEverySimdTarget) {
   on_every_simd_target([] {
     EXPECT_EQ(computed("Cast to=6", {"f32[5]{2147483648,-3e9,nan,inf,-2.9}"}),
               "i32[5]{2147483647,-2147483648,0,2147483647,-2}");
+    EXPECT_EQ(computed("Cast to=2", {"f32[4]{255.9,256,-1,nan}"}), "u8[4]{255,0,255,0}");
+    EXPECT_EQ(computed("Cast to=1", {"i8[2]{-128,127}"}), "f32[2]{-128,127}");
   });
 }
 

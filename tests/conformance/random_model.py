@@ -40,7 +40,7 @@ class RandomModel:
         self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return name
 
-    def check(self, flags):
+    def check(self, flags, tolerance=1e-4):
         inputs = [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
             for name, x in self.inputs.items()
@@ -58,5 +58,5 @@ class RandomModel:
         results = run_troupe(model, self.inputs, flags)
         for name, got, want in zip(self.outputs, results, expected, strict=True):
             np.testing.assert_allclose(
-                got, want, rtol=1e-4, atol=1e-4, strict=True, err_msg=str(makers[name])
+                got, want, rtol=tolerance, atol=tolerance, strict=True, err_msg=str(makers[name])
             )

@@ -67,16 +67,12 @@ RowLoops wrapping_rows(Function function) {
                                          vectorised_rows<Element, Element>(DoubleOnly(), function));
 }
 
-template <class Function>
-RowLoops extreme_rows(Function function) {
-  return vectorised_rows<Element, Element>(TypeList<int32_t>(), function,
-                                           plain_rows<Element, Element>(NumberTypes(), function));
-}
-
 // Applies its function from left to right.
 class Variadic : public Elementwise {
  public:
-  using Elementwise::Elementwise;
+  Variadic(const Operation& operation, const ElementRule& rule) : Elementwise(operation, rule) {
+    legacy_axis_.reset();  // These operators never had the attribute.
+  }
 
   void run(Inputs in, Outputs out) const override {
     if (in.size() == 2) return Elementwise::run(in, out);
@@ -139,12 +135,14 @@ void add_binary_ops(OpTable& table) {
   float_sum.loops[kFloat64] = sums[kFloat64];
   table.add<Variadic>("Sum", variadic, ElementRule{.loops = sums, .float_row = "Add"});
   table.add<VariadicMean>("Mean", variadic, float_sum, quotient);
-  table.add<Variadic>("Max", variadic,
-                      ElementRule{.loops = extreme_rows(arithmetic::maximum),
-                                  .on_sizes = [](const Dim& a, const Dim& b) { return max(a, b); }});
-  table.add<Variadic>("Min", variadic,
-                      ElementRule{.loops = extreme_rows(arithmetic::minimum),
-                                  .on_sizes = [](const Dim& a, const Dim& b) { return min(a, b); }});
+  table.add<Variadic>(
+      "Max", variadic,
+      ElementRule{.loops = numeric_rows<Element, Element>(arithmetic::maximum),
+                  .on_sizes = [](const Dim& a, const Dim& b) { return max(a, b); }});
+  table.add<Variadic>(
+      "Min", variadic,
+      ElementRule{.loops = numeric_rows<Element, Element>(arithmetic::minimum),
+                  .on_sizes = [](const Dim& a, const Dim& b) { return min(a, b); }});
 }
 
 }  // namespace troupe::core

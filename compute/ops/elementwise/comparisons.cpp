@@ -24,18 +24,16 @@ Dim size_is_less(const Dim& a, const Dim& b) {
 
 template <class Relation>
 ElementRule order_rule(Dim (*on_sizes)(const Dim&, const Dim&)) {
-  using Rare = TypeList<double, int8_t, int16_t, int64_t, uint16_t, uint32_t, uint64_t>;
   return {.loops = vectorised_rows<Element, Element>(
-              TypeList<float, int32_t, uint8_t>(), holds<Relation>,
-              plain_rows<Element, Element>(Rare(), holds<Relation>)),
+              TypeList<float>(), holds<Relation>, numeric_rows<Element, Element>(holds<Relation>)),
           .on_sizes = on_sizes,
           .gives_bool = true};
 }
 
 ElementRule equality_rule() {
   constexpr auto equal = holds<std::equal_to<>>;
-  RowLoops loops = plain_rows<Element, Element>(TypeList<double, std::string>(), equal);
-  loops = vectorised_rows<Element, Element>(TypeList<float>(), equal, loops);
+  RowLoops loops = plain_rows<Element, Element>(TypeList<std::string>(), equal);
+  loops = vectorised_rows<Element, Element>(TypeList<float, double>(), equal, loops);
   loops = signless_rows<Element, Element>(equal, loops);
   loops[kBool] = loops[kUint8];
   return {.loops = loops,

@@ -35,7 +35,7 @@ void add_unary_ops(OpTable& table) {
     table.add<Elementwise>(name, elementwise_spec(1, since), rule);
   };
   add("Abs", 1,
-      {.loops = plain_rows<Element>(NumberTypes(), arithmetic::absolute),
+      {.loops = numeric_rows<Element>(arithmetic::absolute),
        .on_sizes = [](const Dim& x, const Dim&) { return max(x, 0 - x); }});
   add("Neg", 1,
       {.loops = plain_rows<Element>(SignedTypes(), arithmetic::negate),

@@ -19,8 +19,15 @@ SymbolicShape with_new_axis(const SymbolicShape& item, int64_t axis, const Dim& 
   return dims;
 }
 
+void require_alike(const std::vector<Tensor>& items) {
+  for (const Tensor& item : items)
+    if (item.type() != items[0].type())
+      throw InputError("a sequence cannot hold both {} and {}", items[0].type(), item.type());
+}
+
 // Items side by side along a new axis. There is at least one.
 Tensor stacked_items(const std::vector<Tensor>& items, int64_t any_axis, bool reversed) {
+  require_alike(items);
   const Shape& shape = items[0].shape();
   for (const Tensor& item : items)
     if (item.shape() != shape)
@@ -41,6 +48,7 @@ Tensor stacked_items(const std::vector<Tensor>& items, int64_t any_axis, bool re
 }
 
 Tensor joined_items(const std::vector<Tensor>& items, int64_t any_axis) {
+  require_alike(items);
   const int64_t axis = normalize_axis(any_axis, items[0].rank());
   SymbolicShape shape = items[0].shape();
   for (const Tensor& item : std::span(items).subspan(1))
@@ -201,7 +209,8 @@ class SplitToSequence final : public Op {
     }
     if (!sizes) return {split.shape[0], {}};
     require_partition(*sizes, whole);
-    const bool are_equal = !sizes->empty() && std::ranges::count(*sizes, sizes->front()) == std::ssize(*sizes);
+    const bool are_equal =
+        !sizes->empty() && std::ranges::count(*sizes, sizes->front()) == std::ssize(*sizes);
     return {std::ssize(*sizes), are_equal ? sizes->front() : Dim::unknown()};
   }
 

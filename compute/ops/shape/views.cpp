@@ -51,8 +51,7 @@ class Reshape final : public ViewOp {
                                                      !is_factor_of(product, count))
                                  : differ(product, count);
     const bool overflows = product.is_unknown() && x.shape.concrete() && all_constants(asked);
-    if (fails || overflows)
-      throw ModelError("{} cannot be reshaped to {}", x.shape, asked_shape);
+    if (fails || overflows) throw ModelError("{} cannot be reshaped to {}", x.shape, asked_shape);
     return viewed_as(x, dims);
   }
 
@@ -160,8 +159,14 @@ class Unsqueeze final : public ViewOp {
 void add_view_ops(OpTable& table) {
   constexpr uint32_t kTraits = kView | kReadsUnaligned;
   const OpSpec with_axes = {.inputs = {1, 2}, .traits = kTraits, .shape_inputs = {1}};
-  table.add<Reshape>("Reshape",
-                     {.since = 5, .inputs = {2, 2}, .traits = kTraits, .shape_inputs = {1}});
+  table.add<Reshape>(
+      "Reshape",
+      {.since = 5,
+       .inputs = {2, 2},
+       .traits = kTraits,
+       .shape_inputs = {1},
+       .note = "Analysis takes a size computed from the input's own sizes at its word. If that is "
+               "0 and allowzero is not set, the inferred shape of the empty result may be off."});
   table.add<Flatten>("Flatten", {.traits = kTraits});
   table.add<Squeeze>("Squeeze", with_axes);
   table.add<Unsqueeze>("Unsqueeze", with_axes);
