@@ -29,15 +29,15 @@ def hugging_face_file(repository: str, name: str) -> Path:
         raise Unavailable(f"cannot download {name} of {repository}: {error}") from error
 
 
-def silero_vad() -> Path:
+def silero_vad(version: str = SILERO_VERSION) -> Path:
     """The model inside the silero-vad package, which is not installed: it depends on PyTorch."""
-    model = DEV_CACHE / "models" / f"silero_vad-{SILERO_VERSION}.onnx"
+    model = DEV_CACHE / "models" / f"silero_vad-{version}.onnx"
     if model.exists():
         return model
     model.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=model.parent) as folder:
         command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary", ":all:"]
-        command += ["--retries", "1", "--dest", folder, f"silero-vad=={SILERO_VERSION}"]
+        command += ["--retries", "1", "--dest", folder, f"silero-vad=={version}"]
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode != 0:
             raise Unavailable(f"cannot download silero-vad: {done.stderr.strip()}")

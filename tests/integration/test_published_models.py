@@ -12,6 +12,7 @@ from tests.python_support import (
     run_troupe,
     silero_vad,
 )
+from tools.published_models import SILERO_VERSION
 
 TOLERANCE = 1e-4
 LEAST_COSINE_WHEN_QUANTISED = 0.999
@@ -33,9 +34,11 @@ def vowel(rate, samples):
     )
 
 
+# The older release has LSTM nodes inside nested branches; the newer spells its cell out.
+@pytest.mark.parametrize("version", ["5.1.2", SILERO_VERSION])
 @pytest.mark.parametrize("rate,chunk", [(16000, 576), (8000, 288)])
-def test_silero_vad_carries_its_state_between_calls(where, rate, chunk):
-    model, calls = silero_vad(), 4
+def test_silero_vad_carries_its_state_between_calls(where, version, rate, chunk):
+    model, calls = silero_vad(version), 4
     noise = np.random.default_rng(0).normal(0, 0.003, calls * chunk)
     audio = np.stack([vowel(rate, calls * chunk) + noise, noise]).astype(np.float32)
     our_state = their_state = np.zeros((2, len(audio), 128), np.float32)

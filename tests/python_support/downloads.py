@@ -14,8 +14,8 @@ def hugging_face_file(repository: str, name: str) -> Path:
         pytest.skip(str(reason))
 
 
-def silero_vad() -> Path:
+def silero_vad(version: str = published_models.SILERO_VERSION) -> Path:
     try:
-        return published_models.silero_vad()
+        return published_models.silero_vad(version)
     except published_models.Unavailable as reason:
         pytest.skip(str(reason))
