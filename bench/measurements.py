@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench.models import Model, Size
-from bench.runtimes import Failed, Figures, Flags, OnnxRuntime, Troupe, machine_limits
+from bench.runtimes import Failed, Flags, OnnxRuntime, Troupe, machine_limits
 from tools.values import Value, difference
 
 Cells = list[str]
@@ -54,11 +54,12 @@ def ratio_cells(above: Sequence[float], below: Sequence[float], goal: float) -> 
     return [f"**{middle:.2f}x** ({min(ratios):.2f}-{max(ratios):.2f})", verdict]
 
 
-def share_of_limit(figures: Figures, milliseconds: float, threads: int) -> str:
-    limits = machine_limits(threads)
+def share_of_limit(trial: Trial, flops: float, milliseconds: float) -> str:
+    """Over 100% where weights stay in a CPU cache, or an algorithm saves multiplications."""
+    limits = machine_limits(trial.threads)
     seconds, limit = max(
-        (figures["flops"] / limits["flops_per_second"], "arithmetic"),
-        (figures["weight_bytes"] / limits["bytes_per_second"], "bandwidth"),
+        (flops / limits["flops_per_second"], "arithmetic"),
+        (trial.model.bytes_read / limits["bytes_per_second"], "bandwidth"),
     )
     return f"{1000 * seconds / milliseconds:.0%} of {limit}"
 
@@ -83,7 +84,7 @@ class Speed:
                 figures = troupe.bench(requests, trial.flags)
                 ours.append(figures["median_ms"])
                 theirs.append(rival.median_ms(inputs, requests))
-        share = share_of_limit(figures, statistics.median(ours), trial.threads)
+        share = share_of_limit(trial, figures["flops"], statistics.median(ours))
         times = [with_unit(ours, "ms"), with_unit(theirs, "ms")]
         yield [*times, *ratio_cells(theirs, ours, self.goal), share]
 

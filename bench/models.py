@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,22 +34,27 @@ class Model:
 
     @functools.cached_property
     def outline(self) -> onnx.ModelProto:
-        """Its inputs, its outputs and the sizes of its weights."""
+        """Its graph, with the sizes of its weights but not their elements."""
         graph = onnx.load(self.path, load_external_data=False).graph
         weights = [
             onnx.TensorProto(name=weight.name, data_type=weight.data_type, dims=weight.dims)
             for weight in graph.initializer
         ]
-        outline = onnx.GraphProto(input=graph.input, output=graph.output, initializer=weights)
+        outline = onnx.GraphProto(
+            node=graph.node, input=graph.input, output=graph.output, initializer=weights
+        )
         return onnx.ModelProto(graph=outline)
 
     @property
     def weight_bytes(self) -> int:
-        return sum(
-            int(np.prod(weight.dims))
-            * onnx.helper.tensor_dtype_to_np_dtype(weight.data_type).itemsize
-            for weight in self.outline.graph.initializer
-        )
+        return sum(map(byte_size, self.outline.graph.initializer))
+
+    @property
+    def bytes_read(self) -> int:
+        """The weights that a request must read whole. Of a table it reads only a few rows."""
+        graph = self.outline.graph
+        read = {name for node in graph.node if node.op_type != "Gather" for name in node.input}
+        return sum(byte_size(weight) for weight in graph.initializer if weight.name in read)
 
     @property
     def tolerance(self) -> float:
@@ -59,6 +65,10 @@ class Model:
     def inputs(self, size: Size) -> dict[str, Value]:
         random = np.random.default_rng(0)
         return {port.name: make_input(port, size, random) for port in fed_inputs(self.outline)}
+
+
+def byte_size(weight: onnx.TensorProto) -> int:
+    return math.prod(weight.dims) * onnx.helper.tensor_dtype_to_np_dtype(weight.data_type).itemsize
 
 
 def make_input(port: onnx.ValueInfoProto, size: Size, random: np.random.Generator) -> Value:

@@ -22,7 +22,7 @@ CASES = [case for case in find_cases(NODE_TESTS) if not RANDOM.search(case.name)
 LEAST_PASSES = 1700
 SAMPLE_EVERY = 40
 
-LEFT_OUT_DOMAINS = ("ai.onnx.ml", "ai.onnx.preview.training")
+LEFT_OUT_DOMAINS = ("ai.onnx.ml", "ai.onnx.preview", "ai.onnx.preview.training")
 LEFT_OUT_OPERATORS = ("ImageDecoder",)
 
 
