@@ -103,8 +103,11 @@ Json plan_json(const Program& imported, const LaunchOptions& options) {
   expect_supported_operators(imported);
   Analysis analysis = analyse(imported, {.rewrites = options.rewrites});
   const Estimator estimator(analysis.program, options.shapes);
-  const Plan plan =
-      partition(std::move(analysis.program), estimator, options.worker_count(), options.placement);
+  std::vector<std::string> addresses = options.workers;
+  addresses.resize(options.worker_count());
+  const Layout layout = partition(std::move(analysis.program), estimator,
+                                  ClusterProfile::assumed(addresses), options.placement);
+  const Plan& plan = *layout.replicas.front().plan;
   const Wiring wiring = wire(plan);
 
   Json workers = Json::array();

@@ -78,8 +78,10 @@ Launcher::Production& Launcher::deploy(Analysis analysis, const InputShapes& sha
   const Estimator estimator(analysis.program, shapes);
   if (workers > 1 && !estimator.assumptions().empty())
     options_.on_warning(fmt::format("planning for {}", fmt::join(estimator.assumptions(), " ")));
-  const auto plan = std::make_shared<const Plan>(
-      partition(std::move(analysis.program), estimator, workers, options_.placement));
+  const auto plan = partition(std::move(analysis.program), estimator,
+                              ClusterProfile::assumed(crew_->addresses()), options_.placement)
+                        .replicas.front()
+                        .plan;
   auto requests = std::make_shared<Requests>(wire(*plan));
   std::unique_ptr<Deployment> deployment = crew_->deploy(plan, requests->wiring(), requests);
   return productions_[analysis.shares_symbols ? 1 : 0].emplace(

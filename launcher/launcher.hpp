@@ -12,7 +12,7 @@
 #include "analysis/analyse.hpp"
 #include "launcher/inputs.hpp"
 #include "launcher/local_workers.hpp"
-#include "launcher/partition.hpp"
+#include "launcher/placement/partition.hpp"
 #include "launcher/requests.hpp"
 
 namespace troupe::core {

@@ -1,12 +1,13 @@
-#include "launcher/partition.hpp"
+#include "launcher/placement/partition.hpp"
 
 #include <algorithm>
 #include <charconv>
+#include <numeric>
 #include <random>
 
 #include "compute/op_table.hpp"
 #include "graph/locality.hpp"
-#include "launcher/pipeline.hpp"
+#include "launcher/placement/pipeline.hpp"
 
 namespace troupe::core {
 namespace {
@@ -106,22 +107,8 @@ void place_calls(Plan& plan, const std::vector<FunctionId>& group, std::vector<S
   for (FunctionId id : group) spreads[id] = whole;
 }
 
-}  // namespace
-
-Placement Placement::parse(std::string_view text) {
-  constexpr std::string_view kRandomPrefix = "random:";
-  if (text == "auto") return {Kind::kAuto};
-  if (text == "pipeline") return {Kind::kPipeline};
-  Placement random{Kind::kRandom};
-  if (text.starts_with(kRandomPrefix)) {
-    const auto [end, error] =
-        std::from_chars(text.begin() + kRandomPrefix.size(), text.end(), random.seed);
-    if (error == std::errc() && end == text.end()) return random;
-  }
-  throw InputError("the placement \"{}\" is not auto, pipeline or random:SEED", text);
-}
-
-Plan partition(Program program, const Estimator& estimator, int32_t workers, Placement placement) {
+Plan make_plan(Program program, const Estimator& estimator, int32_t workers,
+               const Placement& placement) {
   Plan plan{std::move(program), {}, workers};
   for (const Function& function : plan.program.functions)
     plan.functions.push_back({std::vector<WorkerId>(function.nodes.size(), 0)});
@@ -145,6 +132,37 @@ Plan partition(Program program, const Estimator& estimator, int32_t workers, Pla
   for (const std::vector<FunctionId>& group : call_graph.groups())
     place_calls(plan, group, spreads);
   return plan;
+}
+
+}  // namespace
+
+Placement Placement::parse(std::string_view text) {
+  constexpr std::string_view kRandomPrefix = "random:";
+  if (text == "auto") return {Kind::kAuto};
+  if (text == "pipeline") return {Kind::kPipeline};
+  Placement random{Kind::kRandom};
+  if (text.starts_with(kRandomPrefix)) {
+    const auto [end, error] =
+        std::from_chars(text.begin() + kRandomPrefix.size(), text.end(), random.seed);
+    if (error == std::errc() && end == text.end()) return random;
+  }
+  throw InputError("the placement \"{}\" is not auto, pipeline or random:SEED", text);
+}
+
+ClusterProfile ClusterProfile::assumed(std::vector<std::string> addresses) {
+  const size_t count = addresses.size();
+  const std::vector<LinkProfile> links(count);
+  return {std::move(addresses), std::vector<WorkerProfile>(count), std::vector(count, links),
+          links};
+}
+
+Layout partition(Program program, const Estimator& estimator, const ClusterProfile& cluster,
+                 const Placement& placement) {
+  std::vector<int32_t> members(cluster.addresses.size());
+  std::iota(members.begin(), members.end(), 0);
+  return {{{std::make_shared<const Plan>(
+                make_plan(std::move(program), estimator, members.size(), placement)),
+            members}}};
 }
 
 }  // namespace troupe::core

@@ -1,4 +1,4 @@
-#include "launcher/pipeline.hpp"
+#include "launcher/placement/pipeline.hpp"
 
 #include <algorithm>
 #include <cmath>

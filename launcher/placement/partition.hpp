@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/estimate.hpp"
+#include "base/profiles.hpp"
+#include "graph/plan.hpp"
+
+namespace troupe::core {
+
+// What is known of a cluster. A speed, bandwidth or latency that is 0 or missing is assumed to be
+// typical, and memory of 0 has no limit.
+struct ClusterProfile {
+  std::vector<std::string> addresses;  // one for each worker
+  std::vector<WorkerProfile> workers;
+  std::vector<std::vector<LinkProfile>> links;  // [from][to]
+  std::vector<LinkProfile> launcher_links;
+
+  // A cluster that is described but not running: nothing is known, so every figure is 0.
+  static ClusterProfile assumed(std::vector<std::string> addresses);
+};
+
+struct Pin {
+  std::string nodes;   // a node's name, or a pattern with * and ?
+  std::string worker;  // an address, or an index in the cluster's order
+};
+
+struct Placement {
+  enum class Kind {
+    kAuto,      // one worker, a pipeline or replicas: whatever serves the goal best
+    kPipeline,  // over all workers
+    kRandom,    // every node anywhere: for tests
+  };
+  enum class Goal { kLatency, kThroughput };
+
+  Kind kind = Kind::kAuto;
+  uint64_t seed = 0;
+  Goal goal = Goal::kLatency;
+  std::vector<Pin> pins;
+
+  // "auto", "pipeline" or "random:SEED". Throws an InputError for anything else.
+  static Placement parse(std::string_view text);
+};
+
+// Whole copies of a program, each on workers of its own, with their predicted speed.
+struct Layout {
+  struct Replica {
+    std::shared_ptr<const Plan> plan;
+    std::vector<int32_t> members;    // the plan's worker k is the cluster's members[k]
+    double seconds_per_request = 0;  // of one request alone
+  };
+
+  std::vector<Replica> replicas;  // the quickest first
+  double latency_seconds = 0;
+  double requests_per_second = 0;
+};
+
+// Decides where each node of an analysed program runs. A pure function. Throws a LimitError if the
+// program does not fit the workers' memory, and an InputError for a pin that cannot hold.
+Layout partition(Program program, const Estimator& estimator, const ClusterProfile& cluster,
+                 const Placement& placement);
+
+}  // namespace troupe::core
