@@ -31,8 +31,11 @@ FunctionBuilder FunctionBuilder::another(std::string name) const {
   return {program_, reserve(program_), std::move(name)};
 }
 
-Operand FunctionBuilder::define(std::string name, bool is_omitted) const {
-  return std::make_shared<const Definition>(Definition{std::move(name), id_, nullptr, is_omitted});
+Operand FunctionBuilder::define(std::string name, bool is_omitted) {
+  const auto number = static_cast<int32_t>(own_used_.size());
+  own_used_.push_back(false);
+  return std::make_shared<const Definition>(
+      Definition{std::move(name), id_, nullptr, is_omitted, number});
 }
 
 Operands FunctionBuilder::add_node(Origin origin, Operands inputs, CallKind call,
@@ -83,30 +86,41 @@ Operands FunctionBuilder::add_call(Origin origin, const Operand& condition,
 }
 
 void FunctionBuilder::note_use(const Operands& operands) {
-  for (const Operand& operand : operands)
-    if (operand && used_.insert(operand).second && !operand->weight && operand->owner != id_)
+  for (const Operand& operand : operands) {
+    if (!operand) continue;
+    if (operand->owner == id_)
+      own_used_[operand->number] = true;
+    else if (others_used_.insert(operand).second && !operand->weight)
       captures_.push_back(operand);
+  }
+}
+
+bool FunctionBuilder::uses(const Operand& operand) const {
+  return operand->owner == id_ ? own_used_[operand->number] : others_used_.contains(operand);
 }
 
 void FunctionBuilder::finish(const Operands& parameters, const Operands& results) {
   note_use(results);
   core::Function& function = program_.functions[id_];
-  std::unordered_map<const Definition*, VariableId> ids(used_.size());
+  std::vector<std::optional<VariableId>> own_ids(own_used_.size());
+  std::unordered_map<const Definition*, std::optional<VariableId>> other_ids(others_used_.size());
+  const auto variable = [&](const Operand& operand) {
+    if (!operand) return kOmitted;
+    auto& id = operand->owner == id_ ? own_ids[operand->number] : other_ids[operand.get()];
+    if (!id)
+      id = operand->weight ? function.add_constant(operand->name, operand->weight)
+                           : function.add_variable(operand->name);
+    return *id;
+  };
   const auto variables = [&](const Operands& operands) {
     std::vector<VariableId> list;
     list.reserve(operands.size());
-    for (const Operand& operand : operands) {
-      const auto [entry, is_new] = ids.try_emplace(operand.get(), kOmitted);
-      if (is_new && operand)
-        entry->second = operand->weight ? function.add_constant(operand->name, operand->weight)
-                                        : function.add_variable(operand->name);
-      list.push_back(entry->second);
-    }
+    for (const Operand& operand : operands) list.push_back(variable(operand));
     return list;
   };
 
   function.name = name_;
-  function.variables.reserve(std::max(used_.size(), steps_.size()));
+  function.variables.reserve(own_used_.size() + others_used_.size());
   function.parameter_count = std::ssize(variables(joined(parameters, captures_)));
   function.nodes.reserve(steps_.size());
   for (Step& step : steps_) {

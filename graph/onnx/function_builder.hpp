@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <string>
 #include <unordered_set>
@@ -15,6 +16,7 @@ struct Definition {
   FunctionId owner;                      // the function that receives or computes it
   std::shared_ptr<const Weight> weight;  // set for a constant, which has no owner
   bool is_omitted = false;               // a parameter that the callers leave out
+  int32_t number = 0;                    // among its owner's values
 };
 
 using Operand = std::shared_ptr<const Definition>;  // null for an omitted input
@@ -49,7 +51,7 @@ class FunctionBuilder {
   const std::string& name() const { return name_; }
 
   // A new value of this function, to be named as a parameter in finish().
-  Operand define(std::string name, bool is_omitted = false) const;
+  Operand define(std::string name, bool is_omitted = false);
 
   Operands add_node(Origin origin, Operands inputs, CallKind call = CallKind::kNone,
                     std::vector<Arm> arms = {});
@@ -61,7 +63,7 @@ class FunctionBuilder {
 
   // Nodes and results are noted without being asked.
   void note_use(const Operands& operands);
-  bool uses(const Operand& operand) const { return used_.contains(operand); }
+  bool uses(const Operand& operand) const;
   const Operands& captures() const { return captures_; }
 
   // Puts the function into the program. It takes `parameters`, then its captures.
@@ -77,8 +79,9 @@ class FunctionBuilder {
   Program& program_;
   FunctionId id_;
   std::string name_;
-  std::vector<Step> steps_;
-  std::unordered_set<Operand> used_;
+  std::deque<Step> steps_;
+  std::vector<bool> own_used_;  // by Definition::number
+  std::unordered_set<Operand> others_used_;
   Operands captures_;
 };
 

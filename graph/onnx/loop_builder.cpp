@@ -5,7 +5,7 @@
 namespace troupe::core::onnx {
 namespace {
 
-Operands define_like(const FunctionBuilder& function, const Origin& origin, size_t count) {
+Operands define_like(FunctionBuilder& function, const Origin& origin, size_t count) {
   Operands values;
   values.reserve(count);
   for (size_t i = 0; i < count; ++i) {

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "graph/onnx/limits.hpp"
+#include "graph/onnx/name_table.hpp"
 
 namespace troupe::core::onnx {
 namespace {
@@ -29,21 +30,23 @@ struct WaitingNode {
 
 std::vector<const Node*> NodeOrder::sorted(const Graph& graph) {
   const std::vector<Node>& nodes = graph.nodes;
-  std::unordered_map<std::string_view, size_t> makers(nodes.size());
+  // A node that defines an input or initializer again is at fault for that, and not for a cycle.
+  constexpr size_t kNoNode = SIZE_MAX;
+  NameTable<size_t> makers;
+  makers.insert("", kNoNode);
+  for (const ValueInfo& input : graph.inputs) makers.insert(input.name, kNoNode);
+  for (const Initializer& initializer : graph.initializers)
+    makers.insert(initializer.name, kNoNode);
   for (size_t i = 0; i < nodes.size(); ++i)
-    for (const std::string& output : nodes[i].outputs)
-      if (!output.empty()) makers.emplace(output, i);
-  // A node that defines one of these again is at fault for that, and not for a cycle.
-  for (const ValueInfo& input : graph.inputs) makers.erase(input.name);
-  for (const Initializer& initializer : graph.initializers) makers.erase(initializer.name);
+    for (const std::string& output : nodes[i].outputs) makers.insert(output, i);
 
   enum class State : uint8_t { kNew, kWaiting, kPlaced };
   std::vector<State> states(nodes.size(), State::kNew);
   std::vector<WaitingNode> stack;
   const auto visit = [&](size_t node) {
+    if (node == kNoNode || states[node] == State::kPlaced) return;
     if (states[node] == State::kWaiting)
       refuse_cycle({std::ranges::find(stack, node, &WaitingNode::node), stack.end()});
-    if (states[node] == State::kPlaced) return;
     states[node] = State::kWaiting;
     stack.push_back({node, names_read_by(nodes[node])});
   };
@@ -57,8 +60,8 @@ std::vector<const Node*> NodeOrder::sorted(const Graph& graph) {
         states[top.node] = State::kPlaced;
         order.push_back(&nodes[top.node]);
         stack.pop_back();
-      } else if (const auto maker = makers.find(top.reads[top.next++]); maker != makers.end()) {
-        visit(maker->second);
+      } else if (const size_t* maker = makers.find(top.reads[top.next++])) {
+        visit(*maker);
       }
     }
   }

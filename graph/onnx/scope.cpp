@@ -23,15 +23,14 @@ Scope Scope::inner() const {
 }
 
 void Scope::define(std::string_view name, Operand operand) {
-  if (!name.empty() && !values_.emplace(name, std::move(operand)).second)
+  if (!name.empty() && !values_.insert(name, std::move(operand)))
     throw ModelError("\"{}\" is defined twice", name);
 }
 
 Operand Scope::find(std::string_view name) const {
   if (name.empty()) return nullptr;
   for (const Scope* scope = this; scope != nullptr; scope = scope->outer_)
-    if (const auto found = scope->values_.find(name); found != scope->values_.end())
-      return found->second;
+    if (const Operand* found = scope->values_.find(name)) return *found;
   throw ModelError("\"{}\" is undefined: no input, initializer or node has that name", name);
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <string_view>
-#include <unordered_map>
 
 #include "graph/onnx/function_builder.hpp"
 #include "graph/onnx/limits.hpp"
 #include "graph/onnx/local_functions.hpp"
+#include "graph/onnx/name_table.hpp"
 
 namespace troupe::core::onnx {
 
@@ -34,7 +34,7 @@ class Scope {
   const Model& model_;
   const Instance* instance_;
   const Scope* outer_ = nullptr;
-  std::unordered_map<std::string_view, Operand> values_;
+  NameTable<Operand> values_;
 };
 
 // How much there is of a node or an attribute, in the units of kMaxCopiedParts.
