@@ -28,8 +28,8 @@ def matmul(m):
 
     def operand(shape, constant):
         order = m.random.permutation(len(shape)).tolist()
-        # ONNX Runtime 1.32 fuses a vector's Transpose into the product wrongly.
-        if len(shape) == 1 or m.pick(True, False):
+        # ONNX Runtime 1.32 fuses a Transpose into a product with a vector wrongly.
+        if len(right) == 1 or m.pick(True, False):
             return m.floats(shape, -bound, bound, constant, dtype)
         stored = m.floats(
             [shape[order.index(i)] for i in sorted(order)], -bound, bound, constant, dtype

@@ -37,7 +37,10 @@ class FusedAttention final : public Op {
     const HeadShape value = as_heads(orders_[2].of(in[2].shape));
     agreed_size("head size", query.size, key.length);
     const Dim keys = agreed_size("number of keys", key.size, value.length);
-    const Dim heads = agreed_size("heads", key.heads, value.heads) * group_;
+    const Dim key_heads = agreed_size("heads", key.heads, value.heads);
+    const Dim heads = key_heads * group_;
+    if (key_heads.is_constant() && !heads.is_constant())
+      throw LimitError("{} groups of {} heads are too many", key_heads, group_);
 
     SymbolicShape shape =
         broadcast(Dims{query.batch, query.heads, query.length, keys}, Dims{key.batch, heads, 1, 1});

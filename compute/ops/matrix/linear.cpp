@@ -78,8 +78,9 @@ class PackMatrix final : public Op {
     expect_packable(in[0]);
     const SymbolicShape& shape = in[0].shape;
     if (!shape.has_rank()) return {{kFloat32}};
-    if (shape.rank() != 2 || first_ < 0 ||
-        (shape[transposes_ ? 0 : 1] - first_ - columns_).is_negative())
+    const Dim after_first = shape[transposes_ ? 0 : 1] - first_;
+    if (shape.rank() != 2 || first_ < 0 || after_first.is_negative() ||
+        (after_first - columns_).is_negative())
       throw ModelError("{} has no {} columns from {} on", in[0], columns_, first_);
     return {{kFloat32, Dims{panel_count(columns_), shape[transposes_ ? 1 : 0], kPanelWidth}}};
   }
