@@ -25,12 +25,12 @@ T neutral_element(Fold fold) {
 
 template <Fold kFold, class T>
 T folded_with(T partial, T x) {
-  using namespace arithmetic;
+  using arithmetic::absolute, arithmetic::add, arithmetic::multiply;
   if constexpr (kFold == Fold::kSum) return add(partial, x);
   if constexpr (kFold == Fold::kSumOfMagnitudes) return add(partial, absolute(x));
   if constexpr (kFold == Fold::kSumOfSquares) return add(partial, multiply(x, x));
   if constexpr (kFold == Fold::kProduct) return multiply(partial, x);
-  return kFold == Fold::kMax ? maximum(partial, x) : minimum(partial, x);
+  return kFold == Fold::kMax ? arithmetic::maximum(partial, x) : arithmetic::minimum(partial, x);
 }
 
 // How partial results are merged.

@@ -11,7 +11,7 @@
 namespace troupe::core {
 
 // A row loop for each element type that a function takes; null for the rest.
-class RowLoops {
+class LoopsByType {
  public:
   RowLoop operator[](ElementType type) const { return loops_[static_cast<size_t>(type)]; }
   RowLoop& operator[](ElementType type) { return loops_[static_cast<size_t>(type)]; }
@@ -54,7 +54,7 @@ template <class Listed, class T>
 using OperandType = std::conditional_t<std::is_same_v<Listed, Element>, T, Listed>;
 
 template <class... In, class Function, class... Types>
-RowLoops plain_rows(TypeList<Types...>, Function, RowLoops loops = {}) {
+LoopsByType plain_rows(TypeList<Types...>, Function, LoopsByType loops = {}) {
   const auto add = [&]<class T>() {
     loops[kTypeOf<T>] = plain_row<Function, OperandType<In, T>...>;
   };
@@ -63,7 +63,7 @@ RowLoops plain_rows(TypeList<Types...>, Function, RowLoops loops = {}) {
 }
 
 template <class... In, class Function, class... Types>
-RowLoops vectorised_rows(TypeList<Types...>, Function, RowLoops loops = {}) {
+LoopsByType vectorised_rows(TypeList<Types...>, Function, LoopsByType loops = {}) {
   const auto add = [&]<class T>() {
     loops[kTypeOf<T>] = vectorised_row<Function, OperandType<In, T>...>;
   };
@@ -73,7 +73,7 @@ RowLoops vectorised_rows(TypeList<Types...>, Function, RowLoops loops = {}) {
 
 // For every number but float32, vectorised where the oldest processors gain by it.
 template <class... In, class Function>
-RowLoops numeric_rows(Function function) {
+LoopsByType numeric_rows(Function function) {
   using Others = TypeList<int8_t, int16_t, int64_t, uint16_t, uint32_t, uint64_t>;
   return vectorised_rows<In...>(TypeList<double, int32_t, uint8_t>(), function,
                                 plain_rows<In...>(Others(), function));
@@ -81,7 +81,7 @@ RowLoops numeric_rows(Function function) {
 
 // For a function whose bits are the same for signed and for unsigned integers.
 template <class... In, class Function>
-RowLoops signless_rows(Function function, RowLoops loops = {}) {
+LoopsByType signless_rows(Function function, LoopsByType loops = {}) {
   loops = vectorised_rows<In...>(UnsignedTypes(), function, loops);
   loops[kInt8] = loops[kUint8];
   loops[kInt16] = loops[kUint16];

@@ -62,7 +62,7 @@ ElementRule mod_rule(const Operation& operation) {
 }
 
 template <class Function>
-RowLoops wrapping_rows(Function function) {
+LoopsByType wrapping_rows(Function function) {
   return signless_rows<Element, Element>(function,
                                          vectorised_rows<Element, Element>(DoubleOnly(), function));
 }
@@ -114,7 +114,7 @@ class VariadicMean final : public Variadic {
 
 void add_binary_ops(OpTable& table) {
   const OpSpec binary = elementwise_spec(2);
-  const RowLoops sums = wrapping_rows(arithmetic::add);
+  const LoopsByType sums = wrapping_rows(arithmetic::add);
   const ElementRule quotient = {
       .loops = plain_rows<Element, Element>(NumberTypes(), truncating_quotient),
       .on_sizes = quotient_of_sizes};

@@ -32,7 +32,7 @@ ElementRule order_rule(Dim (*on_sizes)(const Dim&, const Dim&)) {
 
 ElementRule equality_rule() {
   constexpr auto equal = holds<std::equal_to<>>;
-  RowLoops loops = plain_rows<Element, Element>(TypeList<std::string>(), equal);
+  LoopsByType loops = plain_rows<Element, Element>(TypeList<std::string>(), equal);
   loops = vectorised_rows<Element, Element>(TypeList<float, double>(), equal, loops);
   loops = signless_rows<Element, Element>(equal, loops);
   loops[kBool] = loops[kUint8];

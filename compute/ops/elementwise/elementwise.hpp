@@ -18,7 +18,7 @@ struct ElementRule {
     float fallback;
   };
 
-  RowLoops loops;
+  LoopsByType loops;
   std::vector<Parameter> parameters;  // float operands that follow the inputs
   // What it makes of sizes; with one input, the second is unknown.
   Dim (*on_sizes)(const Dim&, const Dim&) = nullptr;
@@ -55,7 +55,7 @@ class Elementwise : public Op {
   Fact with_sizes(InputFacts in, Fact out) const;
   void run_general(Inputs in, Outputs out) const;
 
-  RowLoops loops_;
+  LoopsByType loops_;
   std::vector<Tensor> parameters_;
   Dim (*on_sizes_)(const Dim&, const Dim&);
   const FloatRow* float_row_;

@@ -55,7 +55,7 @@ class Pow final : public Elementwise {
   }
 
  private:
-  RowLoops whole_powers_;
+  LoopsByType whole_powers_;
 };
 
 }  // namespace

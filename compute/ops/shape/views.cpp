@@ -67,7 +67,8 @@ class Reshape final : public ViewOp {
         throw ModelError("a 0 on axis {} has no size to copy from {}", axis, from);
       return from[axis];
     }
-    const bool stands = axis >= from.rank() || same(size, from[axis]) || is_factor_of(size, count);
+    const bool stands = axis >= from.rank() || same(size, from[axis]) ||
+                        (!count.is(0) && is_factor_of(size, count));
     return stands ? size : Dim::unknown();
   }
 
