@@ -89,8 +89,10 @@ class LayoutMove {
   }
 
   bool move_concat() {
-    if (!std::ranges::all_of(node_.inputs, [&](VariableId id) { return follows_cheaply(id); }))
-      return false;
+    const auto follows = [&](VariableId id) {
+      return follows_cheaply(id) && editor_.fact(id).shape.rank() == rank_;
+    };
+    if (!std::ranges::all_of(node_.inputs, follows)) return false;
     std::vector<VariableId> inputs = node_.inputs;
     for (VariableId& id : inputs) id = as_channels_last(editor_, id);
     return finish(with_moved_axis(), inputs);

@@ -27,15 +27,20 @@ bool splits_into_phases(const Operation& transposed, const Shape& filters) {
          std::equal(strides.begin(), strides.end(), filters.begin() + 2, std::less_equal());
 }
 
+// Where the model leaves an image's size open, that of a typical input, as this layer sees it.
+double likely_image_size(const Dim& size) {
+  constexpr int64_t kTypicalInput = 320;
+  const Dim likely = size.substitute([](const std::string&) { return Dim(kTypicalInput); });
+  return likely.is_constant() ? likely.constant() : kTypicalInput;
+}
+
 // Larger tiles need fewer multiplications, but more weights. On a small image the time goes into
 // fetching those.
 std::string fastest_for_3x3(const SymbolicShape& y) {
   constexpr double kRowsToHideFetch = 32;
-  constexpr double kAssumedSize = 56;
   const auto time_with_tiles_of = [&](int64_t side) {
     double rows = y[0].is_constant() ? y[0].constant() : 1;
-    for (const Dim& size : {y[2], y[3]})
-      rows *= std::ceil((size.is_constant() ? size.constant() : kAssumedSize) / side);
+    for (const Dim& size : {y[2], y[3]}) rows *= std::ceil(likely_image_size(size) / side);
     return (side + 2) * (side + 2) * std::max(rows, kRowsToHideFetch);
   };
   if (time_with_tiles_of(1) <= time_with_tiles_of(2)) return "patches";

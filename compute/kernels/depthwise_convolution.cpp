@@ -44,8 +44,6 @@ void finish_depthwise_run(const PackedConvolution& convolution, const DepthwiseR
 // vector of channels overlaps the one before it, so a residual cannot be added in place.
 template <int kTaps, int kStride>
 void slide_depthwise(const PackedConvolution& convolution, const DepthwiseRun& run) {
-  constexpr int kSecondLevel = 2;
-  constexpr int kAdvance = kDepthwisePixels * kStride;
   constexpr int kColumns = (kDepthwisePixels - 1) * kStride + kTaps;
   const hn::ScalableTag<float> d;
   using Vector = hn::Vec<decltype(d)>;
@@ -70,10 +68,7 @@ void slide_depthwise(const PackedConvolution& convolution, const DepthwiseRun& r
       weights[tap] = hn::LoadU(d, row.weights + tap * channels + channel);
       TROUPE_UNROLLED(column, kColumns) {
         if (static_cast<uint64_t>(start + column) >= width) continue;
-        const float* from = row.x + ((start + column) * channels + channel);
-        const Vector x = hn::LoadU(d, from);
-        // The processor does not foresee the jumps from pixel to pixel.
-        if (column < kAdvance) __builtin_prefetch(from + kAdvance * channels, 0, kSecondLevel);
+        const Vector x = hn::LoadU(d, row.x + ((start + column) * channels + channel));
         TROUPE_UNROLLED(i, kDepthwisePixels) {
           const int tap = column - i * kStride;
           if (tap >= 0 && tap < kTaps) sums[i] = hn::MulAdd(x, weights[tap], sums[i]);
