@@ -40,9 +40,14 @@ class RandomModel:
         self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return name
 
+    def declared_shape(self, name):
+        return self.inputs[name].shape
+
     def check(self, flags, tolerance=1e-4):
         inputs = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            helper.make_tensor_value_info(
+                name, helper.np_dtype_to_tensor_dtype(x.dtype), self.declared_shape(name)
+            )
             for name, x in self.inputs.items()
         ]
         outputs = [helper.make_empty_tensor_value_info(name) for name in self.outputs]

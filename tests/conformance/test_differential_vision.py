@@ -14,6 +14,13 @@ class VisionModel(RandomModel):
         bound = 2 / np.sqrt(np.prod(shape[1:]))
         return self.floats(shape, -bound, bound, constant)
 
+    def declared_shape(self, name):
+        """Half of the images leave their batch and their sizes open."""
+        shape = self.inputs[name].shape
+        if len(shape) < 3 or self.pick(True, False):
+            return shape
+        return [size if axis == 1 else f"{name}_{axis}" for axis, size in enumerate(shape)]
+
     def image_sizes(self, rank, least=1):
         return self.integers(least, least + (150, 24, 6)[rank - 1], rank)
 
@@ -59,6 +66,43 @@ def conv_transpose(m):
     w = m.filters([groups * channels, filters, *attributes["kernel_shape"]], m.pick(True, False))
     bias = m.floats([groups * filters], constant=True)
     return m.node("ConvTranspose", x, w, bias, group=groups, **attributes)
+
+
+def deform_conv(m):
+    kernel, sizes = m.integers(1, 3, 2), m.image_sizes(2, 3)
+    groups, offset_groups = m.between(1, 2), m.between(1, 2)
+    taps, outputs = offset_groups * np.prod(kernel), np.subtract(sizes, kernel) + 3
+    return m.node(
+        "DeformConv",
+        m.floats([2, 8, *sizes]),
+        m.filters([6, 8 // groups, *kernel]),
+        m.floats([2, 2 * taps, *outputs], -3, 3),
+        m.floats([6]),
+        m.floats([2, taps, *outputs]),
+        pads=[1] * 4,
+        group=groups,
+        offset_group=offset_groups,
+    )
+
+
+def col2im(m):
+    rank = m.between(2, 3)
+    block, strides, counts = (np.array(m.integers(1, 4, rank)) for _ in range(3))
+    x = m.floats([2, 3 * np.prod(block), np.prod(counts)])
+    image = m.given((counts - 1) * strides + block, m.pick(True, False))
+    return m.node("Col2Im", x, image, m.given(block, True), strides=strides.tolist())
+
+
+def lrn(m):
+    x = m.floats([2, m.between(1, 20), *m.image_sizes(2)])
+    return m.node("LRN", x, size=m.pick(1, 3, 5), alpha=0.5, beta=m.pick(0.75, 0.4))
+
+
+def max_roi_pool(m):
+    corners = np.sort(m.random.uniform(-4, 30, [5, 2, 2]), axis=1).reshape(5, 4)
+    regions = m.given(np.float32(np.column_stack([m.integers(0, 1, 5), corners])))
+    x = m.floats([2, 3, *m.image_sizes(2, 4)])
+    return m.node("MaxRoiPool", x, regions, pooled_shape=m.integers(1, 7, 2), spatial_scale=0.5)
 
 
 def pool(m):
@@ -172,6 +216,7 @@ def network(m):
         lambda x: m.node(m.pick("MaxPool", "AveragePool"), x, kernel_shape=[2] * rank),
         lambda x: m.node("Resize", x, "", m.given(np.float32([1, 1, *ones[1:], 2]), True)),
         lambda x: m.node("Softmax", x, axis=1),
+        lambda x: activate(m.node("ConvTranspose", x, m.filters([channels] * 2 + [3] * rank))),
         normalize,
         padded,
     ]
@@ -185,12 +230,16 @@ FAMILIES = [
     (conv, 6),
     (conv_3x3, 2),
     (conv_transpose, 2),
+    (deform_conv, 1),
+    (col2im, 1),
+    (lrn, 1),
+    (max_roi_pool, 1),
     (pool, 4),
     (resize, 4),
     (grid_sample, 2),
     (roi_align, 1),
     (non_max_suppression, 1),
-    (network, 4),
+    (network, 8),
 ]
 
 
