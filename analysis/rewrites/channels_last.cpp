@@ -1,7 +1,8 @@
 #include "analysis/rewrites/channels_last.hpp"
 
 #include <algorithm>
-#include <numeric>
+
+#include "compute/ops/arguments.hpp"
 
 namespace troupe::core {
 namespace {
@@ -11,8 +12,7 @@ namespace {
 constexpr const char* kRestoresPlanar = "restores_planar";
 
 std::vector<int64_t> planar_axes(int64_t rank) {
-  std::vector<int64_t> axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
+  std::vector<int64_t> axes = leading_axes(rank);
   std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
   return axes;
 }
@@ -34,8 +34,7 @@ VariableId existing_channels_last(const Editor& editor, VariableId planar) {
 }  // namespace
 
 std::vector<int64_t> channels_last_axes(int64_t rank) {
-  std::vector<int64_t> axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
+  std::vector<int64_t> axes = leading_axes(rank);
   std::rotate(axes.begin() + 1, axes.end() - 1, axes.end());
   return axes;
 }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "analysis/rewrites/channels_last.hpp"
+#include "compute/ops/arguments.hpp"
 
 namespace troupe::core {
 namespace {
@@ -27,7 +28,7 @@ class LayoutMove {
     if (std::ranges::count(kLayoutBlindOperators, type) > 0) return move_elementwise();
     if (type == "Concat") return move_concat();
     if (channels_last_origin(editor_, node_.inputs[0]) == kOmitted) return false;
-    if (type == "Transpose") return merge_transposes();
+    if (type == "Slice" || type == "Pad") return move_listed_axes();
     if (std::ranges::count(kChannelsLastTwins, type) > 0) return move_to_twin();
     if (std::ranges::count(kImageReductions, type) > 0) return move_reduction();
     if (type == "GlobalAveragePool") return reduce("ReduceMean", spatial_axes(), true);
@@ -67,8 +68,7 @@ class LayoutMove {
   VariableId with_full_rank(VariableId id) {
     const Dims& dims = editor_.fact(id).shape.dims();
     if (std::ssize(dims) == rank_) return id;
-    std::vector<int64_t> missing(rank_ - dims.size());
-    std::iota(missing.begin(), missing.end(), 0);
+    const std::vector<int64_t> missing = leading_axes(rank_ - std::ssize(dims));
     return editor_.derive({"Unsqueeze"}, {id, editor_.constant(Tensor::list(missing))});
   }
 
@@ -98,15 +98,19 @@ class LayoutMove {
     return finish(with_moved_axis(), inputs);
   }
 
-  bool merge_transposes() {
-    if (!node_.operation.has("perm")) return false;
-    const std::vector<int64_t> merged = moved(node_.operation.integers("perm"));
-    const VariableId origin = channels_last_origin(editor_, node_.inputs[0]);
-    editor_.replace(node_.outputs[0],
-                    std::ranges::is_sorted(merged)
-                        ? origin
-                        : editor_.add({"Transpose", {{"perm", merged}}}, {origin}));
-    return true;
+  // Slice and Pad list the axes that they work on in their fourth input.
+  bool move_listed_axes() {
+    constexpr size_t kAxesInput = 3;
+    const VariableId listed = input_of(node_, kAxesInput);
+    std::optional<std::vector<int64_t>> axes = editor_.fact(listed).integers();
+    if (is(&node_, "Pad") && node_.inputs.size() > 1 && listed == kOmitted)
+      axes = leading_axes(rank_);
+    if (!axes) return false;
+    std::vector<VariableId> inputs = node_.inputs;
+    inputs.resize(std::max(inputs.size(), kAxesInput + 1), kOmitted);
+    inputs[0] = as_channels_last(editor_, inputs[0]);
+    inputs[kAxesInput] = editor_.constant(Tensor::list(moved(*axes)));
+    return finish({node_.operation.type, node_.operation.attributes}, inputs);
   }
 
   bool move_to_twin() {

@@ -32,6 +32,7 @@ TROUPE_REWRITE(fold_convolution_padding)
 TROUPE_REWRITE(fold_convolution_scaling)
 TROUPE_REWRITE(pack_convolution)
 TROUPE_REWRITE(keep_channels_last)
+TROUPE_REWRITE(merge_transposes)
 TROUPE_REWRITE(fuse_convolution_residual)
 TROUPE_REWRITE(fuse_convolution_activation)
 

@@ -21,7 +21,8 @@ void expect_convolution_rewrites(std::initializer_list<ConvolutionRewriteCase> c
        float[4] wb, float[4] wc, float[4,1,1] wchannel) => (y)
       <float zero = {0}, float one = {1}, float six = {6}, float[4] variance = {1,2,3,4},
        int64[8] around = {0,0,1,2,0,0,0,1}, int64[8] crop = {0,0,-1,0,0,0,0,0},
-       float[4] twice = {1,1,2,2}, int64[2] spatial = {-1,-2}, int64[1] height = {2}> {
+       float[4] twice = {1,1,2,2}, int64[2] spatial = {-1,-2}, int64[1] height = {2},
+       int64[1] first = {0}, int64[1] last = {-1}> {
         c = Conv<pads=[1,1,1,1]>(x, w, wb)
       )";
   for (const ConvolutionRewriteCase& c : cases)
@@ -78,6 +79,10 @@ TEST(KeepChannelsLast, LeavesTransposesOnlyAtTheEnds) {
       {"split and joined",
        "p, q = Split<axis=1, num_outputs=2>(c) j = Concat<axis=-3>(q, x, p) y = Conv(j, w8)",
        "Transpose PackedConv Split Concat PackedConv Transpose"},
+      {"mirrored", R"(p = Pad<mode="reflect">(c, around) y = Conv(p, w))",
+       "Transpose PackedConv Pad PackedConv Transpose"},
+      {"sliced", "s = Slice(c, first, height, last) y = Conv(s, w1)",
+       "Transpose PackedConv Slice PackedConv Transpose"},
       {"global pool", "y = GlobalAveragePool(c)", "Transpose PackedConv ReduceMean Reshape"},
       {"no spatial axis is left", "y = ReduceMean<keepdims=0>(c, spatial)",
        "Transpose PackedConv ReduceMean"},

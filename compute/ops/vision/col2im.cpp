@@ -8,36 +8,32 @@
 #include "compute/kernels/unfolding.hpp"
 #include "compute/kernels/window_rule.hpp"
 #include "compute/op_table.hpp"
+#include "compute/ops/arguments.hpp"
 #include "compute/ops/vision/checks.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
 namespace {
 
-std::optional<Dims> listed_sizes(std::string_view name, const Fact& list) {
-  if (list.type != kInt64) throw ModelError("{} is {}, not int64", name, list.type);
-  if (at_most(Shape::kMaxRank, shape_of_rank(name, list, 1)[0]))
-    throw ModelError("{} {} lists too many sizes", name, list.shape);
-  return list.elements();
-}
-
 class Col2Im final : public Op {
  public:
   explicit Col2Im(const Operation& operation) : rule_(operation) {}
 
   Facts infer(InputFacts in) const override {
-    if (!is_float(in[0].type) && !is_integer(in[0].type)) refuse_type(in[0].type);
+    require_number(in[0]);
     const SymbolicShape x = shape_of_rank("input", in[0], 3);
-    const std::optional<Dims> image = listed_sizes("image_shape", in[1]);
-    const std::optional<Dims> block = listed_sizes("block_shape", in[2]);
+    const std::optional<Dims> image = listed_sizes(in[1], "image_shape");
+    const std::optional<Dims> block = listed_sizes(in[2], "block_shape");
     if (!image) return {{in[0].type}};
+    if (image->empty() || std::ssize(*image) + 2 > Shape::kMaxRank)
+      throw ModelError("an image cannot have {} spatial axes", image->size());
     if (!block) return {{in[0].type, ImageDims{x[0], Dim::unknown(), *image}.shape()}};
 
     const Dim blocks = SymbolicShape(rule_.output_sizes(*image, *block)).element_count();
     const Dim taps = SymbolicShape(*block).element_count();
     const Dim channels = floor_div(x[1], taps);
-    const bool overflows = blocks.is_unknown() && SymbolicShape(*image).concrete() &&
-                           SymbolicShape(*block).concrete();
+    const bool overflows =
+        blocks.is_unknown() && SymbolicShape(*image).concrete() && SymbolicShape(*block).concrete();
     if (overflows || differ(x[2], blocks) || differ(x[1], channels * taps))
       throw ModelError("input {} does not hold {} blocks of {}", x, blocks, SymbolicShape(*block));
     return {{in[0].type, ImageDims{x[0], channels, *image}.shape()}};

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "base/numbers.hpp"
 #include "base/type_dispatch.hpp"
 #include "compute/op_table.hpp"
+#include "compute/ops/arguments.hpp"
 #include "compute/ops/vision/checks.hpp"
 #include "compute/ops/vision/resampling.hpp"
 
@@ -64,9 +64,8 @@ class Resize final : public Op {
         axes_(operation.integers("axes")),
         fixed_scales_(scales_attribute(operation)),
         scales_input_(operation.is("Upsample") || operation.version < kFirstOpsetWithSizes ? 1 : 2),
-        policy_(Policy(
-            operation.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}))) {
-  }
+        policy_(Policy(operation.choice("keep_aspect_ratio_policy",
+                                        {"stretch", "not_larger", "not_smaller"}))) {}
 
   Facts infer(InputFacts in) const override {
     const Fact& x = in[0];
@@ -115,20 +114,19 @@ class Resize final : public Op {
   enum class Policy { kStretch, kNotLarger, kNotSmaller };
 
   // An empty tensor stands for an omitted one.
-  static bool is_given(const Fact& list) { return !list.is_none() && at_most(1, list.shape.element_count()); }
-  static bool is_omitted(const Fact& list) { return list.is_none() || list.shape.element_count().is(0); }
+  static bool is_given(const Fact& list) {
+    return !list.is_none() && at_most(1, list.shape.element_count());
+  }
+  static bool is_omitted(const Fact& list) {
+    return list.is_none() || list.shape.element_count().is(0);
+  }
 
   bool crops() const { return how_.transform == Resampling::Transform::kCropAndResize; }
 
   std::vector<int64_t> axes_in(int64_t rank) const {
-    std::vector<int64_t> axes(axes_.empty() ? rank : 0);
-    std::iota(axes.begin(), axes.end(), 0);
-    for (const int64_t axis : axes_) {
-      if (std::ranges::count(axes, normalize_axis(axis, rank)) > 0)
-        throw ModelError("axis {} is listed twice", axis);
-      axes.push_back(normalize_axis(axis, rank));
-    }
-    return axes;
+    if (axes_.empty()) return leading_axes(rank);
+    const Shape axes = distinct_axes(axes_, rank);
+    return {axes.begin(), axes.end()};
   }
 
   Dims output_sizes(const Dims& input, InputFacts in) const {
@@ -152,12 +150,15 @@ class Resize final : public Op {
     check_input_shape("sizes", sizes, {std::ssize(input)});
     Dims output = sizes.elements().value_or(Dims(input.size()));
     if (policy_ == Policy::kStretch) return output;
+    if (input.empty()) return output;
     const std::optional<Shape> from = SymbolicShape(input).concrete();
     const std::optional<Shape> bounds = SymbolicShape(output).concrete();
     if (!from || !bounds) return Dims(input.size());
     if (std::ranges::min(*bounds) < 0) throw ModelError("sizes {} has a negative one", *bounds);
-    const float scale = common_scale({from->begin(), from->end()}, {bounds->begin(), bounds->end()});
-    for (size_t i = 0; i < input.size(); ++i) output[i] = whole_size(std::round(scale * (*from)[i]));
+    const float scale =
+        common_scale({from->begin(), from->end()}, {bounds->begin(), bounds->end()});
+    for (size_t i = 0; i < input.size(); ++i)
+      output[i] = whole_size(std::round(scale * (*from)[i]));
     return output;
   }
 
