@@ -89,7 +89,10 @@ std::unique_ptr<CacheFolder::Draft> CacheFolder::draft(uint64_t bytes) {
   // The draft of a process that was killed is evicted in its turn, like any file.
   std::string path = path_ / "draft-XXXXXX";
   const int descriptor = mkostemp(path.data(), O_CLOEXEC);
-  return descriptor < 0 ? nullptr : std::make_unique<Draft>(*this, path, descriptor);
+  if (descriptor < 0) return nullptr;
+  // Claiming the blocks at once is quicker than one by one. If it fails, so will a write.
+  fallocate(descriptor, FALLOC_FL_KEEP_SIZE, 0, bytes);
+  return std::make_unique<Draft>(*this, path, descriptor);
 }
 
 void CacheFolder::append(std::string_view name, std::span<const std::byte> record) {

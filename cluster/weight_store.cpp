@@ -188,9 +188,15 @@ std::vector<Tensor> WeightStore::resolve_cached(std::span<const Weight* const> w
     entry->second = find_entry({EntryKey::Kind::kRecipe, hashes[i]}, weights[i]->byte_size());
     if (!entry->second) missing.push_back(i);
   }
-  parallel_for(std::ssize(missing), kSmallestCachedBytes, [&](int64_t begin, int64_t end) {
-    for (const size_t i : std::span(missing).subspan(begin, end - begin))
+  // One thread writes each file, so the largest start first and the others fill the time beside.
+  std::ranges::stable_sort(missing, std::greater(),
+                           [&](size_t i) { return weights[i]->byte_size(); });
+  std::atomic<size_t> next = 0;
+  parallel_for(std::ssize(missing), kSmallestCachedBytes, [&](int64_t, int64_t) {
+    for (size_t turn = next++; turn < missing.size(); turn = next++) {
+      const size_t i = missing[turn];
       entries.at(hashes[i]) = derive(*weights[i], {EntryKey::Kind::kRecipe, hashes[i]});
+    }
   });
 
   std::vector<Tensor> tensors;
