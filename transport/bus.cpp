@@ -34,15 +34,6 @@ uint64_t random_id() {
   return std::uniform_int_distribution<uint64_t>(1)(device);
 }
 
-Frames to_frames(Socket::Parts parts, size_t first) {
-  const auto owner = std::make_shared<const Socket::Parts>(std::move(parts));
-  Frames frames;
-  frames.reserve(owner->size() - first);
-  for (const zmq::message_t& part : std::span(*owner).subspan(first))
-    frames.push_back({{part.data<std::byte>(), part.size()}, owner});
-  return frames;
-}
-
 // Two buses that connect to each other at once get two links. Each sends on the one that it had
 // first, and reads both.
 struct Link {
@@ -59,18 +50,20 @@ struct Link {
 
 class Bus::State {
  public:
-  explicit State(Handlers handlers) : handlers_(std::move(handlers)) {}
+  State(Handlers handlers, const Security& security)
+      : handlers_(std::move(handlers)), security_(security) {}
 
   void listen(const std::string& text) {
     const Address address =
         Address::resolve(text, std::chrono::steady_clock::now() + kHandshakeTime);
-    if (!address.is_loopback())
+    if (!address.is_loopback() && !security_.key && !security_.insecure)
       throw ClusterError(
-          "cannot listen on {}: keys are not there yet, so only loopback (127.0.0.1) is allowed",
+          "cannot listen on {}: off loopback a worker needs --key FILE, which `troupe keygen FILE` "
+          "makes, or --insecure to admit anyone",
           text);
     try {
-      listener_ = Socket::listen(context_, reactor_, address,
-                                 {[this](Socket::Parts parts) { on_accepted(std::move(parts)); },
+      listener_ = Socket::listen(context_, reactor_, address, security_.key,
+                                 {[this](Parts parts) { on_accepted(std::move(parts)); },
                                   [this](int descriptor) { on_accepted_closed(descriptor); }});
     } catch (const zmq::error_t& error) {
       throw ClusterError("cannot listen on {}: {}", text, error.what());
@@ -135,12 +128,12 @@ class Bus::State {
   Link dial(LinkId id, const Address& address) {
     // The listener gets another id than this side uses, so that a bus can connect to itself.
     const LinkId name = random_id();
-    const auto on_message = [this, id](Socket::Parts parts) { receive(id, std::move(parts), 0); };
+    const auto on_message = [this, id](Parts parts) { receive(id, std::move(parts), 0); };
     Link link;
-    link.data.socket =
-        Socket::dial(context_, reactor_, address, connection_name(Channel::kData, name),
-                     {on_message, [this, id](int) { on_closed(id); }});
-    link.pulses.socket = Socket::dial(context_, reactor_, address,
+    link.data.socket = Socket::dial(
+        context_, reactor_, address, security_.key, connection_name(Channel::kData, name),
+        {on_message, [this, id](int descriptor) { on_closed(id, descriptor); }});
+    link.pulses.socket = Socket::dial(context_, reactor_, address, security_.key,
                                       connection_name(Channel::kPulses, name), {on_message});
     link.data.socket->send({}, {.kind = Kind::kHello, .incarnation = incarnation_});
     return link;
@@ -181,7 +174,7 @@ class Bus::State {
 
   // Receiving, on the reactor's thread. Whatever makes no sense is dropped.
 
-  void on_accepted(Socket::Parts parts) {
+  void on_accepted(Parts parts) {
     if (parts.size() < 2) return;
     const std::string_view connection = parts[0].to_string_view();
     const std::optional<Envelope> envelope = Envelope::parse(parts[1].to_string_view());
@@ -214,7 +207,7 @@ class Bus::State {
   }
 
   // The envelope is at `first`.
-  void receive(LinkId id, Socket::Parts parts, size_t first) {
+  void receive(LinkId id, Parts parts, size_t first) {
     const std::optional<Envelope> envelope = Envelope::parse(parts[first].to_string_view());
     std::unique_lock lock(mutex_);
     const auto link = links_.find(id);
@@ -243,9 +236,16 @@ class Bus::State {
       if (link.descriptor == descriptor) close(link);
   }
 
-  void on_closed(LinkId id) {
+  // A listener tells a stranger nothing, so the cause can only be inferred.
+  const char* why_refused(int descriptor) const {
+    if (descriptor == Socket::kNeverConnected) return "no worker listens there";
+    return security_.key ? "it refused this key; a worker and its launchers need the same one"
+                         : "it refused a connection without a key; pass the worker's with --key";
+  }
+
+  void on_closed(LinkId id, int descriptor) {
     const std::scoped_lock lock(mutex_);
-    end_handshake(id, 0, "no worker listens there");
+    end_handshake(id, 0, why_refused(descriptor));
     const auto link = links_.find(id);
     if (link == links_.end()) return;
     link->second.data.socket->set_linger(0ms);
@@ -315,6 +315,7 @@ class Bus::State {
   }
 
   const Handlers handlers_;
+  const Security security_;
   const uint64_t incarnation_ = random_id();
   zmq::context_t context_{1, kMostSockets};
   Reactor reactor_;
@@ -331,8 +332,8 @@ class Bus::State {
   std::jthread pacemaker_;
 };
 
-Bus::Bus(Handlers handlers, std::optional<std::string> listen)
-    : state_(std::make_unique<State>(std::move(handlers))) {
+Bus::Bus(Handlers handlers, std::optional<std::string> listen, const Security& security)
+    : state_(std::make_unique<State>(std::move(handlers), security)) {
   if (listen) state_->listen(*listen);
   state_->start();
 }

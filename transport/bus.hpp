@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "transport/key.hpp"
+
 namespace troupe::core {
 
 // Names another bus for as long as the link to it lasts, whichever side connected. It is never
@@ -40,8 +42,11 @@ class Bus {
     std::function<void(PeerId, const std::string& reason)> on_lost;
   };
 
-  // `listen` is HOST:PORT on loopback, where port 0 picks a free one. Throws a ClusterError.
-  explicit Bus(Handlers handlers, std::optional<std::string> listen = {});
+  // `listen` is HOST:PORT, where port 0 picks a free one. With a key, all traffic is encrypted and
+  // only holders of that key are peers. Throws a ClusterError, also for listening off loopback
+  // with neither a key nor `insecure`.
+  explicit Bus(Handlers handlers, std::optional<std::string> listen = {},
+               const Security& security = {});
   // Gives what is still queued up to a second to leave.
   ~Bus();
 

@@ -5,17 +5,19 @@
 #include <cstring>
 #include <utility>
 
+#include <sodium.h>
+
 #include "base/error.hpp"
 
 namespace troupe::core {
 namespace {
 
-// Below this, a copy costs less than keeping the owner alive.
-constexpr size_t kLargestCopiedFrame = 2048;
 // A busy socket gives way to the others after this many messages.
 constexpr int kMessagesInBatch = 32;
 // Turning reconnection off instead would discard messages that have arrived but were not read.
 constexpr std::chrono::milliseconds kNever = std::chrono::hours(24);
+// A connection that has not shown the key by then is closed.
+constexpr std::chrono::milliseconds kTimeToShowKey(3000);
 
 // Even a call that does not block can be interrupted by a signal.
 template <class Call>
@@ -25,33 +27,36 @@ bool succeeds(const Call& call) {
   return true;
 }
 
-zmq::message_t to_part(Frame frame) {
-  if (frame.bytes.empty()) return {};
-  if (frame.bytes.size() <= kLargestCopiedFrame || !frame.owner)
-    return {frame.bytes.data(), frame.bytes.size()};
-  using Owner = std::shared_ptr<const void>;
-  return {const_cast<std::byte*>(frame.bytes.data()), frame.bytes.size(),
-          [](void*, void* owner) { delete static_cast<Owner*>(owner); },
-          new Owner(std::move(frame.owner))};
+template <int kOption, int kKind>
+void set_key(zmq::socket_t& socket, zmq::sockopt::array_option<kOption, kKind> option,
+             const Key::Bytes& key) {
+  socket.set(option, zmq::buffer(key));
 }
 
 }  // namespace
 
 std::shared_ptr<Socket> Socket::listen(zmq::context_t& context, Reactor& reactor,
-                                       const Address& address, Readers readers) {
+                                       const Address& address, const std::optional<Key>& key,
+                                       Readers readers) {
   auto self = std::make_shared<Socket>(context, reactor, zmq::socket_type::router,
                                        std::move(readers.on_message));
   self->monitor(context, std::move(readers.on_closed));
   self->socket_.set(zmq::sockopt::router_mandatory, true);
   self->socket_.set(zmq::sockopt::ipv6, address.is_ipv6());
+  if (key) {
+    self->socket_.set(zmq::sockopt::curve_server, true);
+    self->socket_.set(zmq::sockopt::handshake_ivl, static_cast<int>(kTimeToShowKey.count()));
+    self->encrypt(key->listening_pair());
+    self->admit_only(context, key->dialling_pair().public_key);
+  }
   self->socket_.bind(address.endpoint());
   self->start_reading();
   return self;
 }
 
 std::shared_ptr<Socket> Socket::dial(zmq::context_t& context, Reactor& reactor,
-                                     const Address& address, const std::string& name,
-                                     Readers readers) {
+                                     const Address& address, const std::optional<Key>& key,
+                                     const std::string& name, Readers readers) {
   auto self = std::make_shared<Socket>(context, reactor, zmq::socket_type::dealer,
                                        std::move(readers.on_message));
   if (readers.on_closed) self->monitor(context, std::move(readers.on_closed));
@@ -59,6 +64,10 @@ std::shared_ptr<Socket> Socket::dial(zmq::context_t& context, Reactor& reactor,
   // Reconnecting would hand the queue to whoever takes that port next.
   self->socket_.set(zmq::sockopt::reconnect_ivl, static_cast<int>(kNever.count()));
   self->socket_.set(zmq::sockopt::ipv6, address.is_ipv6());
+  if (key) {
+    set_key(self->socket_, zmq::sockopt::curve_serverkey, key->listening_pair().public_key);
+    self->encrypt(key->dialling_pair());
+  }
   self->socket_.connect(address.endpoint());
   self->start_reading();
   return self;
@@ -88,15 +97,46 @@ void Socket::monitor(zmq::context_t& context, std::function<void(int)> on_closed
   const std::string endpoint = fmt::format("inproc://monitor-{}", monitors_made++);
   monitor_ = std::make_shared<Socket>(
       context, reactor_, zmq::socket_type::pair, [on_closed = std::move(on_closed)](Parts event) {
-        int32_t descriptor = 0;  // follows the event's 16-bit number
-        std::memcpy(&descriptor, event[0].data<char>() + sizeof(uint16_t), sizeof descriptor);
-        on_closed(descriptor);
+        uint16_t kind = 0;
+        int32_t descriptor = 0;
+        std::memcpy(&kind, event[0].data(), sizeof kind);
+        std::memcpy(&descriptor, event[0].data<char>() + sizeof kind, sizeof descriptor);
+        on_closed(kind == ZMQ_EVENT_DISCONNECTED ? descriptor : kNeverConnected);
       });
   if (zmq_socket_monitor(socket_.handle(), endpoint.c_str(),
                          ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CONNECT_RETRIED) != 0)
     throw zmq::error_t();
   monitor_->socket_.connect(endpoint);
   monitor_->start_reading();
+}
+
+void Socket::encrypt(const Key::Pair& own) {
+  constexpr int64_t kCurveOverhead = 64;
+  set_key(socket_, zmq::sockopt::curve_publickey, own.public_key);
+  set_key(socket_, zmq::sockopt::curve_secretkey, own.secret_key);
+  socket_.set(zmq::sockopt::maxmsgsize, int64_t{kPieceBytes} + kCurveOverhead);
+  is_encrypted_ = true;
+}
+
+// CURVE alone admits whoever knows the listener's public key. This answers ZeroMQ's question, by
+// its protocol ZAP, whether a client may come in.
+void Socket::admit_only(zmq::context_t& context, const Key::Bytes& public_key) {
+  enum Field { kVersion, kRequestId, kDomain, kAddress, kIdentity, kMechanism, kClientKey };
+  doorkeeper_ = std::make_shared<Socket>(context, reactor_, zmq::socket_type::rep, nullptr);
+  doorkeeper_->on_message_ = [keeper = doorkeeper_.get(), public_key](Parts request) {
+    const bool admitted =
+        request.size() > kClientKey && request[kClientKey].size() == public_key.size() &&
+        sodium_memcmp(request[kClientKey].data(), public_key.data(), public_key.size()) == 0;
+    Parts reply;
+    reply.push_back(std::move(request[kVersion]));
+    reply.push_back(std::move(request[kRequestId]));
+    reply.emplace_back(std::string_view(admitted ? "200" : "400"));
+    reply.resize(reply.size() + 3);  // no text, user or metadata
+    keeper->send_parts(std::move(reply));
+  };
+  doorkeeper_->socket_.bind("inproc://zeromq.zap.01");
+  doorkeeper_->start_reading();
+  socket_.set(zmq::sockopt::zap_domain, "troupe");
 }
 
 void Socket::start_reading() {
@@ -122,8 +162,16 @@ bool Socket::send(std::string_view connection, const Envelope& envelope, Frames 
   parts.reserve(frames.size() + 2);
   if (!connection.empty()) parts.emplace_back(connection.data(), connection.size());
   parts.emplace_back(&envelope, sizeof envelope);
-  for (Frame& frame : frames) parts.push_back(to_part(std::move(frame)));
+  for (Frame& frame : frames) {
+    if (is_encrypted_)
+      append_in_pieces(parts, frame);
+    else
+      append_whole(parts, std::move(frame));
+  }
+  return send_parts(std::move(parts));
+}
 
+bool Socket::send_parts(Parts parts) {
   const std::scoped_lock lock(mutex_);
   bool sent = true;
   for (size_t i = 0; sent && i < parts.size(); ++i) {
@@ -142,7 +190,7 @@ bool Socket::send(std::string_view connection, const Envelope& envelope, Frames 
   return sent;
 }
 
-Socket::Parts Socket::receive() {
+Parts Socket::receive() {
   constexpr size_t kUsualParts = 4;
   const std::scoped_lock lock(mutex_);
   Parts parts;
@@ -160,7 +208,8 @@ bool Socket::read() {
   for (int i = 0; i < kMessagesInBatch; ++i) {
     Parts parts = receive();
     if (parts.empty()) return true;
-    on_message_(std::move(parts));
+    if (is_encrypted_) parts = join_pieces(std::move(parts));
+    if (!parts.empty()) on_message_(std::move(parts));
   }
   read_soon();
   return false;

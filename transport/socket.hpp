@@ -14,6 +14,8 @@
 #include "transport/address.hpp"
 #include "transport/bus.hpp"
 #include "transport/envelope.hpp"
+#include "transport/key.hpp"
+#include "transport/parts.hpp"
 #include "transport/reactor.hpp"
 
 namespace troupe::core {
@@ -22,22 +24,23 @@ namespace troupe::core {
 // saves the 30 us that a trip through an owning thread would cost.
 class Socket : public std::enable_shared_from_this<Socket> {
  public:
-  using Parts = std::vector<zmq::message_t>;
+  static constexpr int kNeverConnected = -1;
 
   // Both run on the reactor's thread.
   struct Readers {
     std::function<void(Parts)> on_message;
-    // Optional. A connection ended, or could not be made; a listener learns its descriptor.
+    // Optional. A connection ended, with its descriptor, or could not be made: kNeverConnected.
     std::function<void(int descriptor)> on_closed;
   };
 
   // A ROUTER: the first part of each message is the name of its connection.
   static std::shared_ptr<Socket> listen(zmq::context_t& context, Reactor& reactor,
-                                        const Address& address, Readers readers);
+                                        const Address& address, const std::optional<Key>& key,
+                                        Readers readers);
   // A DEALER that connects once, and never again.
   static std::shared_ptr<Socket> dial(zmq::context_t& context, Reactor& reactor,
-                                      const Address& address, const std::string& name,
-                                      Readers readers);
+                                      const Address& address, const std::optional<Key>& key,
+                                      const std::string& name, Readers readers);
 
   Socket(zmq::context_t& context, Reactor& reactor, zmq::socket_type type,
          std::function<void(Parts)> on_message);
@@ -57,6 +60,9 @@ class Socket : public std::enable_shared_from_this<Socket> {
 
  private:
   void monitor(zmq::context_t& context, std::function<void(int)> on_closed);
+  void encrypt(const Key::Pair& own);
+  void admit_only(zmq::context_t& context, const Key::Bytes& public_key);
+  bool send_parts(Parts parts);
   void start_reading();
   void read_soon();
   Parts receive();
@@ -64,6 +70,8 @@ class Socket : public std::enable_shared_from_this<Socket> {
   Reactor& reactor_;
   std::function<void(Parts)> on_message_;
   std::shared_ptr<Socket> monitor_;
+  std::shared_ptr<Socket> doorkeeper_;
+  bool is_encrypted_ = false;
   std::atomic<bool> read_is_posted_ = false;
   std::mutex mutex_;
   zmq::socket_t socket_;

@@ -101,10 +101,9 @@ TEST(Bus, RefusesMalformedAddresses) {
   }
 }
 
-TEST(Bus, ListensOnlyOnAFreePortOfLoopback) {
+TEST(Bus, WithoutAKeyListensOnlyOnAFreePortOfLoopback) {
   for (const char* address : {"0.0.0.0:0", "[::]:0"})
-    EXPECT_THAT(refusal_of([&] { const Station worker(address); }),
-                HasSubstr("keys are not there"));
+    EXPECT_THAT(refusal_of([&] { const Station worker(address); }), HasSubstr("needs --key"));
   const Station first(kAnyPort);
   EXPECT_THAT(refusal_of([&] { const Station second(first.bus.address()); }),
               HasSubstr(first.bus.address() + ": Address already in use"));

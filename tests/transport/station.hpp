@@ -36,11 +36,11 @@ class Station {
 
   // `on_message` runs in the handler, after the event is kept.
   explicit Station(std::optional<std::string> listen = {},
-                   std::function<void(const Event&)> on_message = {})
+                   std::function<void(const Event&)> on_message = {}, const Security& security = {})
       : on_message_(std::move(on_message)),
         bus({[this](PeerId peer, const Frames& frames) { receive(peer, frames); },
              [this](PeerId peer, const std::string& reason) { keep({peer, "lost: " + reason}); }},
-            std::move(listen)) {}
+            std::move(listen), security) {}
 
   Event next() {
     std::unique_lock lock(mutex_);

@@ -1,0 +1,119 @@
+#include "transport/key.hpp"
+
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+
+#include <fcntl.h>
+#include <sodium.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+
+namespace troupe::core {
+namespace {
+
+constexpr std::string_view kKeyFamily = "troupe-key-";
+constexpr std::string_view kKeyPrefix = "troupe-key-1:";
+constexpr size_t kKeyDigits = 2 * sizeof(Key::Bytes);
+constexpr size_t kLongestKeyFile = 4096;
+
+std::string_view without_padding(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  constexpr std::string_view kSpace = " \t\r\n";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+// A byte at a time, so that what follows the line is left for others.
+std::string read_key_text(int descriptor, bool one_line) {
+  std::string text;
+  for (char letter = 0; text.size() < kLongestKeyFile; text += letter) {
+    const ssize_t count = TEMP_FAILURE_RETRY(read(descriptor, &letter, 1));
+    if (count < 0) throw std::system_error(errno, std::generic_category());
+    if (count == 0 || (one_line && letter == '\n')) break;
+  }
+  return text;
+}
+
+void start_sodium() {
+  if (sodium_init() < 0) throw ClusterError("cannot start libsodium");
+}
+
+Key::Pair derive_pair(const Key::Bytes& secret, uint64_t number) {
+  start_sodium();
+  Key::Bytes seed{};
+  crypto_kdf_derive_from_key(seed.data(), seed.size(), number, "troupe-1", secret.data());
+  Key::Pair pair{};
+  crypto_box_seed_keypair(pair.public_key.data(), pair.secret_key.data(), seed.data());
+  return pair;
+}
+
+}  // namespace
+
+Key Key::generate() {
+  start_sodium();
+  Key key;
+  randombytes_buf(key.secret_.data(), key.secret_.size());
+  return key;
+}
+
+Key Key::parse(std::string_view text) {
+  text = without_padding(text);
+  if (!text.starts_with(kKeyFamily))
+    throw InputError("this is not a key; `troupe keygen FILE` makes one");
+  if (!text.starts_with(kKeyPrefix))
+    throw InputError("this key has another format than version 1, which this program reads");
+  text.remove_prefix(kKeyPrefix.size());
+  Key key;
+  if (text.size() != kKeyDigits ||
+      sodium_hex2bin(key.secret_.data(), key.secret_.size(), text.data(), text.size(), nullptr,
+                     nullptr, nullptr) != 0)
+    throw InputError("this key is damaged: exactly {} hexadecimal digits must follow \"{}\"",
+                     kKeyDigits, kKeyPrefix);
+  return key;
+}
+
+Key Key::load(const std::filesystem::path& path) {
+  try {
+    if (path == "-") return parse(read_key_text(STDIN_FILENO, true));
+    const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "re"), std::fclose);
+    if (!file) throw std::system_error(errno, std::generic_category());
+    return parse(read_key_text(fileno(file.get()), false));
+  } catch (const std::runtime_error& error) {
+    throw InputError("cannot read a key from {}: {}",
+                     path == "-" ? "standard input" : path.string(), error.what());
+  }
+}
+
+void Key::save(const std::filesystem::path& path) const {
+  const auto failure = [&](int code) {
+    return InputError("cannot write a key to {}: {}", path.string(),
+                      std::generic_category().message(code));
+  };
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (file < 0) throw failure(errno);
+  const bool written = dprintf(file, "%s\n", text().c_str()) > 0;
+  if (close(file) == 0 && written) return;
+  const int code = errno;
+  unlink(path.c_str());
+  throw failure(code);
+}
+
+std::string Key::text() const {
+  std::array<char, kKeyDigits + 1> digits{};
+  sodium_bin2hex(digits.data(), digits.size(), secret_.data(), secret_.size());
+  return std::string(kKeyPrefix) + digits.data();
+}
+
+Key::Pair Key::listening_pair() const {
+  return derive_pair(secret_, 0);
+}
+
+Key::Pair Key::dialling_pair() const {
+  return derive_pair(secret_, 1);
+}
+
+}  // namespace troupe::core

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace troupe::core {
+
+// The secret that all members of a cluster share. Failures are InputErrors, and never quote it.
+class Key {
+ public:
+  using Bytes = std::array<uint8_t, 32>;
+
+  // What CURVE needs of one end of a connection.
+  struct Pair {
+    Bytes public_key;
+    Bytes secret_key;
+  };
+
+  static Key generate();
+  static Key parse(std::string_view text);
+  // The path "-" reads one line of standard input, and not a byte more.
+  static Key load(const std::filesystem::path& path);
+
+  // Makes a file that only its owner can read. It never overwrites one.
+  void save(const std::filesystem::path& path) const;
+  // One line, without its end.
+  std::string text() const;
+
+  Pair listening_pair() const;
+  Pair dialling_pair() const;
+
+ private:
+  Key() = default;
+
+  Bytes secret_{};
+};
+
+struct Security {
+  std::optional<Key> key;
+  bool insecure = false;  // allows listening off loopback without a key
+};
+
+}  // namespace troupe::core
