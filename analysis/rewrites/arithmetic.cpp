@@ -54,6 +54,10 @@ bool works_on_last_axis(const Editor& editor, const Node& node, int64_t default_
   return axis == -1 || (shape.has_rank() && axis == shape.rank() - 1);
 }
 
+bool is_softmax_of_rows(const Editor& editor, const Node* node) {
+  return is(node, "Softmax") && works_on_last_axis(editor, *node, node->operation.version < 13 ? 1 : -1);
+}
+
 bool same_leading_axes(const SymbolicShape& a, const SymbolicShape& b, int64_t count) {
   if (!a.has_rank() || !b.has_rank() || count > std::min(a.rank(), b.rank())) return false;
   for (int64_t axis = 0; axis < count; ++axis)

@@ -33,6 +33,8 @@ std::optional<std::vector<int64_t>> as_permutation(const Editor& editor, const N
 // Whether the node's attribute "axis" names the last axis of its first input.
 bool works_on_last_axis(const Editor& editor, const Node& node, int64_t default_axis);
 
+bool is_softmax_of_rows(const Editor& editor, const Node* node);
+
 // Whether the shapes are certainly the same on their first `count` axes, which both have.
 bool same_leading_axes(const SymbolicShape& a, const SymbolicShape& b, int64_t count);
 

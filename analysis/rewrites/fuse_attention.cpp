@@ -157,13 +157,18 @@ bool fits_fused_attention(const Editor& editor, const ScoreFormula& scores, cons
 }  // namespace
 
 bool fuse_attention(Editor& editor, const Node& node) {
-  if (!is(&node, "Softmax") ||
-      !works_on_last_axis(editor, node, node.operation.version < 13 ? 1 : -1))
-    return false;
-  const VariableId weights = past_nan_guard(editor, node.outputs[0]);
+  if (!is_softmax_of_rows(editor, &node)) return false;
+  const VariableId guarded = past_nan_guard(editor, node.outputs[0]);
+  // Models in half precision take the softmax in float32, as the fused operator does.
+  const Node* widen = editor.producer(node.inputs[0], "Cast");
+  const Node* narrow = editor.only_reader(guarded);
+  const bool casts = widen != nullptr && is(narrow, "Cast") && editor.only_reader(node.inputs[0]) != nullptr &&
+                     editor.fact(guarded).type == kFloat32 &&
+                     editor.fact(widen->inputs[0]).type == editor.fact(narrow->outputs[0]).type;
+  const VariableId weights = casts ? narrow->outputs[0] : guarded;
   const Node* sum = editor.only_reader(weights);
   if (!is(sum, "MatMul") || sum->inputs[0] != weights) return false;
-  const std::optional<ScoreFormula> scores = match_scores(editor, node.inputs[0]);
+  const std::optional<ScoreFormula> scores = match_scores(editor, (casts ? *widen : node).inputs[0]);
   if (!scores || !fits_fused_attention(editor, *scores, *sum)) return false;
 
   const std::vector<VariableId>& factors = scores->product->inputs;
@@ -182,7 +187,7 @@ bool fuse_attention(Editor& editor, const Node& node) {
                          {"scale", static_cast<float>(scores->scale * query.factor * key.factor)},
                          {"softcap", static_cast<float>(scores->softcap)},
                          {"group", key.repeats},
-                         {"zero_nans", static_cast<int64_t>(weights != node.outputs[0])}});
+                         {"zero_nans", static_cast<int64_t>(guarded != node.outputs[0])}});
 
   VariableId result = sum->outputs[0];
   const auto order = as_permutation(editor, editor.only_reader(result));

@@ -13,7 +13,7 @@ TROUPE_REWRITE(merge_transposes)
 TROUPE_REWRITE(fuse_activation)
 TROUPE_REWRITE(fuse_normalization)
 TROUPE_REWRITE(fuse_rotary)
-TROUPE_REWRITE(unfold_transpose)
+TROUPE_REWRITE(unfold_batch)
 TROUPE_REWRITE(fuse_attention)
 
 // Products and what they absorb. A Reshape or Split may stand between the steps of an epilogue.

@@ -164,6 +164,18 @@ TEST(FuseAttention, SharesRepeatedHeads) {
             "FusedAttention");
 }
 
+TEST(FuseAttention, LooksThroughFoldedBatchesAndCasts) {
+  EXPECT_EQ(operators_after_rewrites(R"((float[2,3,5,8] q, float[2,3,5,8] k, float[2,3,5,8] v, float[2,1,5,5] mask) => (y)
+      <int64[3] fold = {6,5,-1}, int64[4] unfold = {2,3,5,-1}, float half = {0.5}> {
+      a = Reshape(q, fold) b = Reshape(k, fold) c = Reshape(v, fold) t = Transpose<perm=[0,2,1]>(b)
+      m = MatMul(a, t) h = Mul(half, m) u = Reshape(h, unfold) e = Add(u, mask) f = Reshape(e, fold)
+      p = Softmax<axis=2>(f) o = MatMul(p, c) y = Reshape(o, unfold) })", 11),
+            "FusedAttention");
+  EXPECT_EQ(operators_after_rewrites(R"((float16[b,s,8] q, float16[b,8,t] k, float16[b,t,4] v) => (y) {
+      m = MatMul(q, k) f = Cast<to=1>(m) p = Softmax(f) h = Cast<to=10>(p) y = MatMul(h, v) })"),
+            "FusedAttention");
+}
+
 TEST(FuseAttention, TakesThreeAxesAndFoldedTransposes) {
   EXPECT_EQ(operators_after_rewrites(R"((float[b,s,8] q, float[b,t,8] keys, float[b,t,4] v) => (y) {
       k = Transpose<perm=[0,2,1]>(keys) m = MatMul(q, k) p = Softmax<axis=2>(m) y = MatMul(p, v) })",
