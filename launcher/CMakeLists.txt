@@ -1,1 +1,2 @@
-troupe_folder(launcher PUBLIC troupe_analysis troupe_cluster)
+find_package(tomlplusplus REQUIRED)
+troupe_folder(launcher PUBLIC troupe_analysis troupe_cluster PRIVATE tomlplusplus::tomlplusplus)

@@ -1,0 +1,73 @@
+#include "launcher/remote/host_list.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "base/error.hpp"
+#include "launcher/remote/start_command.hpp"
+
+namespace troupe::core {
+namespace {
+
+// A name may mean another interface on the host than elsewhere, so only loopback narrows this.
+std::string interface_for(const std::string& host) {
+  if (host == "localhost" || host == "::1" || host.starts_with("127.")) return host;
+  return host.find(':') == std::string::npos ? "0.0.0.0" : "::";
+}
+
+}  // namespace
+
+HostAndPort HostAndPort::parse(std::string_view text) {
+  HostAndPort place;
+  std::string_view host = text;
+  const size_t colon = text.rfind(':');
+  if (colon != std::string::npos && (colon == text.find(':') || text[colon - 1] == ']')) {
+    uint16_t port = 0;
+    const auto [end, error] = std::from_chars(text.begin() + colon + 1, text.end(), port);
+    if (error != std::errc() || end != text.end())
+      throw InputError("\"{}\" does not end in a port from 0 to {}", text, kLastPort);
+    place.port = port;
+    host = text.substr(0, colon);
+  }
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  place.host = host;
+  check_host_name(place.host);
+  return place;
+}
+
+std::string to_string(const HostAndPort& place) {
+  const bool is_ipv6 = place.host.find(':') != std::string::npos;
+  const std::string host = is_ipv6 ? fmt::format("[{}]", place.host) : place.host;
+  return place.port ? fmt::format("{}:{}", host, *place.port) : host;
+}
+
+void HostList::add(ClusterFile::Host host, int first_port) {
+  if (hosts_.size() == kMostHosts) throw LimitError("a cluster has at most {} workers", kMostHosts);
+  if (host.start.empty()) host.start = default_start_command();
+  const HostAndPort named = HostAndPort::parse(host.name);
+  host.name = named.host;
+
+  HostAndPort place =
+      HostAndPort::parse(host.address.empty() ? name_to_dial(host.start, host.name) : host.address);
+  if (!place.port) place.port = named.port;
+  if (!place.port) {
+    place.port = first_port;
+    while (is_taken(place) && *place.port < HostAndPort::kLastPort) ++*place.port;
+  }
+  if (is_taken(place)) throw InputError("two workers have the address {}", place);
+  host.address = to_string(place);
+
+  const HostAndPort listen =
+      HostAndPort::parse(host.listen.empty() ? interface_for(place.host) : host.listen);
+  if (listen.port) throw InputError("listen takes no port: that is the address's");
+  host.listen = listen.host;
+  hosts_.push_back(std::move(host));
+}
+
+bool HostList::is_taken(const HostAndPort& place) const {
+  return place.port != 0 &&
+         std::ranges::count(hosts_, to_string(place), &ClusterFile::Host::address) > 0;
+}
+
+}  // namespace troupe::core

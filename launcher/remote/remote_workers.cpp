@@ -1,0 +1,130 @@
+#include "launcher/remote/remote_workers.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
+#include "launcher/local_workers.hpp"
+#include "launcher/remote/host_list.hpp"
+#include "launcher/remote/start_command.hpp"
+#include "launcher/remote/start_script.hpp"
+
+namespace troupe::core {
+namespace {
+
+constexpr std::chrono::seconds kShortestPause(1);
+constexpr std::chrono::seconds kLongestPause(30);
+
+// A login script may have left half a line before it.
+std::optional<std::string> text_after(std::string_view marker, const std::string& line) {
+  const size_t at = line.find(marker);
+  if (at == std::string::npos) return std::nullopt;
+  return line.substr(at + marker.size());
+}
+
+}  // namespace
+
+RemoteWorkers::RemoteWorkers(std::vector<ClusterFile::Host> hosts, const Key& key, Options options,
+                             const std::stop_token& interrupt)
+    : hosts_(std::move(hosts)), key_(key), options_(std::move(options)) {
+  if (std::ranges::any_of(hosts_, &std::string::empty, &ClusterFile::Host::program))
+    copy_ = ProgramCopy::of_this_process();
+  keepers_.threads.reserve(hosts_.size());
+  for (ClusterFile::Host& host : hosts_)
+    keepers_.threads.emplace_back([this, &host] { keep(host, keepers_.stop.get_token()); });
+
+  std::unique_lock lock(mutex_);
+  if (!changed_.wait(lock, interrupt,
+                     [&] { return started_ == hosts_.size() || !failure_.empty(); }))
+    throw Cancelled("interrupted");
+  if (!failure_.empty()) throw ClusterError("{}", failure_);
+}
+
+std::vector<std::string> RemoteWorkers::addresses() const {
+  std::vector<std::string> addresses;
+  addresses.reserve(hosts_.size());
+  for (const ClusterFile::Host& host : hosts_) addresses.push_back(host.address);
+  return addresses;
+}
+
+void RemoteWorkers::keep(ClusterFile::Host& host, const std::stop_token& stop) {
+  bool has_started = false;
+  for (auto pause = kShortestPause; !stop.stop_requested();
+       pause = std::min(2 * pause, kLongestPause)) {
+    const auto begun = std::chrono::steady_clock::now();
+    std::string reason;
+    try {
+      ChildProcess shell(shell_on(host.start, host.name), ChildProcess::Streams::kCaptured);
+      const std::stop_callback hang_up(stop, [&] { shell.hang_up(); });
+      const int port = start(shell, host);
+      if (std::exchange(has_started, true))
+        log(host, "the worker is back");
+      else
+        note_start(host, port);
+      while (const std::optional<std::string> line = shell.read_line()) log(host, *line);
+      reason = fmt::format("the worker ended with status {}", shell.finish());
+    } catch (const std::exception& error) {
+      reason = fmt::format("cannot start a worker on {}: {}", host.name, error.what());
+    }
+    if (stop.stop_requested()) return;
+
+    std::unique_lock lock(mutex_);
+    if (!has_started) {
+      if (failure_.empty()) failure_ = reason;
+      return changed_.notify_all();
+    }
+    if (std::chrono::steady_clock::now() - begun > kLongestPause) pause = kShortestPause;
+    log(host, fmt::format("{}; trying again in {} s", reason, pause.count()));
+    changed_.wait_for(lock, stop, pause, [] { return false; });
+  }
+}
+
+// Gives the port on which the worker listens.
+int RemoteWorkers::start(ChildProcess& shell, const ClusterFile::Host& host) const {
+  shell.set_patience(options_.patience);
+  shell.write(start_script(host, copy_));
+  bool is_copying = false;
+  bool has_key = false;
+  std::string last_words;
+  while (const std::optional<std::string> line = shell.read_line()) {
+    const std::optional<std::string> request = text_after(kScriptAsks, *line);
+    const std::optional<std::string> address = text_after(LocalWorkers::kAnnouncement, *line);
+    if (request == "key") {
+      shell.write(key_.text() + '\n');
+      has_key = true;
+    } else if (request) {
+      if (!std::exchange(is_copying, true)) log(host, "copying the program");
+      send_file(shell, *request);
+    } else if (address && has_key) {
+      shell.set_patience({});
+      return HostAndPort::parse(*address).port.value_or(0);
+    } else {
+      log(host, *line);
+      last_words = ", after: " + *line;
+    }
+  }
+  throw ClusterError("{} ended with status {}{}", host.start[0], shell.finish(), last_words);
+}
+
+void RemoteWorkers::send_file(const ChildProcess& shell, const std::string& path) const {
+  if (copy_)
+    for (const ProgramCopy::Folder* folder : {&copy_->libraries, &copy_->program})
+      for (const ProgramCopy::File& file : folder->files)
+        if (path == folder->name + '/' + file.name) return shell.write(file.content->text());
+  throw ClusterError("it asked for {}, which is no part of the program", path);
+}
+
+void RemoteWorkers::note_start(ClusterFile::Host& host, int port) {
+  const std::scoped_lock lock(mutex_);
+  host.address = to_string(HostAndPort{HostAndPort::parse(host.address).host, port});
+  ++started_;
+  changed_.notify_all();
+}
+
+void RemoteWorkers::log(const ClusterFile::Host& host, const std::string& line) const {
+  const bool is_shared = std::ranges::count(hosts_, host.name, &ClusterFile::Host::name) > 1;
+  options_.log(is_shared ? fmt::format("{}#{}", host.name, &host - hosts_.data()) : host.name,
+               line);
+}
+
+}  // namespace troupe::core

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "launcher/remote/cluster_file.hpp"
+#include "launcher/remote/program_copy.hpp"
+
+// What a host's shell is told. The script asks for each thing that it needs with a line, and reads
+// the answer from standard input. Nothing is sent unasked, so no reader can take too much.
+namespace troupe::core {
+
+// Followed by "key", or by FOLDER/NAME of a file of the copy.
+inline constexpr std::string_view kScriptAsks = "troupe-launch-needs ";
+
+// Ends by becoming the worker. `copy` is needed unless the host has a program of its own.
+std::string start_script(const ClusterFile::Host& host, const std::optional<ProgramCopy>& copy);
+
+}  // namespace troupe::core
