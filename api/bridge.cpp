@@ -47,18 +47,6 @@ InputShapes inner(const troupe::InputShapes& shapes) {
   return result;
 }
 
-LaunchOptions inner(const SessionOptions& options) {
-  return {.local_workers = options.local,
-          .workers = options.workers,
-          .threads = options.threads,
-          .placement = Placement::parse(options.placement),
-          .shapes = inner(options.shapes),
-          .rewrites = options.rewrites,
-          .cache = options.cache,
-          .program = options.program,
-          .on_warning = options.on_warning};
-}
-
 troupe::Value outer(Value value) {
   if (value.is_tensor()) return Access::outer(std::move(value.tensor()));
   if (value.is_none()) return {};

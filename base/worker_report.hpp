@@ -7,7 +7,7 @@
 
 namespace troupe::core {
 
-// What one worker has counted for one deployment. The last two are of its whole process.
+// What one worker has counted for one launcher. The last two are of its whole process.
 struct WorkerReport {
   int64_t kernels_run = 0;
   int64_t inference_calls = 0;

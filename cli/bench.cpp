@@ -4,8 +4,9 @@
 #include <cmath>
 #include <future>
 
-#include <fmt/core.h>
-
+#include "base/element_type.hpp"
+#include "base/error.hpp"
+#include "base/function_ref.hpp"
 #include "cli/commands.hpp"
 
 namespace troupe::cli {
@@ -17,18 +18,40 @@ double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
+// Floats may differ by as much as in ONNX's backend tests, since another plan may round otherwise.
+bool agrees(const Value& got, const Value& want) {
+  constexpr double kRelative = 1e-3;
+  constexpr double kAbsolute = 1e-5;
+  const auto* a = std::get_if<Tensor>(&got);
+  const auto* b = std::get_if<Tensor>(&want);
+  if (got == want) return true;
+  if (a == nullptr || b == nullptr || a->type() != b->type() || a->shape() != b->shape() ||
+      !core::is_float(static_cast<core::ElementType>(a->type())))
+    return false;
+  const Tensor wide_a = a->cast(ElementType::kFloat64);
+  const Tensor wide_b = b->cast(ElementType::kFloat64);
+  return std::ranges::equal(
+      wide_a.elements<double>(), wide_b.elements<double>(), [](double x, double y) {
+        return x == y || std::abs(x - y) <= kAbsolute + kRelative * std::abs(y) ||
+               (std::isnan(x) && std::isnan(y));
+      });
+}
+
+std::vector<Value> read_expected(const Model& model, const std::filesystem::path& folder) {
+  std::vector<Value> values;
+  for (const Port& port : folder.empty() ? std::vector<Port>() : model.outputs())
+    values.push_back(read_value(folder / fmt::format("output_{}.pb", values.size()), port.type));
+  return values;
+}
+
 // Each request's milliseconds, sorted. The first failure stops all callers.
-std::vector<double> time_requests(const Session& session, const NamedValues& inputs, int64_t count,
-                                  int concurrency, const std::stop_token& interrupt) {
+std::vector<double> time_requests(core::FunctionRef<double()> timed_request, int64_t count,
+                                  int concurrency) {
   std::vector<double> times(count);
   std::atomic<int64_t> next{0};
   const auto call = [&] {
     try {
-      for (int64_t i = next++; i < count; i = next++) {
-        const Clock::time_point start = Clock::now();
-        session.run(inputs, {.stop = interrupt});
-        times[i] = 1000 * seconds_since(start);
-      }
+      for (int64_t i = next++; i < count; i = next++) times[i] = timed_request();
     } catch (...) {
       next = count;
       throw;
@@ -53,10 +76,21 @@ void bench(const Arguments& arguments, const std::stop_token& interrupt) {
   session.prepare(inputs);
   load_seconds += seconds_since(start);
 
-  const double first_ms = time_requests(session, inputs, 1, 1, interrupt)[0];
+  const std::vector<Value> expected = read_expected(model, arguments.expected);
+  const auto timed_request = [&] {
+    const Clock::time_point asked = Clock::now();
+    const std::vector<Value> outputs = session.run(inputs, {.stop = interrupt});
+    const double milliseconds = 1000 * seconds_since(asked);
+    for (size_t k = 0; k < expected.size(); ++k)
+      if (!agrees(outputs[k], expected[k]))
+        throw core::ModelError("output {} is {}, but {} was expected", k, to_string(outputs[k]),
+                               to_string(expected[k]));
+    return milliseconds;
+  };
+  const double first_ms = timed_request();
   start = Clock::now();
   const std::vector<double> times =
-      time_requests(session, inputs, arguments.requests, arguments.concurrency, interrupt);
+      time_requests(timed_request, arguments.requests, arguments.concurrency);
   const double per_second = times.size() / seconds_since(start);
   const double median_ms = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
   const double p99_ms = times[std::ceil(0.99 * times.size()) - 1];

@@ -23,6 +23,7 @@ struct Arguments {
   SessionOptions session;
   std::filesystem::path report;
   bool json = false;
+  bool dot = false;
 
   std::filesystem::path outputs;
   std::string output_format = "npy";
@@ -30,9 +31,11 @@ struct Arguments {
 
   int64_t requests = 100;
   int concurrency = 1;
+  std::filesystem::path expected;
 
   std::string listen;
   int64_t memory_bytes = 0;
+  bool insecure = false;
   bool until_input_ends = false;
 };
 
@@ -40,9 +43,12 @@ void run(const Arguments& arguments, const std::stop_token& interrupt);
 void bench(const Arguments& arguments, const std::stop_token& interrupt);
 void work(const Arguments& arguments, const std::stop_token& interrupt);
 
+void make_key(const Arguments& arguments);
+
 NamedValues read_inputs(const Model& model, const InputArguments& arguments);
 // A JSON number, string, bool, nested list or null, as a value of this input.
 Value parse_literal(const std::string& text, const Port& port);
+std::function<void(int64_t, int64_t)> progress_bar();
 void write_report(const std::filesystem::path& path, const Session& session);
 
 }  // namespace troupe::cli

@@ -78,11 +78,30 @@ void add_where(CLI::App& command, Arguments& arguments) {
   CLI::Option* local =
       command.add_option("--local", session.local, "Start this many workers on this machine")
           ->check(CLI::Range(1, 256).description(""));
-  command.add_option("--workers", session.workers, "Use these running workers")
-      ->type_name("HOST:PORT,...")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->excludes(local);
+  CLI::Option* workers =
+      command.add_option("--workers", session.workers, "Use these running workers")
+          ->type_name("HOST:PORT,...")
+          ->delimiter(',')
+          ->allow_extra_args(false)
+          ->excludes(local);
+  command.add_option("--cluster", session.cluster, "Use the workers of this cluster file")
+      ->type_name("FILE")
+      ->excludes(local)
+      ->excludes(workers);
+  command.add_option("--key", session.key, "The workers' key; - reads it from standard input")
+      ->type_name("FILE");
+  command.add_option("--goal", session.goal, "What auto placement is for; latency by default")
+      ->check(CLI::IsMember({"latency", "throughput"}));
+  const auto add_pin = [&session](const std::string& text) {
+    const size_t equals = text.rfind('=');
+    if (equals == std::string::npos) throw CLI::ValidationError(text + " is not NODES=WORKER");
+    session.pins.emplace_back(text.substr(0, equals), text.substr(equals + 1));
+  };
+  command
+      .add_option("--pin", "Run the nodes of this name or pattern on that worker; may be repeated")
+      ->type_name("NODES=WORKER")
+      ->take_all()
+      ->each(add_pin);
   command.add_option("--placement", session.placement, "How to cut the model; auto by default")
       ->type_name("")
       ->check(matching(R"(auto|pipeline|random:\d{1,19})", "auto|pipeline|random:SEED"));
@@ -123,6 +142,9 @@ void add_bench(CLI::App& app, Arguments& arguments) {
       ->check(CLI::Range(1, 100'000'000).description(""));
   command.add_option("--concurrency", arguments.concurrency, "How many at a time; 1 by default")
       ->check(CLI::Range(1, kMostThreads).description(""));
+  command
+      .add_option("--expect", arguments.expected, "Check each answer against output_0.pb, ... here")
+      ->type_name("DIR");
   command.add_flag("--json", arguments.json, "Print JSON");
   command.footer(R"(Examples:
   troupe bench model.onnx -i x=x.npy --threads 1
@@ -146,19 +168,30 @@ void add_descriptions(CLI::App& app, Arguments& arguments) {
 
 void add_worker(CLI::App& app, Arguments& arguments) {
   CLI::App& command = *app.add_subcommand("worker", "Serve launchers until stopped");
-  command.add_option("--listen", arguments.listen, "On loopback; port 0 picks a free one")
+  command.add_option("--listen", arguments.listen, "Port 0 picks a free one")
       ->type_name("HOST:PORT")
       ->required();
   add_resources(command, arguments);
-  command
-      .add_option("--memory", arguments.memory_bytes, "Fail requests that need more, such as 512M")
+  command.add_option("--memory", arguments.memory_bytes, "The most that it may use, such as 512M")
       ->type_name("SIZE")
       ->transform(CLI::AsSizeValue(false).description(""));
+  CLI::Option* key = command
+                         .add_option("--key", arguments.session.key,
+                                     "Admit only this key; - reads it from standard input")
+                         ->type_name("FILE");
+  command.add_flag("--insecure", arguments.insecure, "Listen beyond loopback without a key")
+      ->excludes(key);
   command.add_flag("--until-input-ends", arguments.until_input_ends,
                    "Exit when standard input closes");
   command.footer(R"(Example:
   troupe worker --listen 127.0.0.1:7070 &
   troupe run model.onnx -i x=x.npy --workers 127.0.0.1:7070)");
+
+  CLI::App& keygen = *app.add_subcommand("keygen", "Make a cluster's key");
+  keygen.add_option("FILE", arguments.session.key, "A new file, readable only by you")
+      ->required()
+      ->type_name("");
+  keygen.footer("Example:\n  troupe keygen cluster.key");
 }
 
 void perform(const std::string& command, Arguments& arguments) {
@@ -168,6 +201,8 @@ void perform(const std::string& command, Arguments& arguments) {
   arguments.session.on_warning = [](const std::string& text) {
     fmt::print(stderr, "warning: {}\n", text);
   };
+  arguments.session.on_progress = progress_bar();
+  if (command == "keygen") make_key(arguments);
   if (command == "run") run(arguments, interrupt);
   if (command == "bench") bench(arguments, interrupt);
   if (command == "worker") work(arguments, interrupt);

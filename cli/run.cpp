@@ -63,8 +63,8 @@ void run(const Arguments& arguments, const std::stop_token& interrupt) {
   if (arguments.timeout_seconds) options.timeout.emplace(*arguments.timeout_seconds);
   try {
     write_outputs(arguments, model.outputs(), session.run(inputs, options));
-  } catch (const Error& error) {
-    if (error.kind() != Error::Kind::kCluster) write_report(arguments.report, session);
+  } catch (const Error&) {
+    write_report(arguments.report, session);
     throw;
   }
   write_report(arguments.report, session);

@@ -21,17 +21,24 @@ void exit_when_input_ends() {
 }  // namespace
 
 void work(const Arguments& arguments, const std::stop_token& interrupt) {
+  core::Security security{.insecure = arguments.insecure};
+  if (!arguments.session.key.empty()) security.key = core::Key::load(arguments.session.key);
   if (arguments.until_input_ends) std::thread(exit_when_input_ends).detach();
-  if (arguments.memory_bytes > 0) core::set_memory_limit(arguments.memory_bytes);
-  core::WorkerOptions options{arguments.listen, arguments.session.threads};
+  core::WorkerOptions options{arguments.session.threads};
+  if (arguments.memory_bytes > 0)
+    core::set_memory_limit(options.memory_bytes = arguments.memory_bytes);
   if (!arguments.session.cache.empty()) options.cache = arguments.session.cache;
-  const core::Worker worker(options);
+  const core::Worker worker(core::on_bus(arguments.listen, security), options);
   fmt::print("{}{}\n", core::LocalWorkers::kAnnouncement, worker.address());
   std::fflush(stdout);
 
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any().wait(lock, interrupt, [] { return false; });
+}
+
+void make_key(const Arguments& arguments) {
+  core::Key::generate().save(arguments.session.key);
 }
 
 }  // namespace troupe::cli

@@ -14,14 +14,15 @@ std::shared_ptr<Host> start_host(Scheduler& scheduler, WeightStore& store,
   return Host::start(scheduler, std::move(script), std::move(peers), std::move(name));
 }
 
-WorkerReport report_of(const Host& host) {
-  const Host::Counts counts = host.counts();
-  return {.kernels_run = counts.kernels_run,
-          .inference_calls = counts.inference_calls,
-          .weight_bytes = counts.weight_bytes,
-          .pending_activations = counts.pending_activations,
-          .live_bytes = live_bytes(),
-          .peak_rss_bytes = peak_resident_bytes()};
+void add_to_report(WorkerReport& report, const Host* host) {
+  report.live_bytes = live_bytes();
+  report.peak_rss_bytes = peak_resident_bytes();
+  if (host == nullptr) return;
+  const Host::Counts counts = host->counts();
+  report.kernels_run += counts.kernels_run;
+  report.inference_calls += counts.inference_calls;
+  report.weight_bytes += counts.weight_bytes;
+  report.pending_activations += counts.pending_activations;
 }
 
 }  // namespace troupe::core

@@ -15,7 +15,7 @@ std::shared_ptr<Host> start_host(Scheduler& scheduler, WeightStore& store,
                                  std::shared_ptr<const Plan> plan, WorkerId worker,
                                  std::shared_ptr<Peers> peers, std::string name);
 
-// All but what only the bus can count.
-WorkerReport report_of(const Host& host);
+// Adds the host's counts, and sets those of the process.
+void add_to_report(WorkerReport& report, const Host* host);
 
 }  // namespace troupe::core

@@ -7,19 +7,21 @@ void Link::connect(const std::vector<std::string>& addresses, const Wiring& wiri
   if (std::ranges::count(wiring.units, self, &Unit::worker) == 0) return;
   for (const Unit& unit : wiring.units) {
     if (unit.worker == self || workers_[unit.worker] != 0) continue;
-    workers_[unit.worker] = bus_.connect(addresses[unit.worker]);
+    workers_[unit.worker] = endpoint_.connect(addresses[unit.worker]);
+    const std::scoped_lock lock(mutex_);
     addresses_[workers_[unit.worker]] = addresses[unit.worker];
   }
 }
 
-const std::string* Link::address_of(PeerId peer) const {
+std::optional<std::string> Link::address_of(PeerId peer) const {
+  const std::scoped_lock lock(mutex_);
   const auto found = addresses_.find(peer);
-  return found == addresses_.end() ? nullptr : &found->second;
+  return found == addresses_.end() ? std::nullopt : std::optional(found->second);
 }
 
 void Link::add_counts(WorkerReport& report) const {
-  report.messages_sent = messages_sent_;
-  report.tensor_bytes_sent = tensor_bytes_sent_;
+  report.messages_sent += messages_sent_;
+  report.tensor_bytes_sent += tensor_bytes_sent_;
 }
 
 void Link::send(WorkerId to, std::vector<Token> tokens) {
@@ -36,7 +38,7 @@ void Link::emit(RequestId request, int64_t index, Value value) {
 
 void Link::tell(PeerId to, message::Body body) {
   ++messages_sent_;
-  tensor_bytes_sent_ += post(bus_, to, {deployment_, std::move(body)});
+  tensor_bytes_sent_ += endpoint_.send(to, {deployment_, std::move(body)});
 }
 
 }  // namespace troupe::core

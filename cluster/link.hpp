@@ -2,25 +2,26 @@
 
 #include <atomic>
 #include <map>
+#include <mutex>
 #include <vector>
 
 #include "actors/host.hpp"
-#include "cluster/post.hpp"
+#include "cluster/endpoint.hpp"
 
 namespace troupe::core {
 
 // Joins one deployment's actors to the bus, and counts what they send.
 class Link final : public Peers {
  public:
-  Link(Bus& bus, message::DeploymentId deployment, PeerId launcher)
-      : bus_(bus), deployment_(deployment), launcher_(launcher) {}
+  Link(Endpoint& endpoint, message::Topic deployment, PeerId launcher)
+      : endpoint_(endpoint), deployment_(deployment), launcher_(launcher) {}
 
   // Reaches every other worker that has actors. It blocks, and comes before any other use.
   void connect(const std::vector<std::string>& addresses, const Wiring& wiring, WorkerId self);
 
   PeerId launcher() const { return launcher_; }
-  // Null unless it is one of this deployment's workers.
-  const std::string* address_of(PeerId peer) const;
+  // Only if it is one of this deployment's workers.
+  std::optional<std::string> address_of(PeerId peer) const;
 
   void tell_launcher(message::Body body) { tell(launcher_, std::move(body)); }
   void add_counts(WorkerReport& report) const;
@@ -32,10 +33,11 @@ class Link final : public Peers {
  private:
   void tell(PeerId to, message::Body body);
 
-  Bus& bus_;
-  const message::DeploymentId deployment_;
+  Endpoint& endpoint_;
+  const message::Topic deployment_;
   const PeerId launcher_;
   std::vector<PeerId> workers_;
+  mutable std::mutex mutex_;  // for the next, since a peer may be lost while others are reached
   std::map<PeerId, std::string> addresses_;
   std::atomic<int64_t> messages_sent_{0};
   std::atomic<int64_t> tensor_bytes_sent_{0};

@@ -1,77 +1,98 @@
 #include "cluster/worker.hpp"
 
 #include "cluster/hosting.hpp"
+#include "cluster/measure.hpp"
 #include "codec/plan_codec.hpp"
 
 namespace troupe::core {
+namespace {
 
-Worker::Worker(const WorkerOptions& options) : store_(options.cache), scheduler_(options.threads) {
-  const std::scoped_lock starting(mutex_);
-  bus_.emplace(Bus::Handlers{[this](PeerId from, const Frames& frames) {
-                               message::Message message = open_frames(frames);
-                               const std::scoped_lock lock(mutex_);
-                               if (!stopping_) on_message(from, std::move(message));
-                             },
-                             [this](PeerId peer, const std::string& reason) {
-                               const std::scoped_lock lock(mutex_);
-                               if (!stopping_) on_lost(peer, reason);
-                             }},
-               options.listen);
-  address_ = bus_->address();
+constexpr size_t kMostBackgroundTasks = 256;
+constexpr size_t kMostWorkers = 1024;
+
+void expect_place_among(WorkerId worker, const std::vector<std::string>& addresses) {
+  if (worker < 0 || worker >= std::ssize(addresses) || addresses.size() > kMostWorkers)
+    throw ClusterError("a cluster has at most {} workers, and this one among them", kMostWorkers);
 }
 
-// Tasks send on the bus, so it goes last.
+}  // namespace
+
+Worker::Worker(const OpenEndpoint& open, const WorkerOptions& options)
+    : store_(options.cache), memory_bytes_(options.memory_bytes), scheduler_(options.threads) {
+  const std::scoped_lock starting(mutex_);
+  endpoint_ = open({[this](PeerId from, message::Message message) {
+                      if (questions_.take_answer(from, message)) return;
+                      const std::scoped_lock lock(mutex_);
+                      if (!stopping_) on_message(from, std::move(message));
+                    },
+                    [this](PeerId peer, const std::string& reason) {
+                      questions_.on_lost(peer, reason);
+                      const std::scoped_lock lock(mutex_);
+                      if (!stopping_) on_lost(peer, reason);
+                    }});
+}
+
+// Tasks send on the endpoint, so it goes last.
 Worker::~Worker() {
   {
     const std::scoped_lock lock(mutex_);
     stopping_ = true;
     while (!deployments_.empty()) retire(deployments_.begin()->first);
   }
-  loads_.clear();
+  questions_.close();
+  background_.clear();
   scheduler_.reset();
-  bus_.reset();
+  endpoint_.reset();
+}
+
+size_t Worker::deployment_count() {
+  const std::scoped_lock lock(mutex_);
+  return deployments_.size();
 }
 
 void Worker::on_message(PeerId from, message::Message message) {
-  const message::DeploymentId id = message.deployment;
+  const message::Topic topic = message.topic;
+  const auto answer = [this, from, topic](message::Body body) {
+    endpoint_->send(from, {topic, std::move(body)});
+  };
+  if (std::holds_alternative<message::Probe>(message.body)) return answer(message::Ready{});
+  if (std::holds_alternative<message::AskReport>(message.body)) return answer(report_for(from));
+  if (const auto* question = std::get_if<message::Survey>(&message.body))
+    return in_background(from, topic,
+                         [this, answer, question = *question] { answer(survey(question)); });
+
   if (std::holds_alternative<message::Offer>(message.body))
-    deployments_.try_emplace(id, std::make_shared<Link>(*bus_, id, from), WeightIntake(store_));
-  const auto found = deployments_.find(id);
+    deployments_.try_emplace(topic, std::make_shared<Link>(*endpoint_, topic, from),
+                             WeightIntake(store_));
+  const auto found = deployments_.find(topic);
   if (found == deployments_.end()) return;
   Deployment& deployment = found->second;
   if (from != deployment.link->launcher() && !std::holds_alternative<message::Tokens>(message.body))
     return;
-
-  if (std::holds_alternative<message::Retire>(message.body)) return retire(id);
-  if (deployment.host) return serve(deployment, std::move(message.body));
+  if (std::holds_alternative<message::Retire>(message.body)) return retire(topic);
+  if (deployment.host) return serve(*deployment.host, std::move(message.body));
   try {
-    prepare(deployment, id, std::move(message.body));
+    if (!deployment.is_loading) prepare(deployment, topic, std::move(message.body));
   } catch (const Error& error) {
     deployment.link->fail(message::Failure::kWholeDeployment, error);
-    retire(id);
+    retire(topic);
   }
 }
 
-void Worker::prepare(Deployment& deployment, message::DeploymentId id, message::Body body) {
+void Worker::prepare(Deployment& deployment, message::Topic topic, message::Body body) {
   if (auto* offer = std::get_if<message::Offer>(&body)) {
     deployment.link->tell_launcher(deployment.intake.consider(std::move(*offer)));
   } else if (const auto* chunk = std::get_if<message::Chunk>(&body)) {
     deployment.intake.take(*chunk);
   } else if (const auto* deploy = std::get_if<message::Deploy>(&body)) {
-    loads_.remove_if([](const std::future<void>& load) {
-      return load.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-    });
-    // The future would keep the arguments, and so the weights, for as long as it is listed.
-    loads_.push_back(
-        std::async(std::launch::async, [this, id, link = deployment.link, deploy = *deploy,
-                                        weights = deployment.intake.finish()]() mutable {
-          load(id, std::exchange(link, {}), std::exchange(deploy, {}), std::exchange(weights, {}));
-        }));
+    deployment.is_loading = true;
+    in_background(deployment.link->launcher(), topic,
+                  [this, topic, link = deployment.link, deploy = *deploy,
+                   weights = deployment.intake.finish()] { load(topic, link, deploy, weights); });
   }
 }
 
-void Worker::serve(Deployment& deployment, message::Body body) {
-  Host& host = *deployment.host;
+void Worker::serve(Host& host, message::Body body) {
   if (auto* tokens = std::get_if<message::Tokens>(&body)) {
     if (!tokens->refusal) return host.deliver(std::move(tokens->tokens));
     for (const Token& token : tokens->tokens)
@@ -80,49 +101,108 @@ void Worker::serve(Deployment& deployment, message::Body body) {
     host.purge(std::move(cancel->requests));
   } else if (const auto* taken = std::get_if<message::Taken>(&body)) {
     host.taken(taken->request, taken->index);
-  } else if (std::holds_alternative<message::AskReport>(body)) {
-    WorkerReport report = report_of(host);
-    deployment.link->add_counts(report);
-    report.weight_bytes_received = deployment.intake.bytes_received();
-    deployment.link->tell_launcher(report);
   }
+}
+
+void Worker::Deployment::add_to(WorkerReport& report) const {
+  add_to_report(report, host.get());
+  link->add_counts(report);
+  report.weight_bytes_received += intake.bytes_received();
+}
+
+WorkerReport Worker::report_for(PeerId launcher) {
+  WorkerReport report = retired_counts_[launcher];
+  report.weight_bytes = 0;
+  report.pending_activations = 0;
+  add_to_report(report, nullptr);
+  for (const auto& [topic, deployment] : deployments_)
+    if (deployment.link->launcher() == launcher) deployment.add_to(report);
+  return report;
 }
 
 void Worker::on_lost(PeerId peer, const std::string& reason) {
-  std::vector<message::DeploymentId> orphans;
-  for (auto& [id, deployment] : deployments_) {
-    if (deployment.link->launcher() == peer) orphans.push_back(id);
-    if (const std::string* address = deployment.host ? deployment.link->address_of(peer) : nullptr)
+  std::vector<message::Topic> orphans;
+  for (auto& [topic, deployment] : deployments_) {
+    if (deployment.link->launcher() == peer) orphans.push_back(topic);
+    if (const std::optional<std::string> address = deployment.link->address_of(peer))
       deployment.link->fail(message::Failure::kWholeDeployment,
-                            ClusterError("lost worker {}: {}", *address, reason));
+                            ClusterError("lost its link to worker {}: {}", *address, reason));
   }
-  for (message::DeploymentId id : orphans) retire(id);
+  for (const message::Topic topic : orphans) retire(topic);
+  retired_counts_.erase(peer);
 }
 
-void Worker::retire(message::DeploymentId id) {
-  if (const std::shared_ptr<Host>& host = deployments_.at(id).host) host->stop();
-  deployments_.erase(id);
+void Worker::retire(message::Topic topic) {
+  const auto retired = deployments_.extract(topic);
+  const Deployment& deployment = retired.mapped();
+  if (deployment.host) deployment.host->stop();
+  deployment.add_to(retired_counts_[deployment.link->launcher()]);
 }
 
-void Worker::load(message::DeploymentId id, const std::shared_ptr<Link>& link,
+// If the task throws, the asker is told why.
+void Worker::in_background(PeerId asker, message::Topic topic, std::function<void()> task) {
+  const auto refuse = [this, asker, topic](ErrorKind kind, const char* reason) {
+    endpoint_->send(asker,
+                    {topic, message::Failure{message::Failure::kWholeDeployment, kind, reason}});
+  };
+  background_.remove_if([](const std::future<void>& earlier) {
+    return earlier.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  });
+  if (background_.size() == kMostBackgroundTasks)
+    return refuse(ErrorKind::kLimit, "it is already loading as many models as it can");
+  background_.push_back(std::async(std::launch::async, [refuse, task = std::move(task)]() mutable {
+    try {
+      // The future outlives the task, and must not keep its weights.
+      std::exchange(task, nullptr)();
+    } catch (const Error& error) {
+      refuse(error.kind(), error.what());
+    } catch (const std::exception& error) {
+      refuse(ErrorKind::kModel, error.what());
+    }
+  }));
+}
+
+message::Surveyed Worker::survey(const message::Survey& question) {
+  expect_place_among(question.worker, question.addresses);
+  const size_t count = question.addresses.size();
+  message::Surveyed answer{{}, std::vector<LinkProfile>(count), std::vector<std::string>(count)};
+  const auto noting_failure = [&](size_t other, const auto& attempt) {
+    try {
+      if (std::cmp_not_equal(other, question.worker) && answer.failures[other].empty()) attempt();
+    } catch (const Error& error) {
+      answer.failures[other] = error.what();
+    }
+  };
+  std::vector<PeerId> peers(count);
+  in_parallel(count, [&](size_t other) {
+    noting_failure(other, [&] { peers[other] = endpoint_->connect(question.addresses[other]); });
+  });
+  if (question.measure) {
+    for (size_t other = question.worker + 1; other < count; ++other)
+      noting_failure(
+          other, [&] { answer.links[other] = questions_.measure_link(*endpoint_, peers[other]); });
+    std::call_once(measured_, [&] { speed_ = measure_worker(scheduler_->pool()); });
+    answer.profile = speed_;
+  }
+  answer.profile.memory_bytes = memory_bytes_;
+  answer.profile.threads = scheduler_->pool().size();
+  return answer;
+}
+
+void Worker::load(message::Topic topic, const std::shared_ptr<Link>& link,
                   const message::Deploy& deploy, const std::vector<Tensor>& weights) {
-  try {
-    const auto plan = std::make_shared<const Plan>(decode_plan(deploy.plan.bytes(), weights));
-    if (plan->worker_count != std::ssize(deploy.addresses) || deploy.worker < 0 ||
-        deploy.worker >= plan->worker_count)
-      throw ClusterError("the plan is for other workers");
-    link->connect(deploy.addresses, wire(*plan), deploy.worker);
-    std::shared_ptr<Host> host =
-        start_host(*scheduler_, store_, plan, deploy.worker, link, deploy.addresses[deploy.worker]);
-    const std::scoped_lock lock(mutex_);
-    if (!deployments_.contains(id)) return;
-    deployments_.at(id).host = std::move(host);
-    link->tell_launcher(message::Ready{});
-  } catch (const Error& error) {
-    link->fail(message::Failure::kWholeDeployment, error);
-  } catch (const std::exception& error) {
-    link->fail(message::Failure::kWholeDeployment, ClusterError("{}", error.what()));
-  }
+  const auto plan = std::make_shared<const Plan>(decode_plan(deploy.plan.bytes(), weights));
+  expect_place_among(deploy.worker, deploy.addresses);
+  if (plan->worker_count != std::ssize(deploy.addresses))
+    throw ClusterError("the plan is for other workers");
+  link->connect(deploy.addresses, wire(*plan), deploy.worker);
+  std::shared_ptr<Host> host =
+      start_host(*scheduler_, store_, plan, deploy.worker, link, deploy.addresses[deploy.worker]);
+  const std::scoped_lock lock(mutex_);
+  const auto found = deployments_.find(topic);
+  if (found == deployments_.end() || found->second.link != link) return;
+  found->second.host = std::move(host);
+  link->tell_launcher(message::Ready{});
 }
 
 }  // namespace troupe::core

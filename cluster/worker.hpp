@@ -10,50 +10,63 @@
 #include <string>
 
 #include "cluster/link.hpp"
+#include "cluster/questions.hpp"
 #include "cluster/weight_intake.hpp"
 
 namespace troupe::core {
 
 struct WorkerOptions {
-  std::string listen;
   int threads = 0;
+  int64_t memory_bytes = usable_memory_bytes();  // what launchers may plan with
   std::filesystem::path cache = WeightStore::default_folder();
 };
 
-// Serves any number of launchers until it is destroyed. It never reads a model file.
+// Serves any number of launchers and models until it is destroyed. It never reads a model file.
 class Worker {
  public:
-  explicit Worker(const WorkerOptions& options);
+  Worker(const OpenEndpoint& open, const WorkerOptions& options);
   ~Worker();
 
-  const std::string& address() const { return address_; }
+  std::string address() const { return endpoint_->address(); }
+  size_t deployment_count();
 
  private:
   struct Deployment {
     std::shared_ptr<Link> link;
     WeightIntake intake;
+    bool is_loading = false;
     std::shared_ptr<Host> host;  // null until it is ready
+
+    void add_to(WorkerReport& report) const;
   };
 
-  // All on the bus's thread, with the lock held.
+  // All on the endpoint's thread, with the lock held.
   void on_message(PeerId from, message::Message message);
-  void prepare(Deployment& deployment, message::DeploymentId id, message::Body body);
-  void serve(Deployment& deployment, message::Body body);
+  void prepare(Deployment& deployment, message::Topic topic, message::Body body);
+  static void serve(Host& host, message::Body body);
+  WorkerReport report_for(PeerId launcher);
   void on_lost(PeerId peer, const std::string& reason);
-  void retire(message::DeploymentId id);
+  void retire(message::Topic topic);
+  void in_background(PeerId asker, message::Topic topic, std::function<void()> task);
 
-  // On a thread of its own, since deriving weights and reaching peers take time.
-  void load(message::DeploymentId id, const std::shared_ptr<Link>& link,
-            const message::Deploy& deploy, const std::vector<Tensor>& weights);
+  // In the background, since they wait for peers and derive weights.
+  message::Surveyed survey(const message::Survey& question);
+  void load(message::Topic topic, const std::shared_ptr<Link>& link, const message::Deploy& deploy,
+            const std::vector<Tensor>& weights);
 
   WeightStore store_;
+  Questions questions_;
+  std::once_flag measured_;
+  WorkerProfile speed_;
+  const int64_t memory_bytes_;
+
   std::mutex mutex_;
   bool stopping_ = false;
-  std::map<message::DeploymentId, Deployment> deployments_;
-  std::list<std::future<void>> loads_;
+  std::map<message::Topic, Deployment> deployments_;
+  std::map<PeerId, WorkerReport> retired_counts_;  // by launcher
+  std::list<std::future<void>> background_;
   std::optional<Scheduler> scheduler_;
-  std::optional<Bus> bus_;
-  std::string address_;
+  std::unique_ptr<Endpoint> endpoint_;
 };
 
 }  // namespace troupe::core

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "codec/fields.hpp"
@@ -43,6 +44,14 @@ class Decoder {
         return read_report();
       case schema::Message::RETIRE:
         return Retire{};
+      case schema::Message::SURVEY:
+        return Survey{in_.getSurvey().getWorker(),
+                      schema::read_texts(in_.getSurvey().getAddresses()),
+                      in_.getSurvey().getMeasure()};
+      case schema::Message::SURVEYED:
+        return read_surveyed();
+      case schema::Message::PROBE:
+        return Probe{only_bytes()};
     }
     throw ClusterError("a message is of an unknown kind");
   }
@@ -95,6 +104,21 @@ class Decoder {
     Cancel body{
         {in_.getCancel().getHighest(), schema::vector_of<uint64_t>(in_.getCancel().getLive())}};
     std::ranges::sort(body.requests.live);
+    return body;
+  }
+
+  Surveyed read_surveyed() {
+    // Zero means "not measured", which is the safe reading of nonsense too.
+    const auto rate = [](double figure) {
+      return std::isnormal(figure) && figure > 0 ? figure : 0;
+    };
+    const auto in = in_.getSurveyed();
+    Surveyed body{{rate(in.getOperationsPerSecond()), rate(in.getMemoryBytesPerSecond()),
+                   std::max<int64_t>(in.getMemoryBytes(), 0), std::max(in.getThreads(), 1)}};
+    for (const schema::Link::Reader link : in.getLinks()) {
+      body.links.push_back({rate(link.getBytesPerSecond()), rate(link.getLatencySeconds())});
+      body.failures.push_back(schema::text_of(link.getFailure()));
+    }
     return body;
   }
 
@@ -168,7 +192,7 @@ Message decode(std::span<const std::span<const std::byte>> pieces) {
   Message message{};
   schema::read_flat(pieces[0], [&](capnp::MessageReader& reader) {
     const auto root = reader.getRoot<schema::Message>();
-    message = {root.getDeployment(), Decoder(root, pieces.subspan(1)).read()};
+    message = {root.getTopic(), Decoder(root, pieces.subspan(1)).read()};
   });
   return message;
 }

@@ -90,6 +90,32 @@ class Encoder {
     for (size_t i = 0; i < kReportFields.size(); ++i) list.set(i, body.*kReportFields[i].second);
   }
 
+  void operator()(const Survey& body) {
+    auto out = out_.initSurvey();
+    out.setWorker(body.worker);
+    schema::write_texts(out.initAddresses(body.addresses.size()), body.addresses);
+    out.setMeasure(body.measure);
+  }
+
+  void operator()(const Surveyed& body) {
+    auto out = out_.initSurveyed();
+    out.setOperationsPerSecond(body.profile.operations_per_second);
+    out.setMemoryBytesPerSecond(body.profile.memory_bytes_per_second);
+    out.setMemoryBytes(body.profile.memory_bytes);
+    out.setThreads(body.profile.threads);
+    auto links = out.initLinks(body.links.size());
+    for (size_t i = 0; i < body.links.size(); ++i) {
+      links[i].setBytesPerSecond(body.links[i].bytes_per_second);
+      links[i].setLatencySeconds(body.links[i].latency_seconds);
+      links[i].setFailure(schema::data_of(body.failures[i]));
+    }
+  }
+
+  void operator()(const Probe& body) {
+    out_.setProbe();
+    add(body.load);
+  }
+
   void operator()(const Ready&) { out_.setReady(); }
   void operator()(const AskReport&) { out_.setAskReport(); }
   void operator()(const Retire&) { out_.setRetire(); }
@@ -149,7 +175,7 @@ Encoded encode(const Message& message) {
   std::array<capnp::word, 256> first_segment{};
   capnp::MallocMessageBuilder builder({first_segment.data(), first_segment.size()});
   auto root = builder.initRoot<schema::Message>();
-  root.setDeployment(message.deployment);
+  root.setTopic(message.topic);
   Encoder encoder(root);
   std::visit(encoder, message.body);
   Encoded encoded = encoder.write_values();

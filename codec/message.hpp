@@ -10,15 +10,38 @@
 
 #include "base/content_hash.hpp"
 #include "base/error.hpp"
+#include "base/profiles.hpp"
 #include "base/worker_report.hpp"
 #include "graph/plan.hpp"
 #include "graph/token.hpp"
 
-// What launchers and workers say to each other. A deployment goes Offer, Wanted, a Chunk at a time,
-// Deploy, Ready; then requests run; then Retire.
+// What launchers and workers say to each other. After a Survey, a deployment goes Offer, Wanted, a
+// Chunk at a time, Deploy, Ready; then requests run; then Retire.
 namespace troupe::core::message {
 
-using DeploymentId = uint64_t;  // random, so that launchers need not agree
+// Names a deployment, or pairs an answer with its question. Random, so that peers need not agree.
+using Topic = uint64_t;
+
+// Asks a worker to reach the others.
+struct Survey {
+  WorkerId worker;
+  std::vector<std::string> addresses;  // of all workers
+  bool measure;                        // its speed, and its links to the workers after it
+  bool operator==(const Survey&) const = default;
+};
+
+struct Surveyed {
+  WorkerProfile profile;
+  std::vector<LinkProfile> links;
+  std::vector<std::string> failures;  // for each worker: why it cannot be reached, or nothing
+  bool operator==(const Surveyed&) const = default;
+};
+
+// Is answered by Ready.
+struct Probe {
+  Tensor load;
+  bool operator==(const Probe&) const = default;
+};
 
 struct WeightName {
   ContentHash hash;
@@ -90,6 +113,7 @@ struct Taken {
   bool operator==(const Taken&) const = default;
 };
 
+// Is answered by what the worker has counted for this launcher.
 struct AskReport {
   bool operator==(const AskReport&) const = default;
 };
@@ -99,10 +123,10 @@ struct Retire {
 };
 
 using Body = std::variant<Tokens, Offer, Wanted, Chunk, Deploy, Ready, Failure, Cancel, Emitted,
-                          Taken, AskReport, WorkerReport, Retire>;
+                          Taken, AskReport, WorkerReport, Retire, Survey, Surveyed, Probe>;
 
 struct Message {
-  DeploymentId deployment;
+  Topic topic;
   Body body;
   bool operator==(const Message&) const = default;
 };

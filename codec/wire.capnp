@@ -120,8 +120,14 @@ struct WeightName {
   shape @2 :List(Int64);
 }
 
+struct Link {
+  bytesPerSecond @0 :Float64;
+  latencySeconds @1 :Float64;
+  failure @2 :Data;
+}
+
 struct Message {
-  deployment @0 :UInt64;
+  topic @0 :UInt64;
   values @1 :List(Value);
   union {
     tokens @2 :List(Token);
@@ -153,5 +159,18 @@ struct Message {
     askReport @18 :Void;
     report @19 :List(Int64);  # in the order of kReportFields
     retire @20 :Void;
+    survey :group {
+      worker @21 :Int32;
+      addresses @22 :List(Data);
+      measure @23 :Bool;
+    }
+    surveyed :group {
+      operationsPerSecond @24 :Float64;
+      memoryBytesPerSecond @25 :Float64;
+      memoryBytes @26 :Int64;
+      threads @27 :Int32;
+      links @28 :List(Link);
+    }
+    probe @29 :Void;  # the load is the one value
   }
 }

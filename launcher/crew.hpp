@@ -1,13 +1,16 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "base/error.hpp"
 #include "base/worker_report.hpp"
+#include "cluster/endpoint.hpp"
 #include "graph/wiring.hpp"
+#include "launcher/placement/partition.hpp"
 
 namespace troupe::core {
 
@@ -19,7 +22,7 @@ class Listener {
   virtual void on_tokens(std::vector<Token> tokens) = 0;
   virtual void on_failure(RequestId request, const Error& error) = 0;
   virtual void on_emit(WorkerId from, RequestId request, int64_t index, Value value) = 0;
-  // No request can succeed any more.
+  // No request can succeed on it any more.
   virtual void on_broken(const Error& error) = 0;
 };
 
@@ -32,26 +35,44 @@ class Deployment {
   virtual void send(WorkerId to, std::vector<Token> tokens, bool may_help) = 0;
   virtual void taken(WorkerId to, RequestId request, int64_t index) = 0;
   virtual void cancel(const LiveRequests& requests) = 0;
-  virtual std::vector<WorkerReport> reports() = 0;
 };
 
-// The workers that a launcher has. It must outlive its deployments.
+// The workers that can be used together now.
+struct Roster {
+  ClusterProfile profile;
+  std::vector<std::string> absences;  // why each of the others cannot
+};
+
+// The workers that a launcher was given. It must outlive its deployments.
 class Crew {
  public:
   virtual ~Crew() = default;
 
   virtual std::vector<std::string> addresses() const = 0;
+  // In the order of addresses(). A lost worker's is empty.
+  virtual std::vector<WorkerReport> reports() = 0;
   virtual int64_t messages_received() const = 0;
-  // Returns once every worker is ready.
+
+  // Checks every link. Two workers that cannot connect are an error the first time; later, one of
+  // them is left out.
+  virtual Roster survey(bool measure) = 0;
+  // Tries to reach those that were lost. Says whether a new survey might find more than the last.
+  virtual bool recall() = 0;
+
+  // Worker k of the plan is at members[k]. Returns once all are ready.
   virtual std::unique_ptr<Deployment> deploy(std::shared_ptr<const Plan> plan, const Wiring& wiring,
+                                             const std::vector<std::string>& members,
                                              std::shared_ptr<Listener> listener) = 0;
 };
 
 // One worker inside this process, and no bus.
 std::unique_ptr<Crew> crew_in_process(int threads, const std::filesystem::path& cache);
 
+// The bytes of weights sent so far, and to send in all. Calls come one at a time.
+using OnProgress = std::function<void(int64_t sent, int64_t total)>;
+
 // Running workers. Throws if one cannot be reached.
-std::unique_ptr<Crew> crew_on_bus(std::vector<std::string> addresses,
-                                  const std::filesystem::path& cache);
+std::unique_ptr<Crew> remote_crew(const OpenEndpoint& open, std::vector<std::string> addresses,
+                                  const std::filesystem::path& cache, OnProgress on_progress);
 
 }  // namespace troupe::core

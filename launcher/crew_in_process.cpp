@@ -41,7 +41,6 @@ class DeploymentInProcess final : public Deployment {
   }
   void taken(WorkerId, RequestId request, int64_t index) override { host_->taken(request, index); }
   void cancel(const LiveRequests& requests) override { host_->purge(requests); }
-  std::vector<WorkerReport> reports() override { return {report_of(*host_)}; }
 
  private:
   std::shared_ptr<Host> host_;
@@ -55,18 +54,32 @@ class CrewInProcess final : public Crew {
 
   std::vector<std::string> addresses() const override { return {kOwnAddress}; }
   int64_t messages_received() const override { return 0; }
+  Roster survey(bool) override { return {ClusterProfile::assumed(addresses())}; }
+  bool recall() override { return false; }
+
+  std::vector<WorkerReport> reports() override {
+    WorkerReport report;
+    const std::scoped_lock lock(mutex_);
+    for (const std::weak_ptr<Host>& host : hosts_) add_to_report(report, host.lock().get());
+    return {report};
+  }
 
   std::unique_ptr<Deployment> deploy(std::shared_ptr<const Plan> plan, const Wiring&,
+                                     const std::vector<std::string>&,
                                      std::shared_ptr<Listener> listener) override {
-    return std::make_unique<DeploymentInProcess>(
+    std::shared_ptr<Host> host =
         start_host(scheduler_, store_, std::move(plan), 0,
-                   std::make_shared<PeersInProcess>(std::move(listener)), kOwnAddress),
-        scheduler_.pool().size());
+                   std::make_shared<PeersInProcess>(std::move(listener)), kOwnAddress);
+    const std::scoped_lock lock(mutex_);
+    hosts_.push_back(host);
+    return std::make_unique<DeploymentInProcess>(std::move(host), scheduler_.pool().size());
   }
 
  private:
   WeightStore store_;
   Scheduler scheduler_;
+  std::mutex mutex_;
+  std::vector<std::weak_ptr<Host>> hosts_;
 };
 
 }  // namespace

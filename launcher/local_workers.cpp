@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
-#include "compute/parallel.hpp"
 
 namespace troupe::core {
 
@@ -20,7 +19,7 @@ LocalWorkers::LocalWorkers(const std::string& program, int count, int threads,
   constexpr int kMostLocalWorkers = 256;
   if (count > kMostLocalWorkers)
     throw LimitError("at most {} local workers can be started, not {}", kMostLocalWorkers, count);
-  if (threads == 0) threads = std::max(1, available_threads() / count);
+
   processes_.reserve(count);
   for (int i = 0; i < count; ++i)
     processes_.emplace_back(std::vector<std::string>{

@@ -16,7 +16,7 @@ class LocalWorkers {
   // A worker announces itself on standard output with this, followed by its address.
   static constexpr std::string_view kAnnouncement = "listening on ";
 
-  // `program` is the troupe command. With `threads` 0, the workers share the cores evenly.
+  // `program` is the troupe command.
   LocalWorkers(const std::string& program, int count, int threads,
                const std::filesystem::path& cache);
 

@@ -4,38 +4,15 @@
 
 namespace troupe::core {
 
-// How long a caller is willing to wait.
-class Requests::Patience {
- public:
-  explicit Patience(const RequestOptions& options) : options_(options) {
-    constexpr std::chrono::duration<double> kForever = std::chrono::years(100);
-    deadline_ = std::chrono::steady_clock::now() +
-                std::chrono::duration_cast<std::chrono::steady_clock::duration>(
-                    std::min(options.timeout.value_or(kForever), kForever));
-  }
-
-  std::chrono::steady_clock::time_point deadline() const { return deadline_; }
-
-  Error end() const {
-    if (options_.stop.stop_requested()) return Cancelled("the request was interrupted");
-    return Cancelled("the request timed out after {} s", options_.timeout->count());
-  }
-
- private:
-  const RequestOptions& options_;
-  std::chrono::steady_clock::time_point deadline_;
-};
-
-std::vector<Value> Requests::run(Deployment& deployment, std::vector<Value> inputs,
-                                 const RequestOptions& options) {
-  const Patience patience(options);
+std::vector<Value> Requests::run(Deployment& deployment, const std::vector<Value>& inputs,
+                                 Caller& caller) {
   const size_t output_count = wiring_.sites[kLauncherSite].results.size();
   Request request{std::vector<Value>(output_count), output_count + 1};
 
   std::unique_lock lock(mutex_);
-  if (!room_.wait_until(lock, options.stop, patience.deadline(),
+  if (!room_.wait_until(lock, caller.options.stop, caller.deadline,
                         [&] { return live_.size() < kMostInFlight; }))
-    throw patience.end();
+    throw caller.why_it_gave_up();
   if (broken_) throw Error(*broken_);
   const RequestId id = ++highest_;
   const bool alone = live_.empty();
@@ -43,9 +20,10 @@ std::vector<Value> Requests::run(Deployment& deployment, std::vector<Value> inpu
   lock.unlock();
 
   try {
-    const std::stop_callback on_stop(options.stop, [&] { on_failure(id, patience.end()); });
-    start(deployment, id, std::move(inputs), alone);
-    await(deployment, id, request, patience, options);
+    const std::stop_callback on_stop(caller.options.stop,
+                                     [&] { on_failure(id, caller.why_it_gave_up()); });
+    start(deployment, id, inputs, alone);
+    await(deployment, id, request, caller);
   } catch (...) {
     deployment.cancel(end(id));
     throw;
@@ -56,7 +34,7 @@ std::vector<Value> Requests::run(Deployment& deployment, std::vector<Value> inpu
   return std::move(request.outputs);
 }
 
-void Requests::start(Deployment& deployment, RequestId id, std::vector<Value> inputs,
+void Requests::start(Deployment& deployment, RequestId id, const std::vector<Value>& inputs,
                      bool alone) const {
   const FunctionWiring& entry = wiring_.functions[Program::kEntry];
   const Tag tag{id};
@@ -67,28 +45,34 @@ void Requests::start(Deployment& deployment, RequestId id, std::vector<Value> in
   send_continuation(entry, tag, {tag, kLauncherSite, 0, kForkBudget}, add);
   for (size_t i = 0; i < inputs.size(); ++i)
     for (const Slot& slot : entry.parameters[i]) add({tag, slot, inputs[i]});
-  inputs.clear();
+
   for (auto& [worker, tokens] : batches) deployment.send(worker, std::move(tokens), alone);
 }
 
-void Requests::await(Deployment& deployment, RequestId id, Request& request,
-                     const Patience& patience, const RequestOptions& options) {
+void Requests::await(Deployment& deployment, RequestId id, Request& request, Caller& caller) {
   for (;;) {
     std::unique_lock lock(mutex_);
-    const bool woken = request.changed.wait_until(lock, patience.deadline(), [&] {
-      return request.failure || request.missing == 0 || request.has_emitted();
+    const bool woken = request.changed.wait_until(lock, caller.deadline, [&] {
+      return request.failure || request.missing == 0 ||
+             (!request.emitted.empty() && request.emitted.begin()->first <= caller.next_emitted);
     });
     if (request.missing == 0) return;
     if (request.failure) throw Error(*request.failure);
-    if (!woken || std::chrono::steady_clock::now() > patience.deadline()) throw patience.end();
+    if (!woken || caller.has_given_up()) throw caller.why_it_gave_up();
 
     auto emitted = request.emitted.extract(request.emitted.begin());
-    const bool is_repeat = emitted.key() < request.next_emitted;
-    if (!is_repeat) ++request.next_emitted;
+    const bool is_repeat = emitted.key() < caller.next_emitted;
+    if (!is_repeat) ++caller.next_emitted;
     lock.unlock();
-    if (options.on_emit && !is_repeat) options.on_emit(std::move(emitted.mapped().second));
+    if (caller.options.on_emit && !is_repeat)
+      caller.options.on_emit(std::move(emitted.mapped().second));
     deployment.taken(emitted.mapped().first, id, emitted.key());
   }
+}
+
+std::optional<Error> Requests::broken() {
+  const std::scoped_lock lock(mutex_);
+  return broken_;
 }
 
 LiveRequests Requests::end(RequestId id) {

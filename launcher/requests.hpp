@@ -1,23 +1,14 @@
 #pragma once
 
-#include <chrono>
 #include <condition_variable>
-#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
-#include <stop_token>
 
+#include "launcher/caller.hpp"
 #include "launcher/crew.hpp"
 
 namespace troupe::core {
-
-struct RequestOptions {
-  std::optional<std::chrono::duration<double>> timeout;
-  std::stop_token stop;
-  // Gets emitted values in order, on the caller's thread. The program waits while it is slow.
-  std::function<void(Value)> on_emit;
-};
 
 // The requests in flight on one deployment. To the actors, it is the entry's caller.
 class Requests final : public Listener {
@@ -30,8 +21,9 @@ class Requests final : public Listener {
   const Wiring& wiring() const { return wiring_; }
 
   // Safe from many threads. A request that fails or is given up is purged from every worker.
-  std::vector<Value> run(Deployment& deployment, std::vector<Value> inputs,
-                         const RequestOptions& options);
+  std::vector<Value> run(Deployment& deployment, const std::vector<Value>& inputs, Caller& caller);
+
+  std::optional<Error> broken();
 
   void on_tokens(std::vector<Token> tokens) override;
   void on_failure(RequestId request, const Error& error) override;
@@ -44,16 +36,13 @@ class Requests final : public Listener {
     size_t missing;  // outputs, and the news that it is done
     std::optional<Error> failure;
     std::multimap<int64_t, std::pair<WorkerId, Value>> emitted;
-    int64_t next_emitted = 0;
+
     std::condition_variable changed;
-
-    bool has_emitted() const { return !emitted.empty() && emitted.begin()->first <= next_emitted; }
   };
-  class Patience;
 
-  void start(Deployment& deployment, RequestId id, std::vector<Value> inputs, bool alone) const;
-  void await(Deployment& deployment, RequestId id, Request& request, const Patience& patience,
-             const RequestOptions& options);
+  void start(Deployment& deployment, RequestId id, const std::vector<Value>& inputs,
+             bool alone) const;
+  void await(Deployment& deployment, RequestId id, Request& request, Caller& caller);
   LiveRequests end(RequestId id);
 
   const Wiring wiring_;

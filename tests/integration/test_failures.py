@@ -81,12 +81,17 @@ def test_an_unreachable_worker_is_named(listens, loop):
 
 @pytest.mark.parametrize("victim", [0, 1])
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
-def test_a_worker_lost_in_mid_request_is_named(fate, victim, workers, loop):
+def test_a_request_goes_on_without_a_lost_worker_and_ends_with_the_last(
+    fate, victim, workers, loop
+):
     with start_troupe(*loop, "-i", FOR_EVER, *over(workers)) as launcher:
         wait_until_busy(pids_of(workers))
         workers[victim].process.send_signal(fate)
-        assert_ends(launcher, workers[victim].address)
-    assert_rest_and_serve([workers[1 - victim]], loop)
+        warning = launcher.stderr.readline()
+        assert workers[victim].address in warning and "planning again" in warning
+        wait_until_busy(pids_of([workers[1 - victim]]))
+        workers[1 - victim].process.send_signal(fate)
+        assert_ends(launcher, f"lost worker {workers[1 - victim].address}")
 
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])

@@ -5,7 +5,7 @@
 
 namespace troupe {
 
-// What Troupe throws. A session that has thrown can still be used, unless it lost a worker.
+// What Troupe throws. A session that has thrown can still be used.
 class Error : public std::runtime_error {
  public:
   enum class Kind {

@@ -19,17 +19,25 @@ class Launcher;
 }
 
 struct SessionOptions {
-  // With neither of these two, the model runs in this process.
+  // With none of these three, the model runs in this process.
   int local = 0;                     // worker processes to start on loopback
   std::vector<std::string> workers;  // running workers, each HOST:PORT
+  std::filesystem::path cluster;     // a cluster file, whose workers are running
+  std::filesystem::path key;         // a key file; by default, the cluster file's
 
   int threads = 0;                 // here, or in each local worker; 0 uses the cores that there are
   std::string placement = "auto";  // or "pipeline", or "random:SEED"
-  InputShapes shapes;              // to plan for; by default, the first request's
+  std::string goal = "latency";    // or "throughput"
+  // Each a node's name or a pattern, and a worker's address or number.
+  std::vector<std::pair<std::string, std::string>> pins;
+  InputShapes shapes;  // to plan for; by default, the first request's
   bool rewrites = true;
   std::filesystem::path cache;     // for weights; by default $TROUPE_CACHE or ~/.cache/troupe
   std::string program = "troupe";  // the command that local workers are started with
+
+  // These may be called from any thread. The second tells of weights on their way to workers.
   std::function<void(const std::string&)> on_warning;
+  std::function<void(int64_t sent, int64_t total)> on_progress;
 };
 
 struct RunOptions {
@@ -70,7 +78,7 @@ class Session {
   std::shared_ptr<core::Launcher> launcher_;
 };
 
-// What `troupe plan` prints. No worker is started or reached.
+// What `troupe plan` prints. No worker is started; those that run are measured.
 std::string describe_plan(const Model& model, const SessionOptions& options = {},
                           Format format = Format::kText);
 

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <stop_token>
+
+#include "base/error.hpp"
+#include "base/value.hpp"
+
+namespace troupe::core {
+
+struct RequestOptions {
+  std::optional<std::chrono::duration<double>> timeout;
+  std::stop_token stop;
+  // Gets emitted values in order, on the caller's thread. The program waits while it is slow.
+  std::function<void(Value)> on_emit;
+};
+
+// What lasts when a request is run again after a recovery.
+struct Caller {
+  using Clock = std::chrono::steady_clock;
+
+  explicit Caller(const RequestOptions& given) : options(given) {
+    constexpr std::chrono::duration<double> kForever = std::chrono::years(100);
+    deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(
+                                  std::min(options.timeout.value_or(kForever), kForever));
+  }
+
+  bool has_given_up() const { return options.stop.stop_requested() || Clock::now() >= deadline; }
+
+  Error why_it_gave_up() const {
+    if (options.stop.stop_requested()) return Cancelled("the request was interrupted");
+    return Cancelled("the request timed out after {} s", options.timeout->count());
+  }
+
+  const RequestOptions& options;
+  Clock::time_point deadline;
+  int64_t next_emitted = 0;  // those before it have been read, and are dropped if they come again
+};
+
+}  // namespace troupe::core

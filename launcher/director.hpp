@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "analysis/analyse.hpp"
+#include "launcher/launch_options.hpp"
+#include "launcher/production.hpp"
+
+namespace troupe::core {
+
+// Keeps a program deployed on whichever workers there are. Programs are pure, so recovery is only
+// to plan again; and when a worker comes back, the new plan takes over once it is ready.
+class Director {
+ public:
+  // Losses in a row after which a deployment, or one request, is given up.
+  static constexpr int kMostAttempts = 6;
+
+  Director(const Program& imported, Analysis analysis, const LaunchOptions& options, Crew& crew);
+
+  // A production that is not broken. The first call for each kind of request deploys for `shapes`.
+  // Throws at once while the workers that are left cannot hold the program.
+  std::shared_ptr<Production> production_for(bool keeps_promises, FunctionRef<InputShapes()> shapes);
+
+  // Uses any worker that has come back. A thread of its own does this every second.
+  void recall_workers();
+
+ private:
+  // There is one for requests that keep the model's promises about sizes, and one for the rest.
+  struct Variant {
+    bool shares_symbols;
+    std::optional<Analysis> undeployed;
+    std::optional<InputShapes> shapes;
+    std::shared_ptr<Production> production;
+    std::optional<Error> refusal;
+  };
+
+  std::shared_ptr<Production> usable(const Variant& variant);
+  void redeploy(Variant& variant);
+  std::shared_ptr<Production> deploy(Variant& variant, const Roster& roster);
+  Roster survey();
+
+  const Program& imported_;
+  const LaunchOptions& options_;
+  Crew& crew_;
+  const bool shares_symbols_;
+
+  std::mutex deploying_;  // held for long, and taken first
+  std::mutex mutex_;      // for each variant's production and refusal
+  std::array<Variant, 2> variants_ = {{{false}, {true}}};
+  std::jthread recaller_;
+};
+
+}  // namespace troupe::core

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "launcher/crew.hpp"
+
+namespace troupe::core {
+
+struct LaunchOptions {
+  // With neither of these, the plan runs in this process.
+  int local_workers = 0;
+  std::vector<std::string> workers;
+  OpenEndpoint network = on_bus(std::nullopt, {});
+  ClusterProfile on_paper;  // what a cluster file says of those workers, if there is one
+
+  int threads = 0;
+  Placement placement;
+  InputShapes shapes;  // to plan for; by default, the first request's
+  bool rewrites = true;
+  std::filesystem::path cache;
+  std::string program = "troupe";  // which local workers are started as
+  std::function<void(const std::string&)> on_warning = [](const std::string&) {};
+  OnProgress on_progress;
+
+  int32_t worker_count() const;
+  // For each local worker: the given number, or an even share of the cores.
+  int local_threads() const;
+
+  // The cluster to show a plan for. It starts no worker. It surveys running ones, unless their
+  // speeds are on paper, and goes by the paper if they cannot be reached.
+  ClusterProfile described() const;
+};
+
+}  // namespace troupe::core

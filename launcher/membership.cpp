@@ -1,0 +1,127 @@
+#include "launcher/membership.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace troupe::core {
+
+Membership::Membership(const OpenEndpoint& open, std::vector<std::string> addresses)
+    : addresses_(std::move(addresses)),
+      endpoint_(open({[this](PeerId from, message::Message message) { on_message(from, std::move(message)); },
+                      [this](PeerId peer, const std::string& reason) { on_lost(peer, reason); }})) {
+  std::vector<PeerId> peers(addresses_.size());
+  in_parallel(peers.size(), [&](size_t i) { peers[i] = endpoint_->connect(addresses_[i]); });
+  const std::scoped_lock lock(mutex_);
+  std::set<PeerId> seen;
+  for (size_t i = 0; i < peers.size(); ++i) {
+    if (!seen.insert(peers[i]).second) throw InputError("worker {} is listed twice", addresses_[i]);
+    peers_[addresses_[i]] = peers[i];
+  }
+}
+
+Membership::Member Membership::member(const std::string& address) {
+  const std::scoped_lock lock(mutex_);
+  Member member{address, peers_.at(address)};
+  if (losses_.contains(member.peer)) throw loss_of(member);
+  return member;
+}
+
+std::vector<Membership::Member> Membership::present(std::vector<std::string>& absences) {
+  std::vector<Member> members;
+  for (const std::string& address : addresses_) {
+    try {
+      members.push_back(member(address));
+    } catch (const Error& loss) {
+      absences.emplace_back(loss.what());
+    }
+  }
+  return members;
+}
+
+bool Membership::reconnect() {
+  std::vector<std::string> lost;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [address, peer] : peers_)
+      if (losses_.contains(peer)) lost.push_back(address);
+  }
+  std::atomic<bool> found = false;
+  in_parallel(lost.size(), [&](size_t i) {
+    try {
+      const PeerId peer = endpoint_->connect(lost[i]);
+      const std::scoped_lock lock(mutex_);
+      losses_.erase(std::exchange(peers_[lost[i]], peer));
+      found = true;
+    } catch (const Error&) {
+      return;  // It is still away, for the reason that is on record.
+    }
+  });
+  return found;
+}
+
+void Membership::subscribe(message::Topic topic, std::vector<Member> members,
+                           std::shared_ptr<Listener> listener) {
+  const std::scoped_lock lock(mutex_);
+  Subscription& subscription = subscriptions_[topic] = {std::move(members), std::move(listener)};
+  for (const Member& member : subscription.members)
+    if (losses_.contains(member.peer)) subscription.break_off(loss_of(member));
+}
+
+void Membership::unsubscribe(message::Topic topic) {
+  const std::scoped_lock lock(mutex_);
+  subscriptions_.erase(topic);
+}
+
+void Membership::expect_unbroken(message::Topic topic) {
+  const std::scoped_lock lock(mutex_);
+  if (const std::optional<Error>& broken = subscriptions_.at(topic).broken) throw Error(*broken);
+}
+
+void Membership::Subscription::break_off(const Error& error) {
+  if (broken) return;
+  broken = error;
+  listener->on_broken(error);
+}
+
+void Membership::on_message(PeerId from, message::Message message) {
+  ++messages_received_;
+  if (questions_.take_answer(from, message)) return;
+  const std::scoped_lock lock(mutex_);
+  const auto found = subscriptions_.find(message.topic);
+  if (found == subscriptions_.end()) return;
+  Subscription& subscription = found->second;
+  const auto sender = std::ranges::find(subscription.members, from, &Member::peer);
+  if (sender == subscription.members.end()) return;
+
+  Listener& listener = *subscription.listener;
+  if (auto* tokens = std::get_if<message::Tokens>(&message.body)) {
+    if (!tokens->refusal) return listener.on_tokens(std::move(tokens->tokens));
+    for (const Token& token : tokens->tokens)
+      listener.on_failure(token.tag.request, LimitError("{}, in the launcher", *tokens->refusal));
+  } else if (const auto* failure = std::get_if<message::Failure>(&message.body)) {
+    if (failure->request != message::Failure::kWholeDeployment)
+      return listener.on_failure(failure->request, Error(failure->kind, failure->text));
+    subscription.break_off(Error(failure->kind, fmt::format("worker {}: {}", sender->address, failure->text)));
+  } else if (auto* emitted = std::get_if<message::Emitted>(&message.body)) {
+    listener.on_emit(sender - subscription.members.begin(), emitted->request, emitted->index,
+                     std::move(emitted->value));
+  }
+}
+
+void Membership::on_lost(PeerId peer, const std::string& reason) {
+  {
+    const std::scoped_lock lock(mutex_);
+    losses_[peer] = reason;
+    for (auto& [topic, subscription] : subscriptions_)
+      for (const Member& member : subscription.members)
+        if (member.peer == peer) subscription.break_off(loss_of(member));
+  }
+  // Only now, so that whoever wakes up finds the worker gone.
+  questions_.on_lost(peer, reason);
+}
+
+Error Membership::loss_of(const Member& member) const {
+  return ClusterError("lost worker {}: {}", member.address, losses_.at(member.peer));
+}
+
+}  // namespace troupe::core

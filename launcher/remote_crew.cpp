@@ -1,0 +1,160 @@
+#include "base/mapped_file.hpp"
+#include "cluster/weight_store.hpp"
+#include "codec/plan_codec.hpp"
+#include "launcher/crew.hpp"
+#include "launcher/survey.hpp"
+
+namespace troupe::core {
+namespace {
+
+// Some bytes of a weight. Once they are sent, their pages leave this process.
+Tensor chunk_of(const Tensor& weight, size_t start) {
+  const std::span<const std::byte> bytes = weight.bytes().subspan(
+      start, std::min(message::Encoded::kPieceBytes, weight.byte_size() - start));
+  const std::shared_ptr<const void> owner(nullptr, [weight, bytes](const void*) {
+    if (const MappedFile* file = file_behind(weight)) file->drop_pages(bytes);
+  });
+  return {kUint8, {std::ssize(bytes)}, bytes.data(), Buffer::borrow(bytes, owner)};
+}
+
+class RemoteDeployment final : public Deployment {
+ public:
+  RemoteDeployment(Membership& membership, const std::vector<std::string>& addresses,
+                   std::shared_ptr<Listener> listener)
+      : membership_(membership), addresses_(addresses) {
+    for (const std::string& address : addresses) members_.push_back(membership.member(address));
+    membership.subscribe(topic_, members_, std::move(listener));
+  }
+
+  ~RemoteDeployment() override {
+    tell_all(message::Retire{});
+    membership_.unsubscribe(topic_);
+  }
+
+  // Each worker gets the weights that it lacks, all at once, and then its plan.
+  void install(const Plan& plan, const Wiring& wiring, WeightStore& store, const OnProgress& on_progress) {
+    std::vector<EncodedPlan> parts(members_.size());
+    std::vector<message::Wanted> wanted(members_.size());
+    in_parallel(members_.size(), [&](size_t worker) {
+      parts[worker] = encode_plan(plan, wiring, worker);
+      wanted[worker] = offer(worker, parts[worker].offered, store);
+    });
+    int64_t total = 0;
+    for (size_t worker = 0; worker < parts.size(); ++worker)
+      for (const uint32_t weight : wanted[worker].weights) total += parts[worker].offered[weight].byte_size();
+
+    std::mutex progress;
+    int64_t sent = 0;
+    in_parallel(members_.size(), [&](size_t worker) {
+      for (const uint32_t weight : wanted[worker].weights) {
+        upload(worker, weight, parts[worker].offered[weight], [&](int64_t bytes) {
+          const std::scoped_lock lock(progress);
+          if (on_progress) on_progress(sent += bytes, total);
+        });
+      }
+      ask<message::Ready>(worker, message::Deploy{static_cast<WorkerId>(worker), addresses_, parts[worker].bytes});
+    });
+    membership_.expect_unbroken(topic_);
+  }
+
+  void send(WorkerId to, std::vector<Token> tokens, bool) override {
+    tell(to, message::Tokens{std::move(tokens)});
+  }
+  void taken(WorkerId to, RequestId request, int64_t index) override {
+    tell(to, message::Taken{request, index});
+  }
+  void cancel(const LiveRequests& requests) override { tell_all(message::Cancel{requests}); }
+
+ private:
+  message::Wanted offer(size_t worker, const std::vector<Tensor>& weights, WeightStore& store) {
+    message::Offer offer;
+    for (const Tensor& weight : weights)
+      offer.weights.push_back({store.hash_of(weight), weight.type(), weight.shape()});
+    auto wanted = ask<message::Wanted>(worker, std::move(offer));
+    for (const uint32_t weight : wanted.weights)
+      if (weight >= weights.size())
+        throw ClusterError("worker {} wants a weight that was not offered", addresses_[worker]);
+    return wanted;
+  }
+
+  void upload(size_t worker, uint32_t number, const Tensor& weight, FunctionRef<void(int64_t)> on_sent) {
+    for (size_t start = 0; start < weight.byte_size(); start += message::Encoded::kPieceBytes) {
+      membership_.wait_for_room(members_[worker]);
+      membership_.expect_unbroken(topic_);
+      const message::Chunk chunk{number, chunk_of(weight, start)};
+      tell(worker, chunk);
+      on_sent(chunk.bytes.size());
+    }
+  }
+
+  template <class Answer>
+  Answer ask(size_t worker, message::Body question) {
+    return membership_.ask<Answer>(members_[worker], {topic_, std::move(question)});
+  }
+  void tell(size_t worker, message::Body body) { membership_.tell(members_[worker], {topic_, std::move(body)}); }
+  void tell_all(const message::Body& body) {
+    for (size_t worker = 0; worker < members_.size(); ++worker) tell(worker, body);
+  }
+
+  Membership& membership_;
+  const std::vector<std::string> addresses_;
+  const message::Topic topic_ = Questions::new_topic();
+  std::vector<Membership::Member> members_;
+};
+
+class RemoteCrew final : public Crew {
+ public:
+  RemoteCrew(const OpenEndpoint& open, std::vector<std::string> addresses,
+             const std::filesystem::path& cache, OnProgress on_progress)
+      : store_(cache), on_progress_(std::move(on_progress)), membership_(open, std::move(addresses)) {}
+
+  std::vector<std::string> addresses() const override { return membership_.addresses(); }
+  int64_t messages_received() const override { return membership_.messages_received(); }
+
+  std::vector<WorkerReport> reports() override {
+    std::vector<WorkerReport> reports(membership_.addresses().size());
+    in_parallel(reports.size(), [&](size_t i) {
+      try {
+        reports[i] = membership_.ask<WorkerReport>(membership_.member(membership_.addresses()[i]),
+                                                   {Questions::new_topic(), message::AskReport{}});
+      } catch (const Error&) {
+        reports[i] = {};
+      }
+    });
+    return reports;
+  }
+
+  Roster survey(bool measure) override {
+    Roster roster = survey_workers(membership_, measure, !has_surveyed_);
+    has_surveyed_ = true;
+    std::vector<std::string> lost;
+    has_left_some_out_ = roster.profile.addresses.size() < membership_.present(lost).size();
+    return roster;
+  }
+
+  bool recall() override { return membership_.reconnect() || has_left_some_out_; }
+
+  std::unique_ptr<Deployment> deploy(std::shared_ptr<const Plan> plan, const Wiring& wiring,
+                                     const std::vector<std::string>& members,
+                                     std::shared_ptr<Listener> listener) override {
+    auto deployment = std::make_unique<RemoteDeployment>(membership_, members, std::move(listener));
+    deployment->install(*plan, wiring, store_, on_progress_);
+    return deployment;
+  }
+
+ private:
+  WeightStore store_;  // only to remember the model file's hashes
+  OnProgress on_progress_;
+  std::atomic<bool> has_surveyed_ = false;
+  std::atomic<bool> has_left_some_out_ = false;
+  Membership membership_;
+};
+
+}  // namespace
+
+std::unique_ptr<Crew> remote_crew(const OpenEndpoint& open, std::vector<std::string> addresses,
+                                  const std::filesystem::path& cache, OnProgress on_progress) {
+  return std::make_unique<RemoteCrew>(open, std::move(addresses), cache, std::move(on_progress));
+}
+
+}  // namespace troupe::core
