@@ -1,4 +1,5 @@
 // Bounces a message between two buses, and between two bare ZeroMQ sockets, in turns on loopback.
+// With any argument, it prints only the microseconds of a bare round trip.
 
 #include <algorithm>
 #include <atomic>
@@ -101,10 +102,22 @@ void compare() {
   }
 }
 
+void print_bare() {
+  SocketPair sockets;
+  const std::vector<std::byte> payload(64);
+  sockets.bounce(payload);
+  fmt::print("{}\n", microseconds_a_trip([&] { sockets.bounce(payload); }));
+}
+
 }  // namespace
 }  // namespace troupe::core
 
-int main() try { troupe::core::compare(); } catch (const std::exception& error) {
+int main(int count, char**) try {
+  if (count > 1)
+    troupe::core::print_bare();
+  else
+    troupe::core::compare();
+} catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());
   return 1;
 }

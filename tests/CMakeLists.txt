@@ -18,4 +18,8 @@ foreach(folder base graph compute analysis actors codec transport cluster launch
   endif()
 endforeach()
 
+# These need plans, which the launcher makes.
+target_link_libraries(actors_tests PRIVATE troupe_launcher)
+target_link_libraries(codec_tests PRIVATE troupe_launcher)
+
 add_subdirectory(conformance)

@@ -1,0 +1,146 @@
+#include "tests/actors/simulation.hpp"
+
+#include <gtest/gtest.h>
+
+#include "analysis/analyse.hpp"
+#include "graph/validate.hpp"
+#include "launcher/placement/partition.hpp"
+#include "tests/support/literals.hpp"
+#include "tests/support/programs.hpp"
+
+namespace troupe::core {
+
+class Simulation::WorkerOutbox final : public Outbox {
+ public:
+  WorkerOutbox(Simulation& simulation, std::shared_ptr<const Plan> plan, WorkerId worker)
+      : script(std::move(plan), worker,
+               [](std::span<const std::shared_ptr<const Weight>> weights) {
+                 std::vector<Tensor> tensors;
+                 for (const auto& weight : weights) tensors.push_back(tensor_of(*weight));
+                 return tensors;
+               }),
+        simulation_(simulation) {}
+
+  void send(Token token) override { simulation_.post(script.worker(), std::move(token)); }
+  // A small allowance makes stages yield, as they do on the bus's thread.
+  void run_soon(Work work) override { later(std::move(work), 1000); }
+  void run_in_pool(Work work) override { later(std::move(work), 1e18); }
+  int threads() const override { return 2; }
+  void emit(RequestId, int64_t, Value, std::function<void()> taken) override {
+    simulation_.events_.push_back(std::move(taken));
+  }
+  bool is_over(RequestId request) const override { return simulation_.live_.is_over(request); }
+  void count(const Tally& tally) override { simulation_.kernels_run += tally.kernels; }
+
+  void fail(RequestId request, const Error& error) override {
+    std::optional<std::string>& failure = simulation_.requests_.at(request).failure;
+    if (!failure) failure = error.what();
+    simulation_.events_.emplace_back([this, request] { simulation_.cancel(request); });
+  }
+
+  const Script script;
+
+ private:
+  void later(Work work, double allowance) {
+    simulation_.events_.emplace_back([work = std::move(work), allowance] { work(allowance); });
+  }
+
+  Simulation& simulation_;
+};
+
+Simulation::Simulation(const Program& imported, const Scatter& scatter)
+    : random_(scatter.delivery_seed) {
+  Analysis analysis = analyse(imported, {.rewrites = scatter.rewrites});
+  const Estimator estimator(analysis.program, {});
+  const std::shared_ptr<const Plan> plan =
+      partition(std::move(analysis.program), estimator,
+                ClusterProfile::assumed(std::vector<std::string>(scatter.workers)),
+                Placement::parse(scatter.placement))
+          .replicas.at(0)
+          .plan;
+  validate(*plan);
+  for (WorkerId worker = 0; worker < plan->worker_count; ++worker)
+    workers_.push_back(std::make_shared<WorkerOutbox>(*this, plan, worker));
+  for (UnitId id = 0; id < std::ssize(wiring().units); ++id)
+    actors_.push_back(make_actor(workers_[wiring().worker_of(id)]->script, id));
+}
+
+Simulation::~Simulation() = default;
+
+const Wiring& Simulation::wiring() const {
+  return workers_[0]->script.wiring();
+}
+
+RequestId Simulation::submit(const std::vector<Value>& inputs) {
+  const Tag tag{requests_.size() + 1};
+  const size_t output_count = wiring().sites[kLauncherSite].results.size();
+  requests_[tag.request] = {std::vector<Value>(output_count), output_count + 1};
+  const FunctionWiring& entry = wiring().functions[Program::kEntry];
+  const auto send = [&](Token token) { post(kLauncher, std::move(token)); };
+  send_continuation(entry, tag, {tag, kLauncherSite, 0, kForkBudget}, send);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    for (const Slot& slot : entry.parameters[i]) send({tag, slot, inputs[i]});
+  return tag.request;
+}
+
+void Simulation::post(WorkerId from, Token token) {
+  const WorkerId to = wiring().worker_of(token.to.unit);
+  if (from != to) {
+    EXPECT_FALSE(token.value.is_closure()) << "a closure left its worker";
+    if (from != kLauncher && to != kLauncher) bytes_between_workers += byte_size(token.value);
+  }
+  if (on_send) on_send(token);
+  events_.emplace_back([this, token = std::move(token)]() mutable { deliver(std::move(token)); });
+}
+
+void Simulation::deliver(Token token) {
+  if (live_.is_over(token.tag.request)) return;
+  const UnitId unit = token.to.unit;
+  if (unit != kLauncherUnit)
+    return actors_[unit]->on(std::move(token), *workers_[wiring().worker_of(unit)]);
+  ++tokens_to_launcher;
+  Request& request = requests_.at(token.tag.request);
+  if (token.to.index > 0) request.outputs[token.to.index - 1] = std::move(token.value);
+  EXPECT_GT(request.missing--, 0);
+  if (token.to.index == kDoneSlot && requests_.size() == 1) {
+    EXPECT_EQ(pending(), 0) << "done came before every actor had fired";
+  }
+}
+
+void Simulation::settle(int64_t most_steps) {
+  for (int64_t step = 0; step < most_steps && !events_.empty(); ++step) {
+    most_in_flight = std::max(most_in_flight, events_.size() + pending());
+    std::swap(events_[random_() % events_.size()], events_.back());
+    const std::function<void()> event = std::move(events_.back());
+    events_.pop_back();
+    event();
+  }
+}
+
+void Simulation::cancel(RequestId request) {
+  LiveRequests next{requests_.size()};
+  for (const auto& [id, other] : requests_)
+    if (id != request && !live_.is_over(id)) next.live.push_back(id);
+  live_ = std::move(next);
+  for (const std::unique_ptr<Actor>& actor : actors_) actor->purge(live_);
+}
+
+size_t Simulation::pending() const {
+  size_t count = 0;
+  for (const std::unique_ptr<Actor>& actor : actors_) count += actor->pending();
+  return count;
+}
+
+std::string Simulation::outcome(RequestId request) const {
+  const Request& found = requests_.at(request);
+  return found.failure.value_or(found.missing == 0 ? show(found.outputs) : "unanswered");
+}
+
+std::string Simulation::run(const std::vector<Value>& inputs) {
+  const RequestId request = submit(inputs);
+  settle();
+  EXPECT_EQ(pending(), 0);
+  return outcome(request);
+}
+
+}  // namespace troupe::core

@@ -1,0 +1,90 @@
+#include <gmock/gmock.h>
+
+#include "analysis/analyse.hpp"
+#include "codec/plan_codec.hpp"
+#include "graph/onnx/load.hpp"
+#include "graph/onnx/lower.hpp"
+#include "graph/validate.hpp"
+#include "graph/worker_needs.hpp"
+#include "launcher/placement/partition.hpp"
+#include "tests/support/files.hpp"
+#include "tests/support/programs.hpp"
+
+namespace troupe::core {
+namespace {
+
+Plan plan_of(const Program& imported, std::string_view placement) {
+  Analysis analysis = analyse(imported);
+  const Estimator estimator(analysis.program, {});
+  return *partition(std::move(analysis.program), estimator, ClusterProfile::assumed({"a", "b"}),
+                    Placement::parse(placement))
+              .replicas.at(0)
+              .plan;
+}
+
+Program small_bert() {
+  return onnx::lower(onnx::load_model(TROUPE_TEST_DATA "/models/bert_legacy/model.onnx"));
+}
+
+TEST(PlanCodec, AWorkerGetsTheSameProgramAndItsOwnWeights) {
+  for (const Program& program :
+       {small_bert(), sample_program("closures"), sample_program("fibonacci")}) {
+    const Plan plan = plan_of(program, "random:1");
+    const Wiring wiring = wire(plan);
+    for (const WorkerId worker : {0, 1}) {
+      const EncodedPlan encoded = encode_plan(plan, wiring, worker);
+      const Plan decoded = decode_plan(encoded.bytes.bytes(), encoded.offered);
+      EXPECT_EQ(decoded.functions, plan.functions);
+      EXPECT_TRUE(encode_plan(decoded, wire(decoded), worker).bytes == encoded.bytes);
+      const auto sent = weights_of(plan, wiring, worker);
+      const auto arrived = weights_of(decoded, wire(decoded), worker);
+      ASSERT_EQ(arrived.size(), sent.size());
+      for (size_t i = 0; i < sent.size(); ++i)
+        EXPECT_TRUE(arrived[i]->recipe == sent[i]->recipe && arrived[i]->stored == sent[i]->stored);
+    }
+  }
+}
+
+TEST(PlanCodec, APipelineSendsEachWeightToOneWorker) {
+  const Plan plan = plan_of(small_bert(), "pipeline");
+  const std::vector<Tensor> first = encode_plan(plan, wire(plan), 0).offered;
+  const std::vector<Tensor> second = encode_plan(plan, wire(plan), 1).offered;
+  ASSERT_FALSE(first.empty() || second.empty());
+  for (const Tensor& weight : first) EXPECT_EQ(std::ranges::count(second, weight), 0);
+}
+
+TEST(PlanCodec, AWeightThatHasNotArrivedIsRefused) {
+  const Plan plan = plan_of(small_bert(), "pipeline");
+  EXPECT_THROW(decode_plan(encode_plan(plan, wire(plan), 0).bytes.bytes(), {}), Error);
+}
+
+TEST(PlanValidation, NamesTheBrokenRule) {
+  using Damage = void (*)(Plan&, Function&);
+  const std::pair<Damage, std::string> cases[] = {
+      {[](Plan& plan, Function&) { plan.functions[0].workers[0] = 2; }, "a worker exists"},
+      {[](Plan& plan, Function&) { plan.functions[0].workers.pop_back(); }, "every node is placed"},
+      {[](Plan&, Function& f) { f.nodes[0].inputs[0] = 1000; }, "made before it is read"},
+      {[](Plan&, Function& f) { f.nodes[0].inputs[0] = f.results[0]; }, "made before it is read"},
+      {[](Plan&, Function& f) { f.nodes[0].outputs[0] = 0; }, "made once"},
+      {[](Plan&, Function& f) { f.nodes[0].operation.output_count = 2; },
+       "the outputs of its operation"},
+      {[](Plan&, Function& f) { f.nodes.back().arms[0].function = 99; }, "a callee exists"},
+      {[](Plan&, Function& f) { f.nodes.back().arms[0].arguments.push_back(0); },
+       "fits its callee"},
+      {[](Plan&, Function& f) { f.nodes.back().arms[0].arguments[0] = 99; },
+       "an argument is an input"},
+      {[](Plan&, Function& f) { f.nodes.back().arms.pop_back(); }, "the arms of its kind"},
+  };
+  for (const auto& [damage, rule] : cases) {
+    Plan plan = plan_of(sample_program("fibonacci"), "random:1");
+    damage(plan, plan.program.functions[0]);
+    EXPECT_THAT(outcome_of([&] {
+                  validate(plan);
+                  return std::string("valid");
+                }),
+                testing::HasSubstr(rule));
+  }
+}
+
+}  // namespace
+}  // namespace troupe::core

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <deque>
+#include <thread>
+
+#include "cluster/worker.hpp"
+#include "launcher/launcher.hpp"
+#include "tests/launcher/memory_network.hpp"
+#include "tests/support/files.hpp"
+
+namespace troupe::core {
+
+// Real workers, "w0", "w1" and so on, each with an empty cache, on a network in memory.
+class TestCluster {
+ public:
+  explicit TestCluster(int count, int64_t memory_bytes = int64_t{1} << 30) {
+    for (int i = 0; i < count; ++i) {
+      addresses.push_back(fmt::format("w{}", i));
+      workers.emplace_back(network.at(addresses.back()),
+                           WorkerOptions{1, memory_bytes, cache_.path() / addresses.back()});
+    }
+  }
+
+  std::unique_ptr<Launcher> launch(Program program, std::string_view placement) {
+    return std::make_unique<Launcher>(
+        std::make_shared<const Program>(std::move(program)),
+        LaunchOptions{.workers = addresses,
+                      .network = network.at(fmt::format("launcher{}", launchers_++)),
+                      .placement = Placement::parse(placement),
+                      .cache = cache_.path() / "launcher"});
+  }
+
+ private:
+  ScratchFolder cache_;
+  int launchers_ = 0;
+
+ public:
+  MemoryNetwork network;
+  std::vector<std::string> addresses;
+  std::deque<Worker> workers;
+};
+
+// For what comes about on other threads with no event to wait for. Gives up after ten seconds.
+inline bool eventually(FunctionRef<bool()> holds) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+  while (!holds()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::yield();
+  }
+  return true;
+}
+
+inline NamedValues named(const Program& program, const std::vector<Value>& values) {
+  NamedValues inputs;
+  for (size_t i = 0; i < values.size(); ++i) inputs[program.inputs[i].name] = values[i];
+  return inputs;
+}
+
+}  // namespace troupe::core
