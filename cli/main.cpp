@@ -8,6 +8,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/interrupts.hpp"
+#include "cli/launch.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -226,15 +227,19 @@ int parse_and_perform(int count, char** words) {
   add_bench(app, arguments);
   add_descriptions(app, arguments);
   add_worker(app, arguments);
+  LaunchArguments launching;
+  add_launch(app, launching);
   app.footer(R"(Examples:
   troupe inspect model.onnx
   troupe run model.onnx -i x=x.npy --local 2
   troupe run --help)");
   try {
-    app.parse(count, words);
+    app.parse(take_launched_command(count, words, launching), words);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }
+  if (app.got_subcommand("launch"))
+    return launch(launching, watch_for_interrupts(launching.keeps_cluster_up() ? 0 : kFailed));
   perform(app.get_subcommands().front()->get_name(), arguments);
   return 0;
 }

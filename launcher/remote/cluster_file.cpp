@@ -145,7 +145,7 @@ void add_listed_host(HostList& list, const toml::node& entry, HostSettings setti
 ClusterFile read_cluster(const toml::table& top) {
   if (const toml::node* version = top.get("version");
       version != nullptr && version->value_exact<int64_t>() != kClusterFileVersion)
-    Setting{"version", *version}.refuse("1, which is the one that this program reads");
+    Setting{"version", *version}.refuse("the number 1; this program reads no other");
 
   ClusterFile cluster;
   HostSettings defaults;

@@ -77,7 +77,7 @@ TEST_F(ClusterFileTest, EachWorkerGetsAnAddressOfItsOwn) {
 
 TEST_F(ClusterFileTest, AMistakeIsNamedWithItsLine) {
   const std::pair<const char*, const char*> cases[] = {
-      {"version = 2\nnew = 1", "line 2: version must be 1"},
+      {"version = 2\nnew = 1", "line 2: version must be the number 1"},
       {"hosts = []", "it lists no hosts"},
       {"hosts = 'a,b'", "line 2: hosts must be a list"},
       {"hosts = [1]", "line 2: a host must be a text"},
