@@ -16,8 +16,8 @@ import onnxruntime
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from bench.runtimes import Flags, run_program  # noqa: E402
-from tools.places import ROOT  # noqa: E402
+from bench.runtimes import Flags, run_program
+from tools.places import ROOT
 
 DATA = ROOT / "tests/data"
 SWAP = DATA / "cases/loop_swaps_carried_values/model.onnx"
@@ -25,7 +25,7 @@ APPEND = DATA / "cases/loop_builds_sequence/model.onnx"
 FIBONACCI = DATA / "programs/fibonacci.onnxtxt"
 FIBONACCI_27_CALLS = 635_621
 
-# A pipeline puts one product on each worker, so every trip goes there and back.
+# With one product pinned to each worker, every trip goes there and back.
 THERE_AND_BACK = """
 <ir_version: 8, opset_import: ["" : 17]>
 bounce (int64 n, float[2] x) => (float[2] y) <float[2,2] a = {0,1,1,0}, float[2,2] b = {1,0,0,1}> {
@@ -85,7 +85,7 @@ def rows(folder: Path) -> list[tuple[str, Timer, Timer, str]]:
 
     bounce = folder / "bounce.onnxtxt"
     bounce.write_text(THERE_AND_BACK)
-    two_workers: Flags = ["--local", 2, "--threads", 1, "--placement", "pipeline"]
+    two_workers: Flags = ["--local", 2, "--threads", 1, "--pin", "v=0", "--pin", "w=1"]
     return [
         ("a trip of a small loop: ONNX Runtime / Troupe", rival(SWAP, swap, trips), trip, ">= 4"),
         (

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <stdexcept>
-#include <unordered_set>
 
 #include "base/numbers.hpp"
 #include "compute/kernel.hpp"
@@ -206,13 +205,20 @@ std::vector<Editor::Entry*> Editor::in_order() {
   std::vector<Entry*> wanted;
   for (Entry& entry : entries_)
     if (entry.alive) wanted.push_back(&entry);
-  std::ranges::stable_sort(wanted, {}, &Entry::position);
+  if (!std::ranges::is_sorted(wanted, {}, &Entry::position))
+    std::ranges::stable_sort(wanted, {}, &Entry::position);
 
   std::vector<Entry*> order;
-  std::unordered_set<const Entry*> seen(wanted.size());
+  constexpr size_t kUnseen = SIZE_MAX;
+  for (Entry* entry : wanted) entry->position = kUnseen;
+  const auto is_new = [&](Entry* entry) {
+    if (entry->position != kUnseen) return false;
+    entry->position = 0;
+    return true;
+  };
   std::vector<std::pair<Entry*, size_t>> path;  // each with the next input to look at
   for (Entry* root : wanted) {
-    if (seen.insert(root).second) path.emplace_back(root, 0);
+    if (is_new(root)) path.emplace_back(root, 0);
     while (!path.empty()) {
       auto& [entry, next] = path.back();
       if (next == entry->node.inputs.size()) {
@@ -220,7 +226,7 @@ std::vector<Editor::Entry*> Editor::in_order() {
         order.push_back(entry);
         path.pop_back();
       } else if (const VariableId id = entry->node.inputs[next++]; producer(id) != nullptr) {
-        if (seen.insert(uses_[id].producer).second) path.emplace_back(uses_[id].producer, 0);
+        if (is_new(uses_[id].producer)) path.emplace_back(uses_[id].producer, 0);
       }
     }
   }
