@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/diagnose.hpp"
+#include "analysis/grow_in_place.hpp"
 #include "analysis/interpreter.hpp"
 #include "analysis/local_symbols.hpp"
 #include "analysis/passes.hpp"
@@ -77,6 +78,10 @@ Analysis analyse(const Program& imported, const AnalysisOptions& options) {
     analysis.rewrites = rewrite(program);
     merge_duplicates(program);
     prune(program);
+    if (const int64_t caches = grow_in_place(program)) {
+      analysis.rewrites["grow_in_place"] = caches;
+      prune(program);
+    }
   }
   order_calls(program);
   return analysis;
