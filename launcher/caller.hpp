@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/value.hpp"
+#include "launcher/inputs.hpp"
 
 namespace troupe::core {
 
@@ -15,6 +16,9 @@ struct RequestOptions {
   std::stop_token stop;
   // Gets emitted values in order, on the caller's thread. The program waits while it is slow.
   std::function<void(Value)> on_emit;
+  // If set, a recovery does not start over. It runs these inputs, whose emits must go on from the
+  // last one read; with none, the request ends without outputs.
+  std::function<std::optional<NamedValues>()> remainder;
 };
 
 // What lasts when a request is run again after a recovery.

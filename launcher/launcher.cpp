@@ -40,7 +40,7 @@ void Launcher::prepare(NamedValues inputs) {
 }
 
 std::vector<Value> Launcher::run(NamedValues inputs, const RequestOptions& options) {
-  const BoundInputs bound = bind_inputs(imported_->inputs, std::move(inputs));
+  BoundInputs bound = bind_inputs(imported_->inputs, std::move(inputs));
   std::shared_ptr<Production> production = production_for(bound);
   Caller caller(options);
   for (int attempt = 1;; ++attempt) {
@@ -53,6 +53,11 @@ std::vector<Value> Launcher::run(NamedValues inputs, const RequestOptions& optio
         throw;
     }
     production.reset();
+    if (options.remainder) {
+      std::optional<NamedValues> rest = options.remainder();
+      if (!rest) return {};
+      bound = bind_inputs(imported_->inputs, std::move(*rest));
+    }
     production = production_for(bound);
   }
 }
