@@ -48,6 +48,7 @@ LaunchOptions inner(const SessionOptions& options);
 troupe::Value outer(Value value);
 std::vector<troupe::Value> outer(std::vector<Value> values);
 ValueType outer(const Fact& fact);
+Report outer(const LaunchReport& counted);
 
 // Runs the body of a public function, so that only troupe::Error leaves it.
 template <class Body>

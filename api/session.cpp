@@ -34,12 +34,15 @@ double Session::estimate_operations(const NamedValues& inputs) const {
 }
 
 Report Session::report() const {
-  const core::LaunchReport counted = core::guarded([&] { return launcher_->report(); });
+  return core::guarded([&] { return core::outer(launcher_->report()); });
+}
+
+Report core::outer(const LaunchReport& counted) {
   Report report{{{"messages_received", counted.messages_received},
-                 {"peak_rss_bytes", core::peak_resident_bytes()}}};
+                 {"peak_rss_bytes", peak_resident_bytes()}}};
   for (size_t i = 0; i < counted.workers.size(); ++i) {
     Report::Worker& worker = report.workers.emplace_back(Report::Worker{counted.addresses[i]});
-    for (const auto& [name, field] : core::kReportFields)
+    for (const auto& [name, field] : kReportFields)
       worker.counts.emplace(name, counted.workers[i].*field);
   }
   return report;

@@ -17,9 +17,17 @@ struct InputArguments {
   std::filesystem::path folder;
 };
 
+struct GenerationArguments {
+  std::vector<TokenIds> prompts;
+  GenerateOptions options;
+  std::optional<int64_t> max_context;
+  std::optional<int> streams;
+};
+
 struct Arguments {
   std::filesystem::path model;
   InputArguments inputs;
+  GenerationArguments generation;
   SessionOptions session;
   std::filesystem::path report;
   bool json = false;
@@ -41,6 +49,7 @@ struct Arguments {
 
 void run(const Arguments& arguments, const std::stop_token& interrupt);
 void bench(const Arguments& arguments, const std::stop_token& interrupt);
+void generate(const Arguments& arguments, const std::stop_token& interrupt);
 void work(const Arguments& arguments, const std::stop_token& interrupt);
 
 void make_key(const Arguments& arguments);
@@ -50,5 +59,6 @@ NamedValues read_inputs(const Model& model, const InputArguments& arguments);
 Value parse_literal(const std::string& text, const Port& port);
 std::function<void(int64_t, int64_t)> progress_bar();
 void write_report(const std::filesystem::path& path, const Session& session);
+void write_report(const std::filesystem::path& path, const Report& report);
 
 }  // namespace troupe::cli

@@ -48,6 +48,11 @@ void add_model(CLI::App& command, Arguments& arguments) {
       ->each(add_shape);
 }
 
+void add_report(CLI::App& command, Arguments& arguments) {
+  command.add_option("--report", arguments.report, "Write what each worker counted, as JSON")
+      ->type_name("FILE");
+}
+
 void add_inputs(CLI::App& command, Arguments& arguments) {
   const auto has_name = [](const std::string& text) {
     return text.find('=') == std::string::npos ? text + " is not NAME=VALUE" : "";
@@ -61,8 +66,16 @@ void add_inputs(CLI::App& command, Arguments& arguments) {
   command
       .add_option("--inputs", arguments.inputs.folder, "A folder of input_0.pb, input_1.pb, ...")
       ->type_name("DIR");
-  command.add_option("--report", arguments.report, "Write what each worker counted, as JSON")
-      ->type_name("FILE");
+  add_report(command, arguments);
+}
+
+void add_timeout(CLI::App& command, Arguments& arguments) {
+  command
+      .add_option_function<double>(
+          "--timeout", [&arguments](double seconds) { arguments.timeout_seconds = seconds; },
+          "Give the request up after this long")
+      ->type_name("SECONDS")
+      ->check(CLI::PositiveNumber.description(""));
 }
 
 void add_resources(CLI::App& command, Arguments& arguments) {
@@ -122,12 +135,7 @@ void add_run(CLI::App& app, Arguments& arguments) {
       ->type_name("DIR");
   command.add_option("--format", arguments.output_format, "Of the output files; npy by default")
       ->check(CLI::IsMember({"npy", "pb"}));
-  command
-      .add_option_function<double>(
-          "--timeout", [&arguments](double seconds) { arguments.timeout_seconds = seconds; },
-          "Give the request up after this long")
-      ->type_name("SECONDS")
-      ->check(CLI::PositiveNumber.description(""));
+  add_timeout(command, arguments);
   command.footer(R"(Examples:
   troupe run fibonacci.onnxtxt -i n=20
   troupe run model.onnx -i input_ids=ids.npy --outputs results
@@ -150,6 +158,57 @@ void add_bench(CLI::App& app, Arguments& arguments) {
   command.footer(R"(Examples:
   troupe bench model.onnx -i x=x.npy --threads 1
   troupe bench model.onnx -i x=x.npy --local 2 --placement pipeline --concurrency 4 --json)");
+}
+
+TokenIds parse_ids(const std::string& text) {
+  TokenIds ids;
+  std::istringstream stream(text);
+  for (std::string word; std::getline(stream, word, ',');) {
+    std::istringstream number(word);
+    if (!(number >> ids.emplace_back()) || !(number >> std::ws).eof())
+      throw CLI::ValidationError("\"" + word + "\" is not a token id");
+  }
+  return ids;
+}
+
+void add_generate(CLI::App& app, Arguments& arguments) {
+  constexpr int64_t kMostTokens = 1 << 29;
+  CLI::App& command = *app.add_subcommand("generate", "Print a language model's new token ids");
+  GenerationArguments& generation = arguments.generation;
+  GenerateOptions& options = generation.options;
+  command.add_option("MODEL", arguments.model, "A decoder with past_key_values.* and present.*")
+      ->required()
+      ->type_name("");
+  command.add_option("--prompt-ids", "The prompt; if repeated, each gets a line of output")
+      ->type_name("1,2,3")
+      ->required()
+      ->take_all()
+      ->each(
+          [&generation](const std::string& ids) { generation.prompts.push_back(parse_ids(ids)); });
+  command.add_option("--max-tokens", options.max_tokens, "The most new tokens; 128 by default")
+      ->check(CLI::Range(int64_t{0}, kMostTokens).description(""));
+  command.add_option("--stop-ids", "Stop after one of these; by default, the model's config says")
+      ->type_name("1,2,3")
+      ->each([&options](const std::string& ids) { options.stop_ids = parse_ids(ids); });
+  command.add_option("--temperature", options.temperature, "Sample; 0, the default, is greedy")
+      ->check(CLI::NonNegativeNumber.description(""));
+  command.add_option("--top-k", options.top_k, "Sample among this many of the likeliest tokens")
+      ->check(CLI::Range(int64_t{0}, kMostTokens).description(""));
+  command.add_option("--top-p", options.top_p, "Sample among those with this share of the chance")
+      ->check(CLI::Range(0.0, 1.0).description(""));
+  command.add_option("--seed", options.seed, "For sampling; 0 by default");
+  command
+      .add_option("--max-context", generation.max_context, "Reserve memory for this many tokens")
+      ->check(CLI::Range(int64_t{1}, kMostTokens).description(""));
+  command.add_option("--streams", generation.streams, "How many prompts at a time; all by default")
+      ->check(CLI::Range(1, kMostThreads).description(""));
+  add_where(command, arguments);
+  add_report(command, arguments);
+  add_timeout(command, arguments);
+  command.footer(R"(Examples:
+  troupe generate model.onnx --prompt-ids 1,2,3 --max-tokens 32
+  troupe generate model.onnx --prompt-ids 1,2,3 --temperature 0.7 --top-p 0.9 --seed 1
+  troupe generate model.onnx --prompt-ids 1,2 --prompt-ids 3,4 --local 2 --placement pipeline)");
 }
 
 void add_descriptions(CLI::App& app, Arguments& arguments) {
@@ -206,6 +265,7 @@ void perform(const std::string& command, Arguments& arguments) {
   if (command == "keygen") make_key(arguments);
   if (command == "run") run(arguments, interrupt);
   if (command == "bench") bench(arguments, interrupt);
+  if (command == "generate") generate(arguments, interrupt);
   if (command == "worker") work(arguments, interrupt);
   if (command == "operators") fmt::print("{}", describe_operators());
   if (command == "plan")
@@ -225,6 +285,7 @@ int parse_and_perform(int count, char** words) {
   app.require_subcommand(1);
   add_run(app, arguments);
   add_bench(app, arguments);
+  add_generate(app, arguments);
   add_descriptions(app, arguments);
   add_worker(app, arguments);
   LaunchArguments launching;

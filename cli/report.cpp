@@ -6,8 +6,10 @@
 namespace troupe::cli {
 
 void write_report(const std::filesystem::path& path, const Session& session) {
-  if (path.empty()) return;
-  const Report report = session.report();
+  if (!path.empty()) write_report(path, session.report());
+}
+
+void write_report(const std::filesystem::path& path, const Report& report) {
   nlohmann::json json = {{"launcher", report.launcher}};
   for (const Report::Worker& worker : report.workers) {
     json["workers"].push_back(worker.counts);

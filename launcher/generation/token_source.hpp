@@ -1,0 +1,53 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <vector>
+
+#include "launcher/generation/token_loop.hpp"
+#include "launcher/launcher.hpp"
+
+namespace troupe::core {
+
+// What placement reserves memory for, and so what generations may use.
+struct GenerationLimits {
+  int64_t max_context;
+  int64_t streams;
+};
+
+struct Generation {
+  std::vector<int64_t> prompt;
+  int64_t max_tokens;
+  Sampling sampling;
+  std::vector<int64_t> stop_ids;
+  std::function<void(int64_t)> on_token;
+};
+
+// Runs a decoder's token loop, one request for each generation. Safe from many threads.
+class TokenSource {
+ public:
+  TokenSource(const Program& model, LaunchOptions options, const GenerationLimits& limits);
+
+  // The new tokens. It waits for a free stream first. Of `options`, only the timeout and stop
+  // count.
+  std::vector<int64_t> generate(const Generation& generation, RequestOptions options = {});
+
+  LaunchReport report() { return launcher_.report(); }
+
+ private:
+  class Stream;
+
+  void check(const Generation& generation) const;
+
+  const Decoder decoder_;
+  const GenerationLimits limits_;
+  Launcher launcher_;
+
+  std::mutex mutex_;
+  std::condition_variable_any stream_freed_;
+  int64_t busy_streams_ = 0;
+};
+
+}  // namespace troupe::core
