@@ -16,6 +16,17 @@ constexpr int64_t kAssumedSize = 128;
 // For a size that only data decides.
 constexpr int64_t kAssumedInnerSize = 32;
 
+constexpr double kMostCachedValueBytes = 4 << 20;
+// A larger parameter is an input or a loop's state, which was last touched long ago.
+constexpr double kMostCachedParameterBytes = 64 << 10;
+
+// Winograd's convolutions save 2.25 and 4 times the products, and spend some on transforms.
+double share_of_operations_done(const Operation& operation) {
+  if (operation.domain != kTroupeDomain || !operation.has("filter_shape")) return 1;
+  const std::string method = operation.text("method", "");
+  return method == "winograd2" ? 0.55 : method == "winograd4" ? 0.4 : 1;
+}
+
 size_t input_shaped(const Program& program, const std::string& name, const Shape& shape) {
   const auto port = std::ranges::find(program.inputs, name, &Port::name);
   if (port == program.inputs.end())
@@ -110,9 +121,32 @@ double Estimator::operations(const Function& function, const Node& node) const {
   std::vector<const Fact*> inputs;
   inputs.reserve(node.inputs.size());
   for (size_t i = 0; i < node.inputs.size(); ++i) inputs.push_back(&facts[i]);
-  return Kernel(node.operation)
-      .op()
-      .cost(InputFacts(inputs), std::span(facts).subspan(inputs.size()));
+  try {
+    return Kernel(node.operation)
+        .op()
+        .cost(InputFacts(inputs), std::span(facts).subspan(inputs.size()));
+  } catch (const Error&) {
+    return 0;  // The node fails if it ever runs, and says why then.
+  }
+}
+
+KernelWork Estimator::work(const Function& function, const Node& node) const {
+  const double count = operations(function, node);
+  if (count <= 0) return {};
+  KernelWork work{count * share_of_operations_done(node.operation)};
+  for (const auto* ids : {&node.inputs, &node.outputs}) {
+    for (VariableId id : *ids) {
+      if (id == kOmitted) continue;
+      // A look-up reads only as much of its table as it works on.
+      const double touched =
+          std::min(bytes(function.fact(id)), count * size_of(function.fact(id).type));
+      const double most_cached =
+          id < function.parameter_count ? kMostCachedParameterBytes : kMostCachedValueBytes;
+      const bool is_cached = !function.is_constant(id) && touched <= most_cached;
+      (is_cached ? work.cached_bytes : work.memory_bytes) += touched;
+    }
+  }
+  return work;
 }
 
 ProgramEstimate estimate(const Program& program, const Estimator& estimator) {

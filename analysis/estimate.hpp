@@ -11,6 +11,13 @@ namespace troupe::core {
 
 using InputShapes = std::map<std::string, Shape>;
 
+// What one run of a kernel asks of a machine.
+struct KernelWork {
+  double operations = 0;    // less what the kernel's algorithm saves
+  double memory_bytes = 0;  // of weights, and of values too large or too old to be in a cache
+  double cached_bytes = 0;  // of the other values that it reads and writes
+};
+
 // Turns a program's symbolic facts into numbers, for given or assumed sizes of its inputs.
 class Estimator {
  public:
@@ -23,6 +30,7 @@ class Estimator {
   double bytes(const Fact& fact) const;
   // Arithmetic operations of one kernel.
   double operations(const Function& function, const Node& node) const;
+  KernelWork work(const Function& function, const Node& node) const;
 
  private:
   Fact concrete(const Fact& fact) const;

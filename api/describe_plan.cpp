@@ -1,21 +1,73 @@
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <limits>
+
 #include "analysis/diagnose.hpp"
 #include "api/bridge.hpp"
-#include "api/rendering.hpp"
+#include "api/plan_views.hpp"
 #include "graph/worker_needs.hpp"
 
 namespace troupe {
 namespace core {
 namespace {
 
+std::string value_name(const Function& function, VariableId id) {
+  return id == kOmitted ? "none" : function.variables[id].name;
+}
+
+// One replica's plan, with what it takes to describe it.
+struct WiredReplica {
+  const Plan& plan;
+  const std::vector<int32_t>& members;
+  const Estimator& estimator;
+  Wiring wiring = wire(plan);
+  std::vector<std::vector<int32_t>> return_sites = find_return_sites();  // of each function
+
+  void add_arrows(Json& list, const Function& function, VariableId value, const Arrows& arrows,
+                  const std::string& branch = "") const {
+    for (const Slot& slot : arrows) {
+      const WorkerId worker = wiring.worker_of(slot.unit);
+      list.push_back({{"branch", branch},
+                      {"value", value_name(function, value)},
+                      {"bytes", estimator.bytes(function.fact(value))},
+                      {"actor", slot.unit},
+                      {"worker", worker == kLauncher ? kLauncher : members[worker]}});
+    }
+  }
+
+  // A function returns where its call was made, or that of the function whose tail call it is.
+  std::vector<std::vector<int32_t>> find_return_sites() const {
+    std::vector<std::vector<int32_t>> sites(plan.functions.size());
+    std::vector<std::pair<FunctionId, int32_t>> pending = {{Program::kEntry, kLauncherSite}};
+    const auto follow = [&](const Unit& call, int32_t site) {
+      const int32_t node = std::get<SwitchUnit>(call.role).node;
+      for (const Arm& arm : plan.program.functions[call.function].nodes[node].arms)
+        pending.emplace_back(arm.function, site);
+    };
+    for (const Unit& unit : wiring.units)
+      if (const auto* call = std::get_if<SwitchUnit>(&unit.role); call != nullptr && call->site)
+        follow(unit, *call->site);
+    while (!pending.empty()) {
+      const auto [function, site] = pending.back();
+      pending.pop_back();
+      if (std::ranges::count(sites[function], site) > 0) continue;
+      sites[function].push_back(site);
+      if (const auto tail = wiring.functions[function].tail_switch)
+        follow(wiring.units[*tail], site);
+    }
+    return sites;
+  }
+};
+
 // Says what one unit is, and where its arrows lead.
 class UnitDescriber {
  public:
-  UnitDescriber(const Plan& plan, const Wiring& wiring, const Estimator& estimator, UnitId id)
-      : plan_(plan),
-        wiring_(wiring),
-        estimator_(estimator),
-        unit_(wiring.units[id]),
-        function_(plan.program.functions[unit_.function]),
+  UnitDescriber(const WiredReplica& replica, UnitId id)
+      : replica_(replica),
+        program_(replica.plan.program),
+        unit_(replica.wiring.units[id]),
+        function_(program_.functions[unit_.function]),
         json_{{"id", id}, {"function", function_.name}, {"arrows", Json::array()}} {}
 
   Json describe() && {
@@ -31,7 +83,9 @@ class UnitDescriber {
       const Node& node = function_.nodes[position];
       Json& count = json_["operators"][to_string(node.operation)];
       count = count.is_null() ? 1 : count.get<int>() + 1;
-      json_["flops"] = json_["flops"].get<double>() + estimator_.operations(function_, node);
+      json_["flops"] =
+          json_["flops"].get<double>() + replica_.estimator.operations(function_, node);
+      json_["nodes"].push_back(node.name);
       if (node.is_call()) json_["local_calls"].push_back(call_json(node));
     }
     for (size_t i = 0; i < stage.outputs.size(); ++i) add_arrows(stage.outputs[i], stage.arrows[i]);
@@ -42,8 +96,10 @@ class UnitDescriber {
     json_["kind"] = "switch";
     json_["call"] = call_json(node);
     json_["tail_call"] = !call.site;
+    json_["gates"] = Json::array();
+    for (const Slot& gate : call.gates) json_["gates"].push_back(gate.unit);
     for (size_t i = 0; call.site && i < node.outputs.size(); ++i)
-      add_arrows(node.outputs[i], wiring_.sites[*call.site].results[i], "on return");
+      add_arrows(node.outputs[i], replica_.wiring.sites[*call.site].results[i], "on return");
   }
 
   void operator()(const GateUnit& gate) {
@@ -55,147 +111,136 @@ class UnitDescriber {
         add_arrows(unit_.inputs[i], gate.arrows[arm][i], branch_name(node, arm));
   }
 
-  void operator()(const ExitUnit&) {
+  void operator()(const ExitUnit& exit) {
     json_["kind"] = "exit";
-    for (VariableId result : unit_.inputs) json_["results"].push_back(name_of(result));
+    for (VariableId result : unit_.inputs)
+      json_["results"].push_back(value_name(function_, result));
+    json_["returns"] = Json::array();
+    for (int32_t site : replica_.return_sites[unit_.function])
+      for (size_t i = 0; i < exit.results.size(); ++i)
+        replica_.add_arrows(json_["returns"], function_, unit_.inputs[i],
+                            replica_.wiring.sites[site].results.at(exit.results[i]));
   }
 
   void operator()(const FinishUnit&) { json_["kind"] = "done"; }
 
  private:
-  std::string name_of(VariableId id) const {
-    return id == kOmitted ? "none" : function_.variables[id].name;
-  }
-
   std::string branch_name(const Node& node, size_t arm) const {
     if (node.call == CallKind::kCondition) return arm == 0 ? "if true" : "if false";
     if (node.call == CallKind::kIndex) return fmt::format("if {}", arm);
     if (node.call == CallKind::kDirect) return "always";
-    return "if " + plan_.program.functions[node.arms[arm].function].name;
+    return "if " + program_.functions[node.arms[arm].function].name;
   }
 
   Json call_json(const Node& node) const {
     Json json = {{"node", node.name}, {"operator", to_string(node.operation)}};
     for (size_t arm = 0; arm < node.arms.size(); ++arm)
       json["arms"].push_back({{"branch", branch_name(node, arm)},
-                              {"function", plan_.program.functions[node.arms[arm].function].name}});
+                              {"function", program_.functions[node.arms[arm].function].name}});
     return json;
   }
 
   void add_arrows(VariableId value, const Arrows& arrows, const std::string& branch = "") {
-    for (const Slot& slot : arrows)
-      json_["arrows"].push_back({{"branch", branch},
-                                 {"value", name_of(value)},
-                                 {"bytes", estimator_.bytes(function_.fact(value))},
-                                 {"actor", slot.unit},
-                                 {"worker", wiring_.worker_of(slot.unit)}});
+    replica_.add_arrows(json_["arrows"], function_, value, arrows, branch);
   }
 
-  const Plan& plan_;
-  const Wiring& wiring_;
-  const Estimator& estimator_;
+  const WiredReplica& replica_;
+  const Program& program_;
   const Unit& unit_;
   const Function& function_;
   Json json_;
 };
 
+Json idle_worker_json(const std::string& address, const WorkerProfile& profile) {
+  return {{"address", address},
+          {"threads", profile.threads},
+          {"flops_per_second", profile.operations_per_second},
+          {"memory_bytes_per_second", profile.memory_bytes_per_second},
+          {"memory_limit_bytes", profile.memory_bytes},
+          {"replica", nullptr},
+          {"weight_bytes", 0},
+          {"actors", Json::array()},
+          {"local_functions", Json::array()}};
+}
+
+void describe_member(Json& worker, const WiredReplica& replica, WorkerId member,
+                     const WorkerLoad& load) {
+  size_t weight_bytes = 0;
+  for (const auto& weight : weights_of(replica.plan, replica.wiring, member))
+    weight_bytes += weight->byte_size();
+  worker["weight_bytes"] = weight_bytes;
+  worker["value_bytes"] = std::round(load.value_bytes);
+  worker["reserved_bytes"] = std::round(load.reserved_bytes);
+  worker["bytes_received"] = std::round(load.received_bytes);
+  worker["bytes_sent"] = std::round(load.sent_bytes);
+  worker["busy_seconds"] = load.seconds;
+  for (FunctionId id : local_functions(replica.plan, replica.wiring, member)) {
+    const Function& function = replica.plan.program.functions[id];
+    Json names = Json::array();
+    for (const Node& node : function.nodes) names.push_back(node.name);
+    worker["local_functions"].push_back({{"name", function.name}, {"nodes", names}});
+  }
+}
+
+// Also fills in the entries of its members.
+Json replica_json(const Layout& layout, size_t index, const Estimator& estimator, Json& workers) {
+  const Layout::Replica& planned = layout.replicas[index];
+  const WiredReplica replica{*planned.plan, planned.members, estimator};
+  for (WorkerId member = 0; member < std::ssize(planned.members); ++member) {
+    workers[planned.members[member]]["replica"] = index;
+    describe_member(workers[planned.members[member]], replica, member, planned.loads[member]);
+  }
+  for (UnitId id = 0; id < std::ssize(replica.wiring.units); ++id)
+    workers[planned.members[replica.wiring.worker_of(id)]]["actors"].push_back(
+        UnitDescriber(replica, id).describe());
+
+  Json inputs = Json::array();
+  const Function& entry = replica.plan.program.functions[Program::kEntry];
+  for (VariableId input = 0; input < entry.parameter_count; ++input)
+    replica.add_arrows(inputs, entry, input,
+                       replica.wiring.functions[Program::kEntry].parameters[input]);
+  const auto first_alike = std::ranges::find(layout.replicas, planned.plan, &Layout::Replica::plan);
+  return {{"workers", planned.members},
+          {"same_plan_as", first_alike - layout.replicas.begin()},
+          {"latency_seconds", planned.seconds_per_request},
+          {"requests_per_second", planned.requests_per_second},
+          {"inputs", inputs}};
+}
+
+ClusterProfile cluster_to_plan_for(const LaunchOptions& options) {
+  ClusterProfile cluster = options.described();
+  // Within one process, values pass as pointers.
+  constexpr LinkProfile kNoWire = {std::numeric_limits<double>::max(), 1e-6};
+  if (options.workers.empty() && options.local_workers == 0) cluster.launcher_links = {kNoWire};
+  return cluster;
+}
+
 Json plan_json(const Program& imported, const LaunchOptions& options) {
   expect_supported_operators(imported);
   Analysis analysis = analyse(imported, {.rewrites = options.rewrites});
   const Estimator estimator(analysis.program, options.shapes);
-  std::vector<std::string> addresses = options.workers;
-  addresses.resize(options.worker_count());
-  const Layout layout = partition(std::move(analysis.program), estimator,
-                                  ClusterProfile::assumed(addresses), options.placement);
-  const Plan& plan = *layout.replicas.front().plan;
-  const Wiring wiring = wire(plan);
+  const ClusterProfile known = cluster_to_plan_for(options);
+  const ClusterProfile cluster = known.completed();
+  const auto start = std::chrono::steady_clock::now();
+  const Layout layout =
+      partition(std::move(analysis.program), estimator, cluster, options.placement, &imported);
+  const std::chrono::duration<double> planning = std::chrono::steady_clock::now() - start;
 
   Json workers = Json::array();
-  for (WorkerId worker = 0; worker < plan.worker_count; ++worker) {
-    size_t weight_bytes = 0;
-    for (const auto& weight : weights_of(plan, wiring, worker)) weight_bytes += weight->byte_size();
-    Json functions = Json::array();
-    for (FunctionId id : local_functions(plan, wiring, worker))
-      functions.push_back({{"name", plan.program.functions[id].name},
-                           {"nodes", plan.program.functions[id].nodes.size()}});
-    workers.push_back({{"address", options.workers.empty() ? "" : options.workers[worker]},
-                       {"weight_bytes", weight_bytes},
-                       {"actors", Json::array()},
-                       {"local_functions", functions}});
-  }
-  for (UnitId id = 0; id < std::ssize(wiring.units); ++id)
-    workers[wiring.worker_of(id)]["actors"].push_back(
-        UnitDescriber(plan, wiring, estimator, id).describe());
+  for (size_t worker = 0; worker < cluster.addresses.size(); ++worker)
+    workers.push_back(idle_worker_json(cluster.addresses[worker], cluster.workers[worker]));
+  Json replicas = Json::array();
+  for (size_t index = 0; index < layout.replicas.size(); ++index)
+    replicas.push_back(replica_json(layout, index, estimator, workers));
   return {{"assumed_shapes", estimator.assumptions()},
+          {"assumed_speeds", known.workers != cluster.workers},
           {"warnings", analysis.warnings},
           {"rewrites", analysis.rewrites},
+          {"planning_seconds", planning.count()},
+          {"latency_seconds", layout.latency_seconds},
+          {"requests_per_second", layout.requests_per_second},
+          {"replicas", replicas},
           {"workers", workers}};
-}
-
-std::string counts_text(const Json& counts) {
-  std::string text;
-  for (const auto& [name, count] : counts.items())
-    text += fmt::format("{}{} x{}", text.empty() ? "" : ", ", name, count.get<int64_t>());
-  return text;
-}
-
-std::string call_text(const Json& call) {
-  std::string text = fmt::format("{} \"{}\"", call["operator"].get<std::string>(),
-                                 call["node"].get<std::string>());
-  for (const Json& arm : call["arms"])
-    text += fmt::format("\n        {}: calls {}", arm["branch"].get<std::string>(),
-                        arm["function"].get<std::string>());
-  return text;
-}
-
-std::string actor_text(const Json& actor, WorkerId worker) {
-  std::string text =
-      fmt::format("    #{} {}", actor["id"].get<int>(), actor["kind"].get<std::string>());
-  if (actor.contains("operators"))
-    text +=
-        fmt::format(" ({}): {}", quantity(actor["flops"], "FLOP"), counts_text(actor["operators"]));
-  for (const Json& call : actor.value("local_calls", Json::array()))
-    text += "\n      local " + call_text(call);
-  if (actor.contains("call"))
-    text += (actor["tail_call"] ? " for the tail call of " : " for ") + call_text(actor["call"]);
-  if (actor.contains("node")) text += fmt::format(" for \"{}\"", actor["node"].get<std::string>());
-  if (actor.contains("results"))
-    text += fmt::format(" returns {}",
-                        fmt::join(actor["results"].get<std::vector<std::string>>(), ", "));
-  for (const Json& arrow : actor["arrows"]) {
-    const auto branch = arrow["branch"].get<std::string>();
-    text += fmt::format("\n        {}{} -> #{}", branch.empty() ? "" : branch + ": ",
-                        arrow["value"].get<std::string>(), arrow["actor"].get<int>());
-    if (arrow["worker"] != worker)
-      text += fmt::format(" on worker {} ({})", arrow["worker"].get<int>(),
-                          quantity(arrow["bytes"], "B"));
-  }
-  return text + "\n";
-}
-
-std::string plan_text(const Json& json) {
-  std::string text;
-  if (const auto assumed = json["assumed_shapes"].get<std::vector<std::string>>(); !assumed.empty())
-    text += fmt::format("assuming {}\n", fmt::join(assumed, " "));
-  for (const Json& warning : json["warnings"])
-    text += "warning: " + warning.get<std::string>() + "\n";
-  if (!json["rewrites"].empty()) text += "rewrites: " + counts_text(json["rewrites"]) + "\n";
-  for (WorkerId id = 0; id < std::ssize(json["workers"]); ++id) {
-    const Json& worker = json["workers"][id];
-    const auto address = worker["address"].get<std::string>();
-    text += fmt::format("worker {}{}: {} of weights\n", id, address.empty() ? "" : " at " + address,
-                        quantity(worker["weight_bytes"], "B"));
-    Json function;
-    for (const Json& actor : worker["actors"]) {
-      if (std::exchange(function, actor["function"]) != actor["function"])
-        text += "  in " + function.get<std::string>() + "\n";
-      text += actor_text(actor, id);
-    }
-    for (const Json& local : worker["local_functions"])
-      text += fmt::format("  in its trampoline: {} ({} nodes)\n", local["name"].get<std::string>(),
-                          local["nodes"].get<int>());
-  }
-  return text;
 }
 
 }  // namespace
@@ -205,6 +250,7 @@ std::string describe_plan(const Model& model, const SessionOptions& options, For
   return core::guarded([&] {
     const core::Json json =
         core::plan_json(core::Access::inner(model)->program, core::inner(options));
+    if (format == Format::kDot) return core::plan_dot(json);
     return format == Format::kJson ? core::to_text(json) : core::plan_text(json);
   });
 }

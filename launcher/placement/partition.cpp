@@ -2,136 +2,52 @@
 
 #include <algorithm>
 #include <charconv>
-#include <numeric>
-#include <random>
 
-#include "compute/op_table.hpp"
-#include "graph/locality.hpp"
-#include "launcher/placement/pipeline.hpp"
+#include "base/error.hpp"
+#include "launcher/placement/control.hpp"
+#include "launcher/placement/replicas.hpp"
+#include "launcher/placement/shortfall.hpp"
 
 namespace troupe::core {
 namespace {
 
-bool is_counter_like(const Fact& fact) {
-  return fact.is_tensor() && !is_float(fact.type) && fact.shape.element_count().is(1);
+// Empty if the program does not fit.
+std::vector<Arrangement> arrange_as_asked(Planner& planner, const Placement& placement) {
+  if (placement.kind == Placement::Kind::kAuto) return choose_replicas(planner, placement.goal);
+  std::optional<Arrangement> only =
+      best_of(placement.kind == Placement::Kind::kRandom
+                  ? std::vector{planner.scattered(placement.seed)}
+                  : planner.pipelines(planner.everyone(), Cutter::Aim::kEveryWorker),
+              Placement::Goal::kThroughput);
+  if (!only) return {};
+  return {std::move(*only)};
 }
 
-// Moves to the front the kernels that need only parameters and each other, and that count, test or
-// read sizes. A loop can then decide its next trip before this one's work is done.
-int32_t hoist_control(Function& function) {
-  std::vector<bool> early(function.variables.size());
-  std::fill_n(early.begin(), function.parameter_count, true);
-  const auto is_early = [&](VariableId id) {
-    return id == kOmitted || early[id] || function.is_constant(id);
-  };
-  const auto is_counter = [&](VariableId id) { return is_counter_like(function.fact(id)); };
-  std::vector<Node> control;
-  std::vector<Node> rest;
-  for (Node& node : function.nodes) {
-    const OpEntry* entry = node.is_call() ? nullptr : OpTable::all().find(node.operation);
-    const bool is_control = entry != nullptr && std::ranges::all_of(node.inputs, is_early) &&
-                            ((entry->spec.traits & kReadsOnlyShapes) != 0 ||
-                             (std::ranges::all_of(node.inputs, is_counter) &&
-                              std::ranges::all_of(node.outputs, is_counter)));
-    for (VariableId id : node.outputs) early[id] = is_control;
-    (is_control ? control : rest).push_back(std::move(node));
+Layout layout_of(Program program, const std::vector<Arrangement>& arrangements,
+                 const ClusterProfile& cluster) {
+  Layout layout{.latency_seconds = arrangements.front().forecast.latency,
+                .requests_per_second = requests_per_second(arrangements, cluster)};
+  // Replicas that are cut alike share a plan.
+  std::vector<std::shared_ptr<Plan>> plans;
+  for (const auto& [team, functions, closure_worker, forecast] : arrangements) {
+    Plan plan{{}, functions, static_cast<int32_t>(team.size()), closure_worker};
+    auto same = std::ranges::find_if(plans, [&](const std::shared_ptr<Plan>& other) {
+      return other->worker_count == plan.worker_count && other->functions == plan.functions &&
+             other->closure_worker == plan.closure_worker;
+    });
+    if (same == plans.end()) same = plans.insert(same, std::make_shared<Plan>(std::move(plan)));
+    layout.replicas.push_back({*same, team, forecast.latency, 1 / forecast.period, forecast.loads});
   }
-  const auto count = static_cast<int32_t>(control.size());
-  function.nodes = std::move(control);
-  std::ranges::move(rest, std::back_inserter(function.nodes));
-  return count;
+  for (size_t i = 1; i < plans.size(); ++i) plans[i]->program = program;
+  plans.front()->program = std::move(program);
+  return layout;
 }
 
-bool makes_closures(const Program& program) {
-  return std::ranges::any_of(program.functions, [](const Function& function) {
-    return std::ranges::any_of(function.nodes,
-                               [](const Node& node) { return node.operation.is_own("Partial"); });
-  });
-}
-
-void note_facts(Plan& plan) {
-  const bool has_closures = makes_closures(plan.program);
-  for (size_t id = 0; id < plan.functions.size(); ++id) {
-    const Function& function = plan.program.functions[id];
-    for (VariableId v = 0; v < std::ssize(function.variables); ++v) {
-      const Fact& fact = function.fact(v);
-      if (!fact.symbolic_elements.empty() &&
-          std::ranges::none_of(fact.symbolic_elements, &Dim::is_unknown))
-        plan.functions[id].sizes.push_back(v);
-      if (has_closures && (fact.kind == FactKind::kClosure || fact.kind == FactKind::kAny))
-        plan.functions[id].closures.push_back(v);
-    }
-  }
-}
-
-bool touches_closure(const FunctionPlan& placed, const Node& node) {
-  const auto is_closure = [&](VariableId id) {
-    return std::ranges::binary_search(placed.closures, id);
-  };
-  return std::ranges::any_of(node.inputs, is_closure) ||
-         std::ranges::any_of(node.outputs, is_closure);
-}
-
-// A call goes where all of its arms are, and becomes local; or else where its selector is made.
-void place_calls(Plan& plan, const std::vector<FunctionId>& group, std::vector<Spread>& spreads) {
-  const auto spread_of_arms = [&](const Node& node) {
-    Spread spread;
-    for (const Arm& arm : node.arms) spread.add(spreads[arm.function]);
-    return spread;
-  };
-  const auto for_each_node = [&](const auto& body) {
-    for (FunctionId id : group)
-      for (size_t i = 0; i < plan.functions[id].workers.size(); ++i)
-        body(id, plan.program.functions[id].nodes[i], plan.functions[id].workers[i]);
-  };
-
-  Spread whole;
-  for_each_node([&](FunctionId id, const Node& node, WorkerId& worker) {
-    const bool pinned = touches_closure(plan.functions[id], node);
-    if (pinned) worker = plan.closure_worker;
-    if (pinned || !node.is_call()) whole.add(Spread(worker));
-    whole.add(spread_of_arms(node));
-  });
-  for (FunctionId id : group) spreads[id] = whole;
-
-  std::map<std::pair<FunctionId, VariableId>, WorkerId> makers;
-  for_each_node([&](FunctionId id, const Node& node, WorkerId& worker) {
-    if (node.is_call() && !touches_closure(plan.functions[id], node)) {
-      const auto maker = makers.find({id, node.has_selector() ? node.inputs[0] : kOmitted});
-      const WorkerId otherwise = maker == makers.end() ? worker : maker->second;
-      worker = spread_of_arms(node).only_worker().value_or(whole.only_worker().value_or(otherwise));
-    }
-    for (VariableId output : node.outputs) makers[{id, output}] = worker;
-    whole.add(Spread(worker));
-  });
-  for (FunctionId id : group) spreads[id] = whole;
-}
-
-Plan make_plan(Program program, const Estimator& estimator, int32_t workers,
-               const Placement& placement) {
-  Plan plan{std::move(program), {}, workers};
-  for (const Function& function : plan.program.functions)
-    plan.functions.push_back({std::vector<WorkerId>(function.nodes.size(), 0)});
-  note_facts(plan);
-  if (workers == 1) return plan;
-
-  const CallGraph call_graph(plan.program);
-  for (FunctionId id = 0; id < std::ssize(plan.functions); ++id) {
-    const int32_t hoisted = hoist_control(plan.program.functions[id]);
-    if (call_graph.has_tail_call(id)) plan.functions[id].control_nodes = hoisted;
-  }
-  if (placement.kind == Placement::Kind::kRandom) {
-    std::mt19937_64 random(placement.seed);
-    plan.closure_worker = random() % workers;
-    for (FunctionPlan& placed : plan.functions)
-      for (WorkerId& worker : placed.workers) worker = random() % workers;
-  } else {
-    cut_pipeline(plan, call_graph, estimator, placement.kind == Placement::Kind::kPipeline);
-  }
-  std::vector<Spread> spreads(plan.functions.size());
-  for (const std::vector<FunctionId>& group : call_graph.groups())
-    place_calls(plan, group, spreads);
-  return plan;
+bool leaves_nothing_to_decide(const ClusterProfile& cluster, const Placement& placement) {
+  return cluster.addresses.size() == 1 && placement.pins.empty() &&
+         std::ranges::all_of(cluster.workers, [](const WorkerProfile& worker) {
+           return worker.operations_per_second == 0 && worker.memory_bytes == 0;
+         });
 }
 
 }  // namespace
@@ -149,20 +65,30 @@ Placement Placement::parse(std::string_view text) {
   throw InputError("the placement \"{}\" is not auto, pipeline or random:SEED", text);
 }
 
-ClusterProfile ClusterProfile::assumed(std::vector<std::string> addresses) {
-  const size_t count = addresses.size();
-  const std::vector<LinkProfile> links(count);
-  return {std::move(addresses), std::vector<WorkerProfile>(count), std::vector(count, links),
-          links};
-}
-
 Layout partition(Program program, const Estimator& estimator, const ClusterProfile& cluster,
-                 const Placement& placement) {
-  std::vector<int32_t> members(cluster.addresses.size());
-  std::iota(members.begin(), members.end(), 0);
-  return {{{std::make_shared<const Plan>(
-                make_plan(std::move(program), estimator, members.size(), placement)),
-            members}}};
+                 const Placement& placement, const Program* imported) {
+  if (cluster.addresses.empty()) throw ClusterError("there is no worker to place the model on");
+  Plan plan = plan_for_one_worker(std::move(program));
+  if (leaves_nothing_to_decide(cluster, placement))
+    return {{{std::make_shared<const Plan>(std::move(plan)), {0}}}};
+
+  const ClusterProfile completed = cluster.completed();
+  const CallGraph call_graph(plan.program);
+  if (cluster.addresses.size() > 1) hoist_control(plan, call_graph);
+  Workload workload = workload_of(plan.program, call_graph, estimator);
+  const Assignment pinned =
+      resolve_pins(placement.pins, workload, plan.program, imported, completed);
+
+  for (bool is_last_try = false;; is_last_try = true) {
+    Planner planner(plan, call_graph, workload, pinned, completed);
+    const std::vector<Arrangement> arrangements = arrange_as_asked(planner, placement);
+    if (!arrangements.empty()) return layout_of(std::move(plan.program), arrangements, completed);
+    if (is_last_try) refuse_for_memory(planner, workload, plan.program, placement);
+    // Sizes that were only assumed, and branches that may never run, are no reason to refuse.
+    const bool assumes_sizes = !estimator.assumptions().empty();
+    if (assumes_sizes || plan.functions.size() > 1) workload.forget_passing_values();
+    if (assumes_sizes) workload.forget_held_values();
+  }
 }
 
 }  // namespace troupe::core

@@ -22,6 +22,8 @@ struct ClusterProfile {
 
   // A cluster that is described but not running: nothing is known, so every figure is 0.
   static ClusterProfile assumed(std::vector<std::string> addresses);
+  // The same cluster, with typical figures wherever none is known.
+  ClusterProfile completed() const;
 };
 
 struct Pin {
@@ -46,12 +48,26 @@ struct Placement {
   static Placement parse(std::string_view text);
 };
 
+// What one request is predicted to ask of one worker.
+struct WorkerLoad {
+  double seconds = 0;
+  double weight_bytes = 0;
+  double value_bytes = 0;  // at their peak
+  double reserved_bytes = 0;
+  double received_bytes = 0;
+  double sent_bytes = 0;
+
+  double memory_bytes() const { return weight_bytes + value_bytes + reserved_bytes; }
+};
+
 // Whole copies of a program, each on workers of its own, with their predicted speed.
 struct Layout {
   struct Replica {
     std::shared_ptr<const Plan> plan;
     std::vector<int32_t> members;    // the plan's worker k is the cluster's members[k]
     double seconds_per_request = 0;  // of one request alone
+    double requests_per_second = 0;  // with enough of them in flight
+    std::vector<WorkerLoad> loads;   // for each member
   };
 
   std::vector<Replica> replicas;  // the quickest first
@@ -60,8 +76,10 @@ struct Layout {
 };
 
 // Decides where each node of an analysed program runs. A pure function. Throws a LimitError if the
-// program does not fit the workers' memory, and an InputError for a pin that cannot hold.
+// program does not fit the workers' memory, and an InputError for a pin that cannot hold. Through
+// `imported`, a pin finds what became of a node that rewrites fused away. Nothing is predicted for
+// a lone worker of which nothing is known.
 Layout partition(Program program, const Estimator& estimator, const ClusterProfile& cluster,
-                 const Placement& placement);
+                 const Placement& placement, const Program* imported = nullptr);
 
 }  // namespace troupe::core

@@ -24,7 +24,8 @@ struct Port {
 
 using InputShapes = std::map<std::string, Shape>;
 
-enum class Format { kText, kJson };
+// Only a plan can be drawn, in Graphviz's DOT.
+enum class Format { kText, kJson, kDot };
 
 // An ONNX model. Copies share it.
 class Model {

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "launcher/placement/planner.hpp"
+
+namespace troupe::core {
+
+// Throws the LimitError that says how much memory is missing.
+[[noreturn]] void refuse_for_memory(Planner& planner, const Workload& workload,
+                                    const Program& program, const Placement& placement);
+
+}  // namespace troupe::core
