@@ -21,26 +21,28 @@ Json port_json(const std::string& name, const Fact& fact) {
           {"type", to_string(fact)}};
 }
 
-Json operators_json(const Program& program) {
-  std::map<std::pair<std::string, int>, std::pair<int64_t, bool>> uses;
-  for (const Function& function : program.functions) {
-    for (const Node& node : function.nodes) {
-      // A loop calls itself again, and Troupe's own operators are not the file's.
-      const bool is_own = node.operation.domain == kTroupeDomain && !node.is_call() &&
-                          node.operation.type != "Partial" &&
-                          !node.operation.type.starts_with("Switch");
-      if (is_own && is_supported(node)) continue;
-      auto& [count, supported] = uses[{to_string(node.operation), node.operation.version}];
-      ++count;
-      supported = is_supported(node);
-    }
+void count_operators(const onnx::Graph& graph, std::map<std::string, int64_t>& counts) {
+  for (const onnx::Node& node : graph.nodes) {
+    ++counts[node.domain.empty() ? node.type : node.domain + "." + node.type];
+    for (const auto& [name, attribute] : node.attributes)
+      if (const auto* body = std::get_if<onnx::Subgraph>(&attribute))
+        count_operators(**body, counts);
   }
+}
+
+// As the file has them, before control flow is lowered.
+Json operators_json(const LoadedModel& model) {
+  std::map<std::string, int64_t> counts;
+  count_operators(model.syntax.graph, counts);
+  for (const onnx::Function& function : model.syntax.functions)
+    count_operators(function.body, counts);
+  std::set<std::string> unsupported;
+  for (const Function& function : model.program.functions)
+    for (const Node& node : function.nodes)
+      if (!is_supported(node)) unsupported.insert(to_string(node.operation));
   Json list = Json::array();
-  for (const auto& [key, use] : uses)
-    list.push_back({{"name", key.first},
-                    {"opset", key.second},
-                    {"count", use.first},
-                    {"supported", use.second}});
+  for (const auto& [name, count] : counts)
+    list.push_back({{"name", name}, {"count", count}, {"supported", !unsupported.contains(name)}});
   return list;
 }
 
@@ -56,7 +58,8 @@ int64_t parameter_count(const Program& program) {
   return count;
 }
 
-Json inspection(const Program& imported) {
+Json inspection(const LoadedModel& model, const InputShapes& shapes) {
+  const Program imported = with_input_shapes(model.program, shapes);
   const Analysis analysis = analyse(imported, {.rewrites = false});
   const Estimator estimator(analysis.program, {});
   const ProgramEstimate estimated = estimate(analysis.program, estimator);
@@ -67,7 +70,7 @@ Json inspection(const Program& imported) {
   }
   for (size_t i = 0; i < imported.outputs.size(); ++i)
     json["outputs"].push_back(port_json(imported.outputs[i].name, analysis.outputs[i]));
-  json["operators"] = operators_json(imported);
+  json["operators"] = operators_json(model);
   json["parameters"] = parameter_count(imported);
   json["weight_bytes"] = estimated.weight_bytes;
   json["flops"] = estimated.operations;
@@ -88,9 +91,8 @@ std::string inspection_text(const Json& json) {
   }
   text += "operators\n";
   for (const Json& op : json["operators"])
-    text += fmt::format(
-        "  {:>6} {}{}\n", op["count"].get<int64_t>(), op["name"].get<std::string>(),
-        op["supported"] ? "" : fmt::format(" (opset {}): unsupported", op["opset"].get<int>()));
+    text += fmt::format("  {:>6} {}{}\n", op["count"].get<int64_t>(), op["name"].get<std::string>(),
+                        op["supported"] ? "" : " (unsupported)");
   text += fmt::format("parameters  {} ({})\n", json["parameters"].get<int64_t>(),
                       quantity(json["weight_bytes"], "B"));
   text += fmt::format("arithmetic  {}, with each branch and loop body counted once\n",
@@ -108,8 +110,7 @@ std::string inspection_text(const Json& json) {
 
 std::string Model::inspect(const InputShapes& shapes, Format format) const {
   return core::guarded([&] {
-    const core::Json json =
-        core::inspection(with_input_shapes(model_->program, core::inner(shapes)));
+    const core::Json json = core::inspection(*model_, core::inner(shapes));
     return format == Format::kJson ? core::to_text(json) : core::inspection_text(json);
   });
 }

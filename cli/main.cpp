@@ -215,7 +215,8 @@ void add_descriptions(CLI::App& app, Arguments& arguments) {
   CLI::App& plan = *app.add_subcommand("plan", "Show each worker's actors, without starting any");
   add_model(plan, arguments);
   add_where(plan, arguments);
-  plan.add_flag("--json", arguments.json, "Print JSON");
+  CLI::Option* json = plan.add_flag("--json", arguments.json, "Print JSON");
+  plan.add_flag("--dot", arguments.dot, "Print a drawing for Graphviz")->excludes(json);
   plan.footer("Example:\n  troupe plan model.onnx --local 3 --placement pipeline --shape x=1x128");
 
   CLI::App& inspect = *app.add_subcommand("inspect", "Show a model's types, operators and costs");
@@ -256,7 +257,9 @@ void add_worker(CLI::App& app, Arguments& arguments) {
 
 void perform(const std::string& command, Arguments& arguments) {
   const std::stop_token interrupt = watch_for_interrupts(command == "worker" ? 0 : kFailed);
-  const Format format = arguments.json ? Format::kJson : Format::kText;
+  const Format format = arguments.json  ? Format::kJson
+                        : arguments.dot ? Format::kDot
+                                        : Format::kText;
   arguments.session.program = std::filesystem::read_symlink("/proc/self/exe");
   arguments.session.on_warning = [](const std::string& text) {
     fmt::print(stderr, "warning: {}\n", text);

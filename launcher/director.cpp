@@ -4,10 +4,16 @@
 
 #include <fmt/format.h>
 
+#include "launcher/survey.hpp"
+
 namespace troupe::core {
 
-Director::Director(const Program& imported, Analysis analysis, const LaunchOptions& options, Crew& crew)
-    : imported_(imported), options_(options), crew_(crew), shares_symbols_(analysis.shares_symbols) {
+Director::Director(const Program& imported, Analysis analysis, const LaunchOptions& options,
+                   Crew& crew)
+    : imported_(imported),
+      options_(options),
+      crew_(crew),
+      shares_symbols_(analysis.shares_symbols) {
   variants_[shares_symbols_ ? 1 : 0].undeployed = std::move(analysis);
   // Local workers never come back.
   if (options.workers.empty()) return;
@@ -15,7 +21,8 @@ Director::Director(const Program& imported, Analysis analysis, const LaunchOptio
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any timer;
-    while (!timer.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); }))
+    while (
+        !timer.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); }))
       recall_workers();
   });
 }
@@ -36,6 +43,8 @@ std::shared_ptr<Production> Director::production_for(bool keeps_promises,
     }
     try {
       redeploy(variant);
+    } catch (const BrokenLink&) {
+      throw;
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kCluster || attempt >= kMostAttempts) throw;
       options_.on_warning(fmt::format("{}; planning again", error.what()));
@@ -88,7 +97,8 @@ void Director::redeploy(Variant& variant) {
 }
 
 Roster Director::survey() {
-  const bool has_choices = options_.worker_count() > 1 && options_.placement.kind != Placement::Kind::kRandom;
+  const bool has_choices =
+      options_.worker_count() > 1 && options_.placement.kind != Placement::Kind::kRandom;
   Roster roster = crew_.survey(has_choices);
   // Local workers are alike whatever the noise says, and share one machine's memory.
   std::vector<WorkerProfile>& workers = roster.profile.workers;
@@ -101,8 +111,9 @@ Roster Director::survey() {
 }
 
 std::shared_ptr<Production> Director::deploy(Variant& variant, const Roster& roster) {
-  Analysis analysis = variant.undeployed ? *std::exchange(variant.undeployed, {})
-                                         : analyse(imported_, {options_.rewrites, variant.shares_symbols});
+  Analysis analysis = variant.undeployed
+                          ? *std::exchange(variant.undeployed, {})
+                          : analyse(imported_, {options_.rewrites, variant.shares_symbols});
   const Estimator estimator(analysis.program, *variant.shapes);
   if (options_.worker_count() > 1 && !estimator.assumptions().empty())
     options_.on_warning(fmt::format("planning for {}", fmt::join(estimator.assumptions(), " ")));

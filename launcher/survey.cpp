@@ -9,7 +9,8 @@ namespace {
 using Answers = std::vector<message::Surveyed>;
 
 // The workers that are left once those with most broken links are dropped, one at a time.
-std::vector<size_t> connected_workers(const Answers& answers, const std::vector<std::string>& addresses,
+std::vector<size_t> connected_workers(const Answers& answers,
+                                      const std::vector<std::string>& addresses,
                                       std::vector<std::string>& absences) {
   std::vector<size_t> kept(answers.size());
   std::iota(kept.begin(), kept.end(), 0);
@@ -18,12 +19,13 @@ std::vector<size_t> connected_workers(const Answers& answers, const std::vector<
     for (const size_t other : kept)
       for (const auto& [from, to] : {std::pair(worker, other), std::pair(other, worker)})
         if (const std::string& failure = answers[from].failures[to]; !failure.empty())
-          reasons.push_back(fmt::format("worker {} cannot connect to worker {}: {}", addresses[from],
-                                        addresses[to], failure));
+          reasons.push_back(fmt::format("worker {} cannot connect to worker {}: {}",
+                                        addresses[from], addresses[to], failure));
     return reasons;
   };
   while (!kept.empty()) {
-    const auto worst = std::ranges::max_element(kept, {}, [&](size_t w) { return broken_links(w).size(); });
+    const auto worst =
+        std::ranges::max_element(kept, {}, [&](size_t w) { return broken_links(w).size(); });
     const std::vector<std::string> reasons = broken_links(*worst);
     if (reasons.empty()) break;
     absences.push_back(reasons[0]);
@@ -51,14 +53,16 @@ Roster survey_workers(Membership& membership, bool measure, bool all_or_none) {
   const size_t lost = roster.absences.size();
   const std::vector<size_t> kept = connected_workers(answers, addresses, roster.absences);
   if (all_or_none && kept.size() < members.size()) {
-    for (const std::string& address : addresses) membership.member(address);  // A loss explains it better.
-    throw InputError("{}", roster.absences[lost]);
+    for (const std::string& address : addresses)
+      membership.member(address);  // A loss explains it better.
+    throw BrokenLink("{}", roster.absences[lost]);
   }
   ClusterProfile& profile = roster.profile;
   for (const size_t worker : kept) {
     profile.addresses.push_back(addresses[worker]);
     profile.workers.push_back(answers[worker].profile);
-    profile.launcher_links.push_back(measure ? membership.measure_link(members[worker]) : LinkProfile());
+    profile.launcher_links.push_back(measure ? membership.measure_link(members[worker])
+                                             : LinkProfile());
     std::vector<LinkProfile>& links = profile.links.emplace_back();
     for (const size_t other : kept)
       links.push_back(answers[std::min(worker, other)].links[std::max(worker, other)]);
