@@ -130,7 +130,8 @@ class Cutter::Search {
     for (size_t end = 1; end < places_.size(); ++end) {
       const Edge& out = edges[end];
       Cell& cell = row[end];
-      for (size_t first = end; first-- > 0 && tables.reach[places_[first]] >= places_[end];) {
+      for (size_t first = end; first-- > 0;) {
+        if (tables.reach[places_[first]] < places_[end]) break;
         const Edge& in = edges[first];
         const double own_work = out.work_before - in.work_before;
         const double work = own_work + tables.pinned_seconds;

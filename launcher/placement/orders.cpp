@@ -31,7 +31,8 @@ std::vector<double> character_of(const Team& order, const ClusterProfile& cluste
 }
 
 Team by_speed(Team team, const Cutter& cutter) {
-  std::ranges::stable_sort(team, {}, [&](int32_t worker) { return cutter.seconds_alone(worker); });
+  std::ranges::sort(
+      team, {}, [&](int32_t worker) { return std::pair(cutter.seconds_alone(worker), worker); });
   return team;
 }
 
@@ -64,8 +65,9 @@ std::vector<Team> orders_to_try(const Team& team, const ClusterProfile& cluster,
   }
   add(by_speed(team, cutter));
   add(along_best_links(team, cluster, cutter));
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](int32_t worker) { return usable_bytes(cluster.workers[worker]); });
+  std::ranges::sort(order, {}, [&](int32_t worker) {
+    return std::pair(-usable_bytes(cluster.workers[worker]), worker);
+  });
   add(order);
   // The largest weights are often at the two ends: an embedding, and the product that undoes it.
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());

@@ -14,7 +14,7 @@ using Goal = Placement::Goal;
 // A further replica may take so many times as long for a request as the quickest.
 constexpr double kMostDelayForLatency = 1.05;
 constexpr double kMostDelayForThroughput = 10;
-// What a pipeline must gain over whole copies, which depend on fewer links and lose less in a failure.
+// What a pipeline must gain over whole copies, which depend on fewer links and workers.
 constexpr double kLeastPipelineGain = 1.05;
 
 void append(Arrangements& to, Arrangements more) {
@@ -40,7 +40,8 @@ Arrangements pipelines_for(Planner& planner, const Team& team, Goal goal) {
 std::optional<Arrangement> quickest_of(Arrangements plain, Arrangements pipelines) {
   std::optional<Arrangement> best = best_of(std::move(plain), Goal::kLatency);
   std::optional<Arrangement> pipeline = best_of(std::move(pipelines), Goal::kLatency);
-  const bool gains = !best || (pipeline && pipeline->forecast.latency * kLeastPipelineGain < best->forecast.latency);
+  const bool gains = !best || (pipeline && pipeline->forecast.latency * kLeastPipelineGain <
+                                               best->forecast.latency);
   return gains ? pipeline : best;
 }
 
@@ -91,8 +92,9 @@ Arrangements most_replicas(Planner& planner, const Pool& pool, Goal goal) {
 // Puts the quickest first, and leaves out those that are too slow or that the launcher cannot feed.
 Arrangements worth_running(Arrangements replicas, double most_delay,
                            const ClusterProfile& cluster) {
-  std::ranges::stable_sort(replicas, {},
-                           [](const Arrangement& replica) { return replica.forecast.latency; });
+  std::ranges::sort(replicas, {}, [](const Arrangement& replica) {
+    return std::pair(replica.forecast.latency, replica.team.front());
+  });
   Arrangements kept;
   for (Arrangement& replica : replicas) {
     if (!kept.empty() && replica.forecast.latency > kept.front().forecast.latency * most_delay)

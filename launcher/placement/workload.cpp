@@ -193,7 +193,7 @@ class WorkloadBuilder {
   // The readers are on one side of the maker, the farthest first. A value crosses a cut as often as
   // the busiest reader beyond it needs.
   template <class Iterator>
-  void add_crossings(const Workload::Flow& flow, Iterator reader, Iterator end) {
+  void add_crossings(const Workload::Flow& flow, Iterator reader, const Iterator& end) {
     for (double counted = 0; reader != end; ++reader) {
       const double more = std::max(workload_.deliveries(flow, *reader) - counted, 0.0);
       const auto [first, last] = std::minmax(flow.maker, *reader);

@@ -41,7 +41,8 @@ std::string layers(int rows, const std::vector<int>& widths) {
   std::string nodes;
   std::string last = "x";
   for (size_t i = 1; i < widths.size(); ++i) {
-    const std::string name = widths.size() <= 16 ? std::string(1, 'a' + i - 1) : fmt::format("n{}", i);
+    const std::string name =
+        widths.size() <= 16 ? std::string(1, 'a' + i - 1) : fmt::format("n{}", i);
     weights += fmt::format(", float[{},{}] w{}", widths[i - 1], widths[i], i);
     nodes += fmt::format("{} = MatMul({}, w{})\n", name, last, i);
     last = name;
@@ -154,8 +155,9 @@ TEST(Partition, PipelinesOverEveryWorkerForTheBestThroughput) {
       {"by speed", equal_layers(4), cluster_of({{1}, {3}}), kPipelined, "0: a > 1: b c d"},
       {"noise moves no cut", equal_layers(14), cluster_of({{1.2}, {1}}), kPipelined,
        "0: a b c d e f g > 1: h i j k l m n"},
-      {"coarse nodes, where even shares mislead", layers(512, {512, 512, 512, 512, 2048, 128, 2048}),
-       cluster_of({{}, {}, {}}), kPipelined, "0: a b c > 1: d > 2: e f"},
+      {"coarse nodes, where even shares mislead",
+       layers(512, {512, 512, 512, 512, 2048, 128, 2048}), cluster_of({{}, {}, {}}), kPipelined,
+       "0: a b c > 1: d > 2: e f"},
       {"a fast link leaves the cut in the middle",
        layers(128, {64, 2048, 2048, 2048, 2048, 2048, 2048, 64, 2048, 2048, 2048, 2048, 64}),
        cluster_of({{}, {}}), kPipelined, "0: a b c d e > 1: f g h i j k l"},
@@ -188,8 +190,8 @@ TEST(Partition, ChoosesWhatServesTheGoal) {
       {"a tie gives replicas", equal_layers(2), cluster_of({{2}, {1}, {2}}), kForLatency,
        "0: a b | 2: a b"},
       {"the launcher's link counts", equal_layers(2), far_and_fast, kForLatency, "1: a b"},
-      {"no pipeline for a small gain", equal_layers(4), cluster_of({{1.03, 80}, {1}}),
-       kForLatency, "1: a b c d"},
+      {"no pipeline for a small gain", equal_layers(4), cluster_of({{1.03, 80}, {1}}), kForLatency,
+       "1: a b c d"},
       {"two fast ones beat a slow one that fits", equal_layers(4),
        cluster_of({{0.25}, small, small}), kForLatency, "1: a b > 2: c d"},
       {"no more workers than memory needs", equal_layers(4), cluster_of({small, small, small}),
@@ -231,7 +233,8 @@ TEST(Partition, CutsALoopsBodyAndLeavesItsStateInPlace) {
   const Wiring wiring = wire(*replica.plan);
   for (WorkerId member : {0, 1}) {
     double bytes = 0;
-    for (const auto& weight : weights_of(*replica.plan, wiring, member)) bytes += weight->byte_size();
+    for (const auto& weight : weights_of(*replica.plan, wiring, member))
+      bytes += weight->byte_size();
     EXPECT_GE(bytes, kMebibyte);
     EXPECT_NEAR(replica.loads[member].weight_bytes, bytes, 64);
     // The state goes once, to be summed.
@@ -267,7 +270,8 @@ TEST(Partition, CountsASharedWeightOnceOnEachWorkerThatNeedsIt) {
 TEST(Partition, SpreadsALargeModelEvenlyOverSmallWorkers) {
   const Program program = with_hollow_weights(layers(1, std::vector(49, 2896)));
   for (const Placement& placement : {kForLatency, kForThroughput, kPipelined}) {
-    const Layout layout = layout_for(program, cluster_of(std::vector<Machine>(4, {1, 512})), placement);
+    const Layout layout =
+        layout_for(program, cluster_of(std::vector<Machine>(4, {1, 512})), placement);
     ASSERT_EQ(layout.replicas.size(), 1);
     ASSERT_EQ(layout.replicas[0].loads.size(), 4);
     for (const WorkerLoad& load : layout.replicas[0].loads) {
@@ -338,8 +342,8 @@ TEST(Partition, FollowsAPinnedNodeIntoWhatItWasFusedWith) {
   const Program fused = analyse(imported).program;
   ASSERT_EQ(fused.functions[0].nodes.size(), 3);
   for (const char* name : {"a", "b", "c"}) {
-    const Layout layout = layout_for(fused, cluster_of({{}, {}}),
-                                     {.pins = {{"*", "0"}, {name, "1"}}}, &imported);
+    const Layout layout =
+        layout_for(fused, cluster_of({{}, {}}), {.pins = {{"*", "0"}, {name, "1"}}}, &imported);
     std::vector<int32_t> workers;
     for (WorkerId member : layout.replicas[0].plan->functions[0].workers)
       workers.push_back(layout.replicas[0].members[member]);
