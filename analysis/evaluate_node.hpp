@@ -10,16 +10,16 @@ namespace troupe::core {
 class NodeEvaluator {
  public:
   // Throws where the node is certain to fail. An unsupported operator's outputs are kAny.
-  Facts evaluate(const Node& node, const Facts& variables);
+  Facts evaluate(const Node& given, const Facts& variables);
 
  private:
   // Folding stops for good once it has made this much.
   int64_t bytes_left_ = int64_t{256} << 20;
 };
 
-// The node's operation with what the facts add to it: the type and shape that a loop's scan output
-// has after no trips.
-Operation refined_operation(const Node& node, const Facts& variables);
+// Tells a troupe.Stack the type and shape that its loop's scan output has after no trips, and drops
+// the inputs that this does not need.
+void refine_stack(Node& node, const Facts& variables);
 
 const Fact& fact_of(const Facts& variables, VariableId id);
 

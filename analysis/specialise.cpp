@@ -65,8 +65,7 @@ class Specialiser {
     const size_t end = context.stop ? context.stop->node + 1 : source.nodes.size();
     for (size_t position = 0; position < end; ++position) {
       Node& node = function.nodes.emplace_back(source.nodes[position]);
-      if (node.operation.is_own("Stack"))
-        node.operation = refined_operation(node, context.variables);
+      if (node.operation.is_own("Stack")) refine_stack(node, context.variables);
       node.inputs = reads(std::move(node.inputs));
       if (const auto call = context.calls.find(position); call != context.calls.end()) {
         node.call = call->second.kind;

@@ -1,45 +1,12 @@
 #include "compute/ops/arguments.hpp"
 
 #include <algorithm>
-#include <climits>
 #include <numeric>
 
 #include "base/numbers.hpp"
-#include "base/type_dispatch.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
-
-void require_one_type(const Fact& a, const Fact& b) {
-  if (a.type != b.type) throw ModelError("element types {} and {} differ", a.type, b.type);
-}
-
-void require_number(const Fact& fact) {
-  if (!is_float(fact.type) && (!is_integer(fact.type) || bits_of(fact.type) < CHAR_BIT))
-    refuse_type(fact.type);
-}
-
-void require_sequence(const Fact& fact) {
-  if (!fact.is_sequence()) throw ModelError("expected a sequence, got {}", fact);
-}
-
-void require_tensor(const Fact& fact) {
-  if (!fact.is_tensor()) throw ModelError("expected a tensor, got {}", fact);
-}
-
-void require_indices(const Fact& fact, std::string_view name) {
-  if (!fact.is_tensor() || (fact.type != kInt64 && fact.type != kInt32))
-    throw ModelError("{} must be int64 or int32, not {}", name, fact);
-}
-
-void require_one_element(const Fact& fact, std::string_view name) {
-  if (differ(fact.shape.element_count(), 1))
-    throw ModelError("{} must have one element, not the shape {}", name, fact.shape);
-}
-
-void require_rank(const Fact& fact, std::string_view name, int64_t rank) {
-  if (fact.shape.has_rank() && fact.shape.rank() != rank)
-    throw ModelError("{} must have rank {}, not the shape {}", name, rank, fact.shape);
-}
 
 Dim only_element(const Fact& fact) {
   if (fact.value) return to_integer(fact.value.aligned());

@@ -8,17 +8,8 @@
 
 #include "compute/op.hpp"
 
-// Reading and checking the inputs that say which axes, sizes or positions an operator works on.
+// Reading the inputs that say which axes, sizes or positions an operator works on.
 namespace troupe::core {
-
-// These throw where the fact is certainly otherwise.
-void require_one_type(const Fact& a, const Fact& b);
-void require_number(const Fact& fact);  // any float, or an integer of a byte or more
-void require_sequence(const Fact& fact);
-void require_tensor(const Fact& fact);
-void require_indices(const Fact& fact, std::string_view name);  // int64 or int32
-void require_one_element(const Fact& fact, std::string_view name);
-void require_rank(const Fact& fact, std::string_view name, int64_t rank);
 
 // What is known of the element of a tensor that has one. A float is truncated.
 Dim only_element(const Fact& fact);

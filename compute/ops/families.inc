@@ -1,6 +1,7 @@
 // One line for each file under ops/: TROUPE_OPS(x) calls its add_x_ops(OpTable&).
 TROUPE_OPS(closure)
 TROUPE_OPS(fail)
+TROUPE_OPS(doubt)
 TROUPE_OPS(sizes)
 TROUPE_OPS(matmul)
 TROUPE_OPS(linear)

@@ -24,7 +24,7 @@ void expect_body_outputs(const Body& body, size_t least) {
                      body.graph.outputs.size());
 }
 
-// What the body declares matters only after zero trips, when there is no item to look at.
+// What the body declares matters only after zero trips, and where analysis knows no better.
 Operation stacking(const Fact& item, int64_t axis = 0, bool reverse = false) {
   Operation stack = Operation::own("Stack", {{"axis", axis}, {"reverse", int64_t{reverse}}});
   if (!item.is_tensor()) return stack;

@@ -1,5 +1,7 @@
 #include "graph/onnx/loop_builder.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 
 namespace troupe::core::onnx {
@@ -19,13 +21,25 @@ Operands define_like(FunctionBuilder& function, const Origin& origin, size_t cou
 FunctionId build_finish(const FunctionBuilder& caller, const Origin& origin, const Loop& loop) {
   FunctionBuilder finish = caller.another("the end of " + loop.scope);
   const Operands state = define_like(finish, origin, loop.carried.size() + loop.endings.size());
-  Operands results = state;
+  finish.finish(state, state);
+  return finish.id();
+}
+
+// Sequences end after the call, where analysis has joined those of no trips with those of some.
+// An ending also gets what the loop was given, whose sizes its items' sizes may be.
+Operands add_endings(FunctionBuilder& caller, const Origin& origin, const Loop& loop,
+                     Operands results, Operands given) {
+  constexpr size_t kMostSizeSources = 64;
+  std::erase_if(given,
+                [](const Operand& operand) { return !is_given(operand) || operand->weight; });
+  given.resize(std::min(given.size(), kMostSizeSources));
   for (size_t i = loop.carried.size(); const std::optional<Operation>& ending : loop.endings) {
-    if (ending) results[i] = finish.apply(origin, *ending, {state[i]});
+    const std::string name = i < origin.outputs.size() ? origin.outputs[i] : "";
+    if (ending)
+      results[i] = caller.add_node({origin.name, *ending, {name}}, joined({results[i]}, given))[0];
     ++i;
   }
-  finish.finish(state, results);
-  return finish.id();
+  return results;
 }
 
 Operand true_operand(const Shape& shape) {
@@ -93,7 +107,9 @@ Operands add_loop(FunctionBuilder& caller, const Origin& origin, const Loop& loo
   if (loop.condition && body.uses(before.condition))
     carry(before.condition, loop.condition, condition);
   const Operand again = goes_on(body, origin, counted, loop.limit, is_tested ? condition : nullptr);
-  const Operand starts = goes_on(caller, origin, zero, loop.limit, loop.condition);
+  Operand starts = goes_on(caller, origin, zero, loop.limit, loop.condition);
+  if (starts && std::ranges::any_of(loop.endings, [](const auto& end) { return end.has_value(); }))
+    starts = caller.apply(origin, Operation::own("Doubt"), {starts});
 
   const Operands captures = body.captures();
   const FunctionId finish = starts ? build_finish(caller, origin, loop) : -1;
@@ -104,7 +120,8 @@ Operands add_loop(FunctionBuilder& caller, const Origin& origin, const Loop& loo
     return function.add_call(origin, choice, callees, state_count);
   };
   body.finish(parameters, add_choice(body, again, next, next_state));
-  return add_choice(caller, starts, first, first_state);
+  return add_endings(caller, origin, loop, add_choice(caller, starts, first, first_state),
+                     joined(loop.carried, captures));
 }
 
 }  // namespace troupe::core::onnx

@@ -22,7 +22,10 @@ TEST(Reduce, InfersShapes) {
 
 TEST(Reduce, Computes) {
   expect_computed({
-      {"axes apart", "ReduceL1 keepdims=0", {"i32[2,2,2]{1,-2,3,4,5,6,-7,8}", "i64[2]{0,2}"}, "i32[2]{14,22}"},
+      {"axes apart",
+       "ReduceL1 keepdims=0",
+       {"i32[2,2,2]{1,-2,3,4,5,6,-7,8}", "i64[2]{0,2}"},
+       "i32[2]{14,22}"},
       {"no axes", "ReduceSumSquare noop_with_empty_axes=1", {"f32[2]{-2,3}"}, "f32[2]{4,9}"},
       {"scalar", "ReduceL2", {"f32[]{-2}"}, "f32[]{2}"},
       {"NaN", "ReduceMin", {"f32[3]{1,nan,0}"}, "f32[1]{nan}"},
@@ -30,13 +33,19 @@ TEST(Reduce, Computes) {
       {"empty", "ReduceMin", {"bool[0]{}"}, "bool[1]{1}"},
       {"empty", "ReduceMean", {"i32[0]{}"}, "i32[1]{0}"},
       {"empty", "ReduceLogSumExp", {"f32[0]{}"}, "f32[1]{-inf}"},
-      {"large", "ReduceLogSumExp", {"f32[2,2]{1000,1000,-inf,-inf}", "i64[1]{1}"}, "f32[2,1]{1000.7,-inf}"},
+      {"large",
+       "ReduceLogSumExp",
+       {"f32[2,2]{1000,1000,-inf,-inf}", "i64[1]{1}"},
+       "f32[2,1]{1000.7,-inf}"},
       {"truncates", "ReduceMean", {"i64[2]{-1,-2}"}, "i64[1]{-1}"},
       {"first", "ArgMax keepdims=0", {"i8[3,2]{1,5,2,5,2,0}"}, "i64[2]{1,0}"},
       {"last", "ArgMin select_last_index=1", {"f32[3]{0,1,-0}"}, "i64[1]{2}"},
       {"NaN", "ArgMax", {"f32[3]{9,nan,nan}"}, "i64[1]{1}"},
       {"flattened", "Hardmax-11", {"f32[1,2,2]{1,2,4,3}"}, "f32[1,2,2]{0,0,1,0}"},
-      {"backwards", "CumSum exclusive=1 reverse=1", {"i32[3,2]{1,2,3,4,5,6}", "i64[]{0}"}, "i32[3,2]{8,10,5,6,0,0}"},
+      {"backwards",
+       "CumSum exclusive=1 reverse=1",
+       {"i32[3,2]{1,2,3,4,5,6}", "i64[]{0}"},
+       "i32[3,2]{8,10,5,6,0,0}"},
       {"product", "CumProd exclusive=1", {"f32[3]{2,3,4}", "i32[]{-1}"}, "f32[3]{1,2,6}"},
       {"axis", "CumSum", {"f32[1]{2}", "i32[]{1}"}, "axis 1 is out of range for rank 1"},
   });

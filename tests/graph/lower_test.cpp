@@ -69,7 +69,7 @@ TEST(Lower, EndsATripInATailCall) {
   EXPECT_EQ(body.name, "loop \"count\"");
   EXPECT_TRUE(body.ends_in_tail_call());
   EXPECT_EQ(body.nodes.back().arms.at(0).function, 1);
-  const Operation& stack = program.functions.at(2).nodes.at(0).operation;
+  const Operation& stack = program.functions.at(0).nodes.back().operation;
   EXPECT_EQ(stack.integer("type"), static_cast<int64_t>(kFloat32));
   EXPECT_THAT(stack.integers("shape"), testing::ElementsAre(2, -1));
 }

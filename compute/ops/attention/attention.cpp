@@ -1,11 +1,12 @@
 #include <cmath>
 #include <limits>
 
+#include "base/type_dispatch.hpp"
 #include "compute/kernels/convert.hpp"
 #include "compute/kernels/strided.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/attention/head_shape.hpp"
-#include "compute/ops/float_inputs.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {
@@ -46,7 +47,7 @@ class Attention final : public Op {
   }
 
   Facts infer(InputFacts in) const override {
-    expect_float_inputs(in, {kKey, kPastKey});
+    require_float_inputs(in, {kKey, kPastKey});
     if (!is_float(in[kValue].type)) refuse_type(in[kValue].type);
     if (in.has(kPastKey) != in.has(kPastValue))
       throw ModelError("past_key and past_value go together");

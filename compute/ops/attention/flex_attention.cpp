@@ -1,8 +1,7 @@
 // Without the graphs that modify its scores, FlexAttention is Attention.
 
 #include "compute/kernel.hpp"
-#include "compute/ops/float_inputs.hpp"
-#include "compute/ops/signature.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {
@@ -16,8 +15,8 @@ class FlexAttention final : public Op {
   }
 
   Facts infer(InputFacts in) const override {
-    expect_float_inputs(in, {1, 2});
-    for (size_t i = 0; i < in.size(); ++i) signature::sizes_of(in[i], "an input", 4);
+    require_float_inputs(in, {1, 2});
+    for (size_t i = 0; i < in.size(); ++i) require_rank(in[i], "an input", 4);
     return attention_.infer(in);
   }
 

@@ -1,6 +1,6 @@
 #include "compute/op_table.hpp"
 #include "compute/ops/attention/head_shape.hpp"
-#include "compute/ops/float_inputs.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {
@@ -23,7 +23,7 @@ class FusedAttention final : public Op {
   }
 
   Facts infer(InputFacts in) const override {
-    expect_float_inputs(in, {1, 2, 3});
+    require_float_inputs(in, {1, 2, 3});
     int64_t rank = 0;
     for (size_t i = 0; i < in.size(); ++i) {
       if (!in.has(i)) continue;

@@ -1,11 +1,12 @@
 #include <algorithm>
 
+#include "base/type_dispatch.hpp"
 #include "compute/kernels/lanes.hpp"
 #include "compute/kernels/rows.hpp"
 #include "compute/kernels/walk.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/attention/head_shape.hpp"
-#include "compute/ops/float_inputs.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -13,7 +14,8 @@ namespace {
 
 // As RowLoops::rotate_halves, with the angles of consecutive pairs `step` apart.
 template <class T>
-void rotate_neighbours(const T* from, int64_t pairs, Angles<T> first, Angles<T> second, int64_t step, T* to) {
+void rotate_neighbours(const T* from, int64_t pairs, Angles<T> first, Angles<T> second,
+                       int64_t step, T* to) {
   for (int64_t i = 0; i < pairs; ++i) {
     const T x = from[2 * i];
     const T y = from[2 * i + 1];
@@ -32,7 +34,7 @@ class RotaryEmbedding final : public Op {
   }
 
   Facts infer(InputFacts in) const override {
-    expect_float_inputs(in, {1, 2});
+    require_float_inputs(in, {1, 2});
     const HeadShape x = HeadShape::of("X", in[0].shape, heads_);
     const Dim rotated = rotated_ == 0 ? x.size : rotated_;
     if ((x.size - rotated).is_negative() || (rotated.is_constant() && rotated.constant() % 2 != 0))
@@ -96,16 +98,17 @@ class RotaryEmbedding final : public Op {
   bool interleaved_;
 };
 
-// RotatePairs(x, cosines, sines) = x * cosines + turned * sines, where `turned` has (-b, a) for each
-// pair (a, b) of x. It broadcasts on all axes but the last. x may have a Transpose absorbed.
+// RotatePairs(x, cosines, sines) = x * cosines + turned * sines, where `turned` has (-b, a) for
+// each pair (a, b) of x. It broadcasts on all axes but the last. x may have a Transpose absorbed.
 class RotatePairs final : public Op {
  public:
-  explicit RotatePairs(const Operation& operation) : order_(operation, "perm"), interleaved_(operation.flag("interleaved")) {
+  explicit RotatePairs(const Operation& operation)
+      : order_(operation, "perm"), interleaved_(operation.flag("interleaved")) {
     if (!order_.keeps_last_axis()) throw ModelError("perm moves the last axis");
   }
 
   Facts infer(InputFacts in) const override {
-    expect_float_inputs(in, {1, 2});
+    require_float_inputs(in, {1, 2});
     const SymbolicShape shape =
         broadcast(order_.of(in[0].shape), broadcast(in[1].shape, in[2].shape));
     for (size_t i = 0; shape.has_rank() && i < in.size(); ++i) {
@@ -133,12 +136,14 @@ class RotatePairs final : public Op {
         for (int64_t i = 0; i < count; ++i) {
           const Angles<T> first = {in[1].data<T>() + at[1] + i * steps[1],
                                    in[2].data<T>() + at[2] + i * steps[2]};
-const int64_t apart = interleaved_ ? 1 : half;
-const Angles<T> second = {first.cosines + apart, first.sines + apart};
-const T* from = in[0].data<T>() + at[0] + i * steps[0];
-T* to = out[0].mutable_data<T>() + (position + i) * 2 * half;
-if (interleaved_) rotate_neighbours(from, half, first, second, 2, to);
-else loops.rotate_halves(from, half, first, second, to);
+          const int64_t apart = interleaved_ ? 1 : half;
+          const Angles<T> second = {first.cosines + apart, first.sines + apart};
+          const T* from = in[0].data<T>() + at[0] + i * steps[0];
+          T* to = out[0].mutable_data<T>() + (position + i) * 2 * half;
+          if (interleaved_)
+            rotate_neighbours(from, half, first, second, 2, to);
+          else
+            loops.rotate_halves(from, half, first, second, to);
         }
       });
     });

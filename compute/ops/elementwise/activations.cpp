@@ -6,7 +6,7 @@
 
 #include "base/type_dispatch.hpp"
 #include "compute/kernels/arithmetic.hpp"
-#include "compute/ops/arguments.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/elementwise/elementwise.hpp"
 
 namespace troupe::core {

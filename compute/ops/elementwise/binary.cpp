@@ -113,7 +113,11 @@ class VariadicMean final : public Variadic {
 }  // namespace
 
 void add_binary_ops(OpTable& table) {
-  const OpSpec binary = elementwise_spec(2);
+  const auto noted = [](OpSpec spec, const char* note) {
+    spec.note = note;
+    return spec;
+  };
+  const OpSpec binary = noted(elementwise_spec(2), "Integers wrap on overflow.");
   const LoopsByType sums = wrapping_rows(arithmetic::add);
   const ElementRule quotient = {
       .loops = plain_rows<Element, Element>(NumberTypes(), truncating_quotient),
@@ -127,20 +131,24 @@ void add_binary_ops(OpTable& table) {
   table.add<Elementwise>("Mul", binary,
                          ElementRule{.loops = wrapping_rows(arithmetic::multiply),
                                      .on_sizes = [](const Dim& a, const Dim& b) { return a * b; }});
-  table.add<Elementwise>("Div", binary, quotient);
-  table.add<Elementwise>("Mod", elementwise_spec(2, 10), &mod_rule);
+  table.add<Elementwise>(
+      "Div", noted(binary, "Integers round towards zero, and dividing one by zero is an error."),
+      quotient);
+  table.add<Elementwise>(
+      "Mod", noted(elementwise_spec(2, 10), "An integer divisor of zero is an error."), &mod_rule);
 
   const OpSpec variadic = {.inputs = {1, OpSpec::kMany}, .traits = kWidens | kInPlace};
+  const OpSpec extreme = noted(variadic, "NaN in any input gives NaN.");
   ElementRule float_sum = {.float_row = "Add"};
   float_sum.loops[kFloat64] = sums[kFloat64];
   table.add<Variadic>("Sum", variadic, ElementRule{.loops = sums, .float_row = "Add"});
   table.add<VariadicMean>("Mean", variadic, float_sum, quotient);
   table.add<Variadic>(
-      "Max", variadic,
+      "Max", extreme,
       ElementRule{.loops = numeric_rows<Element, Element>(arithmetic::maximum),
                   .on_sizes = [](const Dim& a, const Dim& b) { return max(a, b); }});
   table.add<Variadic>(
-      "Min", variadic,
+      "Min", extreme,
       ElementRule{.loops = numeric_rows<Element, Element>(arithmetic::minimum),
                   .on_sizes = [](const Dim& a, const Dim& b) { return min(a, b); }});
 }

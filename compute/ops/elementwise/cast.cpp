@@ -68,10 +68,11 @@ class BitCast final : public Op {
 }  // namespace
 
 void add_cast_ops(OpTable& table) {
-  table.add<Cast>("Cast",
-                  {.traits = kInPlace,
-                   .note = "NaN becomes the integer 0. A float beyond the range of int32 or "
-                           "int64 saturates. Text that is no number is an error."});
+  table.add<Cast>(
+      "Cast",
+      {.traits = kInPlace,
+       .note = "NaN becomes the integer 0. A float beyond the range of int32 or "
+               "int64 saturates; narrower integers wrap. Text that is no number is an error."});
   table.add<Cast>("CastLike", {.since = 15, .inputs = {2, 2}, .traits = kInPlace});
   table.add<BitCast>("BitCast", {.since = 26, .traits = kInPlace});
 }

@@ -1,7 +1,7 @@
 #include "compute/ops/elementwise/elementwise.hpp"
 
 #include "base/type_dispatch.hpp"
-#include "compute/ops/arguments.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/symbolic_elements.hpp"
 
 namespace troupe::core {

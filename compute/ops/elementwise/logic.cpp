@@ -3,7 +3,7 @@
 #include <climits>
 
 #include "base/type_dispatch.hpp"
-#include "compute/ops/arguments.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/elementwise/elementwise.hpp"
 #include "compute/ops/symbolic_elements.hpp"
 
@@ -31,8 +31,10 @@ ElementRule shift_rule(Function function) {
 ElementRule bit_shift_rule(const Operation& operation) {
   if (!operation.has("direction")) throw ModelError("attribute direction is missing");
   if (operation.choice("direction", {"LEFT", "RIGHT"}) == 0)
-    return shift_rule([]<class T>(T x, T by) -> T { return by < sizeof(T) * CHAR_BIT ? x << by : 0; });
-  return shift_rule([]<class T>(T x, T by) -> T { return by < sizeof(T) * CHAR_BIT ? x >> by : 0; });
+    return shift_rule(
+        []<class T>(T x, T by) -> T { return by < sizeof(T) * CHAR_BIT ? x << by : 0; });
+  return shift_rule(
+      []<class T>(T x, T by) -> T { return by < sizeof(T) * CHAR_BIT ? x >> by : 0; });
 }
 
 class Where final : public Op {
@@ -58,7 +60,9 @@ class Where final : public Op {
   }
 
   void run(Inputs in, Outputs out) const override {
-    constexpr auto choose = []<class T>(uint8_t condition, T a, T b) { return condition ? a : b; };
+    constexpr auto choose = []<class T>(uint8_t condition, const T& a, const T& b) {
+      return condition ? a : b;
+    };
     const Tensor* operands[] = {&in[0], &in[1], &in[2]};
     with_storage_type(out[0].type(), [&]<class T>() {
       if constexpr (std::is_integral_v<T>)
@@ -77,9 +81,11 @@ void add_logic_ops(OpTable& table) {
     table.add<Elementwise>(name, elementwise_spec(inputs, since), rule);
   };
   add("Not", 1, 1, truth_rule<Byte>([](Byte a) -> Byte { return a == 0; }));
-  add("And", 2, 1, truth_rule<Byte, Byte>([](Byte a, Byte b) -> Byte { return std::min(a, b) != 0; }));
+  add("And", 2, 1,
+      truth_rule<Byte, Byte>([](Byte a, Byte b) -> Byte { return std::min(a, b) != 0; }));
   add("Or", 2, 1, truth_rule<Byte, Byte>([](Byte a, Byte b) -> Byte { return (a | b) != 0; }));
-  add("Xor", 2, 1, truth_rule<Byte, Byte>([](Byte a, Byte b) -> Byte { return (a == 0) != (b == 0); }));
+  add("Xor", 2, 1,
+      truth_rule<Byte, Byte>([](Byte a, Byte b) -> Byte { return (a == 0) != (b == 0); }));
 
   add("BitwiseNot", 1, 18,
       ElementRule{.loops = signless_rows<Element>([]<class T>(T a) -> T { return ~a; })});

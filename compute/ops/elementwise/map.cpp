@@ -64,7 +64,8 @@ class Map final : public Op {
         if (value >= input_count_) last_reader[value - input_count_] = step;
     std::vector<size_t> busy_until(steps_.size(), 0);
     for (size_t step = 0; step < steps_.size(); ++step) {
-      const auto free = std::ranges::find_if(busy_until, [&](size_t until) { return until <= step; });
+      const auto free =
+          std::ranges::find_if(busy_until, [&](size_t until) { return until <= step; });
       *free = last_reader[step];
       blocks_.push_back(free - busy_until.begin());
     }

@@ -8,6 +8,7 @@
 #include "compute/kernels/convert.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/arguments.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {

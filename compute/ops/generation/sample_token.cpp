@@ -10,6 +10,7 @@
 #include "compute/kernels/rows.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/arguments.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/random/draws.hpp"
 
 namespace troupe::core {

@@ -4,7 +4,7 @@
 #include "base/numbers.hpp"
 #include "base/type_dispatch.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/signature.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -36,7 +36,7 @@ class Determinant final : public Op {
  public:
   Facts infer(InputFacts in) const override {
     const Fact& x = in[0];
-    signature::expect_float(x, "X");
+    require_float(x, "X");
     if (!x.shape.has_rank()) return {{x.type}};
     if (x.shape.rank() < 2 || differ(x.shape[-1], x.shape[-2]))
       throw ModelError("X {} does not end in square matrices", x.shape);

@@ -7,9 +7,9 @@
 #include "base/type_dispatch.hpp"
 #include "compute/kernels/convert.hpp"
 #include "compute/kernels/strided.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/composition.hpp"
 #include "compute/ops/linear_algebra/equation.hpp"
-#include "compute/ops/signature.hpp"
 
 namespace troupe::core {
 namespace {
@@ -169,7 +169,7 @@ class Einsum final : public Op {
   Facts infer(InputFacts in) const override {
     const ElementType type = in[0].type;
     if (!is_float(type)) with_integer_type(type, []<class>() {});
-    for (size_t i = 1; i < in.size(); ++i) signature::expect_type(in[i], "an operand", {type});
+    for (size_t i = 1; i < in.size(); ++i) require_type(in[i], "an operand", {type});
     const auto labelling = equation_.label(ranks_of(in));
     if (!labelling) return {{type}};
     const Dims sizes = label_sizes(in, *labelling);
@@ -219,7 +219,7 @@ class Einsum final : public Op {
     Dims sizes(Equation::kLabelCount, 1);
     for (size_t i = 0; i < in.size(); ++i) {
       const Labels& labels = labelling.inputs[i];
-      const Dims dims = signature::sizes_of(in[i], "an operand", std::ssize(labels));
+      const SymbolicShape dims = shape_of_rank(in[i], "an operand", std::ssize(labels));
       for (size_t axis = 0; axis < labels.size(); ++axis) {
         Dim& size = sizes[labels[axis]];
         if (differ(dims[axis], dims[labels.find(labels[axis])]))

@@ -1,8 +1,8 @@
 // NegativeLogLikelihoodLoss, and SoftmaxCrossEntropyLoss, which is that after LogSoftmax.
 
 #include "base/numbers.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/composition.hpp"
-#include "compute/ops/signature.hpp"
 
 namespace troupe::core {
 namespace {
@@ -20,16 +20,16 @@ class LikelihoodLoss final : public Op {
 
   Facts infer(InputFacts in) const override {
     const Fact& x = in[0];
-    signature::expect_float(x, "the input");
-    signature::expect_type(in[1], "the target", {kInt64, kInt32});
-    signature::expect_type(in[2], "the weight", {x.type});
+    require_float(x, "the input");
+    require_type(in[1], "the target", {kInt64, kInt32});
+    require_type(in[2], "the weight", {x.type});
     SymbolicShape samples = in[1].shape;
     if (x.shape.has_rank()) {
       if (x.shape.rank() < 2) throw ModelError("the input {} has no axis of classes", x.shape);
       Dims dims = x.shape.dims();
       dims.erase(dims.begin() + 1);
-      signature::expect_shape(in[1], "the target", dims);
-      signature::expect_shape(in[2], "the weight", {x.shape[1]});
+      require_shape(in[1], "the target", dims);
+      require_shape(in[2], "the weight", {x.shape[1]});
       samples = dims;
     }
     Facts facts = {{x.type, reduction_ == Reduction::kNone ? samples : SymbolicShape::scalar()}};

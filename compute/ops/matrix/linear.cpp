@@ -4,11 +4,12 @@
 #include <array>
 
 #include "base/numbers.hpp"
+#include "base/type_dispatch.hpp"
 #include "compute/kernels/convert.hpp"
 #include "compute/kernels/gemm.hpp"
 #include "compute/kernels/strided.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/float_inputs.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -107,7 +108,7 @@ class Linear final : public Op {
         activation_(checked_activation(operation.integer("activation", 0))) {}
 
   Facts infer(InputFacts in) const override {
-    expect_type_of_first(in, {3});
+    require_type_of_first(in, {3});
     SymbolicShape shape = linear_shape(in[0], in[1], in[2], columns_);
     if (in.has(3)) shape = broadcast(shape, in[3].shape);
     if (shape.has_rank() && differ(shape[-1], columns_))

@@ -2,11 +2,12 @@
 #include <type_traits>
 
 #include "base/numbers.hpp"
+#include "base/type_dispatch.hpp"
 #include "compute/kernels/axis_order.hpp"
 #include "compute/kernels/gemm.hpp"
 #include "compute/kernels/strided.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/float_inputs.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -19,7 +20,7 @@ void with_product_type(ElementType type, const Body& body) {
 
 void expect_factors(InputFacts in) {
   if (!is_float(in[0].type)) with_product_type(in[0].type, []<class>() {});
-  expect_type_of_first(in, {1, 2});
+  require_type_of_first(in, {1, 2});
 }
 
 SymbolicShape batch_axes(const SymbolicShape& shape) {

@@ -3,7 +3,7 @@
 #include "base/numbers.hpp"
 #include "compute/kernels/indexing.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/arguments.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/movement/index_shapes.hpp"
 #include "compute/ops/symbolic_elements.hpp"
 

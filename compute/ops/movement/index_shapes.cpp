@@ -1,6 +1,6 @@
 #include "compute/ops/movement/index_shapes.hpp"
 
-#include "compute/ops/arguments.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 

@@ -6,6 +6,7 @@
 #include "compute/kernels/strided.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/arguments.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {

@@ -33,7 +33,8 @@ class Tile final : public Op {
   Facts infer(InputFacts in) const override {
     const Fact& x = in[0];
     std::optional<Dims> dims = nonnegative_sizes(in[1], "the list of repeats");
-    if (!dims) return {{x.type, x.shape.has_rank() ? SymbolicShape::of_rank(x.shape.rank()) : x.shape}};
+    if (!dims)
+      return {{x.type, x.shape.has_rank() ? SymbolicShape::of_rank(x.shape.rank()) : x.shape}};
     if (x.shape.has_rank() && x.shape.rank() != std::ssize(*dims))
       throw ModelError("there are {} repeats for the shape {}", dims->size(), x.shape);
     for (int64_t axis = 0; axis < std::ssize(*dims); ++axis)

@@ -4,7 +4,7 @@
 #include "compute/kernels/convert.hpp"
 #include "compute/kernels/indexing.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/arguments.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/movement/index_shapes.hpp"
 
 namespace troupe::core {

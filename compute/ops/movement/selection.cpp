@@ -6,7 +6,7 @@
 #include "compute/kernels/convert.hpp"
 #include "compute/kernels/indexing.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/arguments.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {

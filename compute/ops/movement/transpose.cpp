@@ -3,6 +3,7 @@
 #include "compute/kernels/strided.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/arguments.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/symbolic_elements.hpp"
 
 namespace troupe::core {

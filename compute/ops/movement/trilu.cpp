@@ -4,7 +4,7 @@
 #include "base/type_dispatch.hpp"
 #include "compute/kernels/strided.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/arguments.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {

@@ -1,9 +1,10 @@
 #include <cmath>
 
+#include "base/type_dispatch.hpp"
 #include "compute/kernels/lanes.hpp"
 #include "compute/kernels/rows.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/float_inputs.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {
@@ -16,7 +17,7 @@ class Softmax final : public Op {
         takes_logarithm_(takes_logarithm) {}
 
   Facts infer(InputFacts in) const override {
-    expect_float_inputs(in);
+    require_float_inputs(in);
     if (in[0].shape.has_rank()) normalize_axis(axis_, in[0].shape.rank());
     return {{in[0].type, in[0].shape}};
   }

@@ -3,12 +3,13 @@
 #include <cmath>
 
 #include "base/numbers.hpp"
+#include "base/type_dispatch.hpp"
 #include "compute/kernels/convert.hpp"
 #include "compute/kernels/lanes.hpp"
 #include "compute/kernels/rows.hpp"
 #include "compute/kernels/strided.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/float_inputs.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -42,7 +43,7 @@ class LayerNormalization final : public Op {
 
   Facts infer(InputFacts in) const override {
     const SymbolicShape& shape = in[0].shape;
-    expect_float_inputs(in);
+    require_float_inputs(in);
     if (!is_float(in[1].type)) refuse_type(in[1].type);
     for (size_t i = 1; i < in.size(); ++i)
       if (in.has(i) && !may_broadcast_to(in[i].shape, shape))
@@ -55,7 +56,7 @@ class LayerNormalization final : public Op {
       statistics.shape = dims;
     }
     if (centering_ == Centering::kOnZero) return {{in[1].type, shape}};
-    expect_type_of_first(in, {1, 2});
+    require_type_of_first(in, {1, 2});
     return {{in[0].type, shape}, statistics, statistics};
   }
 
@@ -112,7 +113,7 @@ class GroupNormalization final : public Op {
   }
 
   Facts infer(InputFacts in) const override {
-    expect_float_inputs(in, {1, 2});
+    require_float_inputs(in, {1, 2});
     const SymbolicShape& shape = in[0].shape;
     if (!shape.has_rank()) return {{in[0].type}};
     if (shape.rank() < 2) throw ModelError("X {} has no channel axis", shape);
@@ -164,7 +165,7 @@ class MeanVarianceNormalization final : public Op {
       : axes_(operation.has("axes") ? operation.integers("axes") : std::vector<int64_t>{0, 2, 3}) {}
 
   Facts infer(InputFacts in) const override {
-    expect_float_inputs(in);
+    require_float_inputs(in);
     if (in[0].shape.has_rank()) axes_for(in[0].shape.rank());
     return {{in[0].type, in[0].shape}};
   }
@@ -200,7 +201,7 @@ class LpNormalization final : public Op {
   }
 
   Facts infer(InputFacts in) const override {
-    expect_float_inputs(in);
+    require_float_inputs(in);
     if (in[0].shape.has_rank()) normalize_axis(axis_, in[0].shape.rank());
     return {{in[0].type, in[0].shape}};
   }

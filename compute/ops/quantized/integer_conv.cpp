@@ -9,9 +9,9 @@
 #include "compute/kernels/unfolding.hpp"
 #include "compute/kernels/window_rule.hpp"
 #include "compute/op_table.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/quantized/affine.hpp"
 #include "compute/ops/quantized/byte_operands.hpp"
-#include "compute/ops/signature.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -101,7 +101,7 @@ class IntegerConv final : public Op {
     const Dim count = filters.shape.has_rank() ? filters.shape[0] : Dim::unknown();
     check_operand(in, 0, at_.a_zero, 1);
     check_operand(in, at_.b, at_.b_zero, count);
-    signature::expect_type(in[kBias], "the bias", {kInt32});
+    require_type(in[kBias], "the bias", {kInt32});
     const SymbolicShape shape = rule_.output_shape(in[0].shape, filters.shape, in[kBias]);
     if (!at_.requantizes()) return {{kInt32, shape}};
     check_operand(in, at_.y_zero, at_.y_zero, 1);
@@ -143,11 +143,11 @@ class IntegerConv final : public Op {
       if (differ(given, 1) && differ(given, count))
         throw ModelError("a scale or zero point has {} elements, not 1 or {}", given, count);
     };
-    signature::expect_type(in[operand], "an operand", {kInt8, kUint8});
-    signature::expect_type(in[zero], "a zero point", {in[operand].type});
+    require_type(in[operand], "an operand", {kInt8, kUint8});
+    require_type(in[zero], "a zero point", {in[operand].type});
     check_count(in[zero]);
     if (!at_.requantizes()) return;
-    signature::expect_float(in[zero - 1], "a scale");
+    require_float(in[zero - 1], "a scale");
     check_count(in[zero - 1]);
   }
 

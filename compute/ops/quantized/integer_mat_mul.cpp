@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
+#include "compute/ops/checks.hpp"
 #include "compute/ops/composition.hpp"
 #include "compute/ops/quantized/affine.hpp"
 #include "compute/ops/quantized/byte_operands.hpp"
-#include "compute/ops/signature.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -36,8 +36,8 @@ void pack_byte_matrices(const Tensor& matrices, Tensor& packed) {
 class PackBytes final : public Op {
  public:
   Facts infer(InputFacts in) const override {
-    signature::expect_type(in[0], "the matrix", {kInt8, kUint8});
-    const Dims sizes = signature::sizes_of(in[0], "the matrix", 2);
+    require_type(in[0], "the matrix", {kInt8, kUint8});
+    const SymbolicShape sizes = shape_of_rank(in[0], "the matrix", 2);
     // It keeps its type, which says whether its zero point has to move.
     return {{in[0].type, packed_bytes_dims(sizes[0], sizes[1])}};
   }
@@ -117,7 +117,7 @@ class IntegerMatMul final : public Op {
     const Fact& a = in[0];
     const Fact& b = in[at_.b];
     const SymbolicShape right = packed_ ? SymbolicShape(*packed_) : b.shape;
-    if (packed_) signature::expect_shape(b, "packed B", packed_bytes_dims(right[0], right[1]));
+    if (packed_) require_shape(b, "packed B", packed_bytes_dims(right[0], right[1]));
     check_operand(in, 0, at_.a_zero, a.shape, -1);
     check_operand(in, at_.b, at_.b_zero, right, -2);
     const SymbolicShape shape = product_.infer({{kFloat32, a.shape}, {kFloat32, right}})[0].shape;
@@ -171,11 +171,11 @@ class IntegerMatMul final : public Op {
     const ElementType type = in[operand].type;
     const bool is_float8 = is_float(type) && bits_of(type) == 8;
     if (!is_float8 || !at_.requantizes() || packed_)
-      signature::expect_type(in[operand], "an operand", {kInt8, kUint8});
-    signature::expect_type(in[zero], "a zero point", {type});
+      require_type(in[operand], "an operand", {kInt8, kUint8});
+    require_type(in[zero], "a zero point", {type});
     check_parameter(in[zero], shape, depth_axis);
     if (!at_.requantizes()) return;
-    signature::expect_float(in[zero - 1], "a scale");
+    require_float(in[zero - 1], "a scale");
     check_parameter(in[zero - 1], shape, depth_axis);
   }
 

@@ -6,8 +6,8 @@
 #include "base/type_dispatch.hpp"
 #include "compute/kernels/quantize.hpp"
 #include "compute/op_table.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/quantized/affine.hpp"
-#include "compute/ops/signature.hpp"
 
 namespace troupe::core {
 namespace {
@@ -39,7 +39,7 @@ class LinearQuantization : public Op {
   void check_parameters(InputFacts in) const {
     const SymbolicShape& x = in[0].shape;
     const Fact& scale = in[1];
-    if (scale.type != kInt32) signature::expect_float(scale, "the scale");
+    if (scale.type != kInt32) require_float(scale, "the scale");
     const Dim count = scale.shape.element_count();
     if (differ(in[2].shape.element_count(), count))
       throw ModelError("the zero point {} does not match the scale {}", in[2].shape, scale.shape);
@@ -50,7 +50,7 @@ class LinearQuantization : public Op {
       expected = x.dims();
       expected[axis] = floor_div(x[axis] - 1, Dim(block_size_)) + 1;
     }
-    signature::expect_shape(scale, "the scale", expected);
+    require_shape(scale, "the scale", expected);
   }
 
   Quantization parameters(Inputs in) const { return {in[1], in[2], axis_, block_size_}; }
@@ -70,10 +70,10 @@ class QuantizeLinear final : public LinearQuantization {
         saturate_(operation.flag("saturate", true)) {}
 
   Facts infer(InputFacts in) const override {
-    if (in[0].type != kInt32) signature::expect_float(in[0], "x");
+    if (in[0].type != kInt32) require_float(in[0], "x");
     const ElementType type = output_type_.value_or(in.has(2) ? in[2].type : kUint8);
     expect_quantized_type(type);
-    signature::expect_type(in[2], "the zero point", {type});
+    require_type(in[2], "the zero point", {type});
     check_parameters(in);
     return {{type, in[0].shape}};
   }
@@ -96,10 +96,10 @@ class DequantizeLinear final : public LinearQuantization {
 
   Facts infer(InputFacts in) const override {
     if (in[0].type != kInt32) expect_quantized_type(in[0].type);
-    signature::expect_type(in[2], "the zero point", {in[0].type});
+    require_type(in[2], "the zero point", {in[0].type});
     check_parameters(in);
     const Fact y = {output_type_.value_or(in[1].type), in[0].shape};
-    signature::expect_type(y, "the output", {kFloat32, kFloat16, kBfloat16});
+    require_type(y, "the output", {kFloat32, kFloat16, kBfloat16});
     return {y};
   }
 
@@ -109,7 +109,7 @@ class DequantizeLinear final : public LinearQuantization {
 class DynamicQuantizeLinear final : public Op {
  public:
   Facts infer(InputFacts in) const override {
-    signature::expect_type(in[0], "x", {kFloat32});
+    require_type(in[0], "x", {kFloat32});
     return {{kUint8, in[0].shape},
             {kFloat32, SymbolicShape::scalar()},
             {kUint8, SymbolicShape::scalar()}};

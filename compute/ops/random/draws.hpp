@@ -38,8 +38,7 @@ class Seed {
  public:
   static constexpr const char* kNote =
       "With a `seed`, the result is the same on every run, loop step and worker. The numbers "
-      "differ "
-      "from those of other runtimes.";
+      "differ from those of other runtimes.";
 
   explicit Seed(const Operation& operation);
 

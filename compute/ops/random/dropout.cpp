@@ -4,8 +4,8 @@
 #include "base/type_dispatch.hpp"
 #include "compute/kernels/convert.hpp"
 #include "compute/op_table.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/random/draws.hpp"
-#include "compute/ops/signature.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -21,9 +21,9 @@ class Dropout final : public Op {
 
   Facts infer(InputFacts in) const override {
     const Fact& x = in[0];
-    signature::expect_float(x, "the data");
-    signature::expect_float(in[1], "the ratio");
-    signature::expect_type(in[2], "training_mode", {kBool});
+    require_float(x, "the data");
+    require_float(in[1], "the ratio");
+    require_type(in[2], "training_mode", {kBool});
     return {{x.type, x.shape}, {has_bool_mask_ ? kBool : x.type, x.shape}};
   }
 

@@ -4,8 +4,8 @@
 #include "base/numbers.hpp"
 #include "base/type_dispatch.hpp"
 #include "compute/op_table.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/random/draws.hpp"
-#include "compute/ops/signature.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -34,7 +34,7 @@ class RandomFill final : public Op {
   Facts infer(InputFacts in) const override {
     const Fact like = shape_ ? Fact{kFloat32, *shape_} : in[0];
     const Fact y = {type_.value_or(like.type), like.shape};
-    signature::expect_float(y, "the output");
+    require_float(y, "the output");
     return {y};
   }
 
@@ -68,7 +68,7 @@ class Bernoulli final : public Op {
       : seed_(operation), type_(requested_type(operation)) {}
 
   Facts infer(InputFacts in) const override {
-    signature::expect_float(in[0], "the input");
+    require_float(in[0], "the input");
     const ElementType type = type_.value_or(in[0].type);
     if (!is_float(type) && !is_integer(type) && type != kBool) refuse_type(type);
     return {{type, in[0].shape}};
@@ -104,12 +104,12 @@ class Multinomial final : public Op {
       : seed_(operation),
         type_(requested_type(operation).value_or(kInt32)),
         samples_(operation.integer("sample_size", 1)) {
-    signature::expect_type({type_}, "dtype", {kInt32, kInt64});
+    require_type({type_}, "dtype", {kInt32, kInt64});
   }
 
   Facts infer(InputFacts in) const override {
-    signature::expect_float(in[0], "the input");
-    const Dims sizes = signature::sizes_of(in[0], "the input", 2);
+    require_float(in[0], "the input");
+    const SymbolicShape sizes = shape_of_rank(in[0], "the input", 2);
     if (sizes[1].is(0)) throw ModelError("the input {} has no classes", in[0].shape);
     return {{type_, Dims{sizes[0], samples_}}};
   }

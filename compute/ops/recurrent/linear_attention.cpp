@@ -3,8 +3,8 @@
 
 #include "compute/kernels/gemm.hpp"
 #include "compute/op_table.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/recurrent/gate_math.hpp"
-#include "compute/ops/signature.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -63,24 +63,24 @@ class LinearAttention final : public Op {
   Facts infer(InputFacts in) const override {
     const ElementType type = in[kQuery].type;
     for (size_t i = 0; i < in.size(); ++i)
-      signature::expect_type(in[i], "an input", {kFloat32, kFloat16, kBfloat16});
+      require_type(in[i], "an input", {kFloat32, kFloat16, kBfloat16});
     if (in.has(kDecay) != rule_.starts_with("gated") || in.has(kBeta) != rule_.ends_with("delta"))
       throw ModelError("update_rule {} does not go with the decay and beta given", rule_);
-    const Dims query = signature::sizes_of(in[kQuery], "query", 3);
+    const SymbolicShape query = shape_of_rank(in[kQuery], "query", 3);
     const Dim& batch = query[0];
     const Dim& steps = query[1];
     const Dim key_size = floor_div(query[2], Dim(query_heads_));
-    const Dim value_size = floor_div(signature::sizes_of(in[kValue], "value", 3)[2], Dim(heads_));
+    const Dim value_size = floor_div(shape_of_rank(in[kValue], "value", 3)[2], Dim(heads_));
     const auto expect = [&](size_t input, std::string_view name, const Dim& usual,
                             const Dim& other) {
-      const bool is_other = !differ(signature::sizes_of(in[input], name, 3)[2], other);
-      signature::expect_shape(in[input], name, {batch, steps, is_other ? other : usual});
+      const bool is_other = !differ(shape_of_rank(in[input], name, 3)[2], other);
+      require_shape(in[input], name, {batch, steps, is_other ? other : usual});
     };
     const Dims state = {batch, heads_, key_size, value_size};
-    signature::expect_shape(in[kQuery], "query", {batch, steps, key_size * query_heads_});
-    signature::expect_shape(in[kKey], "key", {batch, steps, key_size * heads_});
-    signature::expect_shape(in[kValue], "value", {batch, steps, value_size * heads_});
-    signature::expect_shape(in[kPast], "past_state", state);
+    require_shape(in[kQuery], "query", {batch, steps, key_size * query_heads_});
+    require_shape(in[kKey], "key", {batch, steps, key_size * heads_});
+    require_shape(in[kValue], "value", {batch, steps, value_size * heads_});
+    require_shape(in[kPast], "past_state", state);
     expect(kDecay, "decay", key_size * heads_, heads_);
     expect(kBeta, "beta", heads_, 1);
     return {{type, Dims{batch, steps, value_size * query_heads_}},
@@ -107,7 +107,7 @@ class LinearAttention final : public Op {
   }
 
   double cost(InputFacts in, std::span<const Fact> out) const override {
-    const Dim width = signature::sizes_of(in[kKey], "key", 3)[2];
+    const Dim width = shape_of_rank(in[kKey], "key", 3)[2];
     return kCostPerStateElement * estimated_elements(out[0]) *
            (width.is_constant() ? width.constant() / heads_ : 1);
   }

@@ -2,8 +2,8 @@
 
 #include "compute/kernels/gemm.hpp"
 #include "compute/op_table.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/recurrent/sweep.hpp"
-#include "compute/ops/signature.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -20,8 +20,8 @@ class PackGates final : public Op {
   }
 
   Facts infer(InputFacts in) const override {
-    signature::expect_type(in[0], "the weight", {kFloat32});
-    const Dims sizes = signature::sizes_of(in[0], "the weight", 3);
+    require_type(in[0], "the weight", {kFloat32});
+    const SymbolicShape sizes = shape_of_rank(in[0], "the weight", 3);
     if (sizes[1].is_constant() && sizes[1].constant() % gates_ != 0)
       throw ModelError("the weight {} does not hold {} gates", in[0].shape, gates_);
     const Dim hidden = floor_div(sizes[1], Dim(gates_));
@@ -61,9 +61,9 @@ class Recurrent final : public Op {
 
   Facts infer(InputFacts in) const override {
     const ElementType type = in[kX].type;
-    signature::expect_float(in[kX], "X");
-    if (packed_) signature::expect_type(in[kX], "X", {kFloat32});
-    const Dims x = signature::sizes_of(in[kX], "X", 3);
+    require_float(in[kX], "X");
+    if (packed_) require_type(in[kX], "X", {kFloat32});
+    const SymbolicShape x = shape_of_rank(in[kX], "X", 3);
     const Dim& steps = x[layer_.batch_first ? 1 : 0];
     const Dim& batch = x[layer_.batch_first ? 0 : 1];
     const Dim hidden = hidden_size(in[kR]);
@@ -72,8 +72,8 @@ class Recurrent final : public Op {
         layer_.batch_first ? Dims{batch, directions, hidden} : Dims{directions, batch, hidden};
 
     const auto expect = [&](size_t input, std::string_view name, const Dims& dims) {
-      signature::expect_type(in[input], name, {input == kLengths ? kInt32 : type});
-      signature::expect_shape(in[input], name, dims);
+      require_type(in[input], name, {input == kLengths ? kInt32 : type});
+      require_shape(in[input], name, dims);
     };
     expect(kW, "W", weight_dims(hidden, x[2]));
     expect(kR, "R", weight_dims(hidden, hidden));
@@ -106,14 +106,14 @@ class Recurrent final : public Op {
   }
 
   double cost(InputFacts in, std::span<const Fact>) const override {
-    const Dims x = signature::sizes_of(in[kX], "X", 3);
+    const SymbolicShape x = shape_of_rank(in[kX], "X", 3);
     return 2 * estimated_elements({in[kX].type, Dims{x[0], x[1]}}) *
            (estimated_elements(in[kW]) + estimated_elements(in[kR]));
   }
 
  private:
   Dim hidden_size(const Fact& r) const {
-    const Dim depth = signature::sizes_of(r, "R", packed_ ? 5 : 3)[packed_ ? 3 : 2];
+    const Dim depth = shape_of_rank(r, "R", packed_ ? 5 : 3)[packed_ ? 3 : 2];
     // A size that overflows would pass every check of a shape.
     constexpr int64_t kMostUnits = INT32_MAX;
     const Dim hidden = better(hidden_, depth);

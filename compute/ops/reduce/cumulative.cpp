@@ -8,7 +8,7 @@
 #include "compute/kernels/broadcast.hpp"
 #include "compute/kernels/fold.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/arguments.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {

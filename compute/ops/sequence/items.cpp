@@ -3,6 +3,7 @@
 #include "base/numbers.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/arguments.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {

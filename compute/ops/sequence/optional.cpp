@@ -1,4 +1,5 @@
-// An optional is its content, or else none. So these operators only hand values on, as Identity does.
+// An optional is its content, or else none. So these operators only hand values on, as Identity
+// does.
 
 #include "compute/op_table.hpp"
 

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "base/function_ref.hpp"
 #include "base/numbers.hpp"
 #include "compute/kernel.hpp"
 #include "compute/kernels/strided.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/arguments.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/movement/concat.hpp"
 
 namespace troupe::core {
@@ -89,26 +91,32 @@ class ConcatFromSequence final : public Op {
   bool adds_axis_;
 };
 
-// Makes a loop's scan output. Without items, it is told what they would have been like.
+// Makes a loop's scan output. It is told what items would have been like, in case there are none:
+// `type`, `shape`, and for each of `open_axes` a further input that has that size on its own axis
+// in `source_axes`. It ignores any other inputs, among which analysis looks for those.
 class Stack final : public Op {
  public:
   explicit Stack(const Operation& operation)
       : axis_(operation.integer("axis", 0)),
         is_reversed_(operation.flag("reverse")),
         empty_type_(operation.has("type") ? element_type_numbered(operation.integer("type"))
-                                          : kUndefined) {
+                                          : kUndefined),
+        open_axes_(operation.integers("open_axes")),
+        source_axes_(operation.integers("source_axes")) {
     const std::vector<int64_t> sizes = operation.integers("shape");
     if (operation.has("shape")) item_shape_.emplace(sizes.begin(), sizes.end());
+    for (int64_t& axis : open_axes_) axis = normalize_axis(axis, std::ssize(sizes));
+    if (open_axes_.size() != source_axes_.size())
+      throw ModelError("open_axes and source_axes differ in length");
   }
 
   Facts infer(InputFacts in) const override {
     const Fact& items = in[0];
     require_sequence(items);
-    SymbolicShape empty;
-    if (!in.has(1))
-      empty = empty_shape(item_shape_);
-    else if (const std::optional<Dims> sizes = listed_sizes(in[1], "the shape of an item"))
-      empty = empty_shape(sizes);
+    const SymbolicShape empty = empty_shape([&](size_t source) {
+      require_tensor(in[source]);
+      return in[source].shape;
+    });
     if (items.length.is(0)) return {{type_of(items.type), empty}};
 
     const SymbolicShape full = with_new_axis(items.shape, axis_, items.length);
@@ -127,9 +135,8 @@ class Stack final : public Op {
       out[0] = stacked_items(items, axis_, is_reversed_);
       return;
     }
-    const auto sizes =
-        in.has(1) ? listed_sizes(Fact::constant(in[1]), "the shape of an item") : item_shape_;
-    out[0] = Tensor(type_of(type), *empty_shape(sizes).concrete());
+    const SymbolicShape empty = empty_shape([&](size_t source) { return in[source].shape(); });
+    out[0] = Tensor(type_of(type), *empty.concrete());
   }
 
  private:
@@ -138,17 +145,24 @@ class Stack final : public Op {
     return empty_type_ != kUndefined ? empty_type_ : kFloat32;
   }
 
-  SymbolicShape empty_shape(std::optional<Dims> item) const {
-    if (!item) return Shape{0};
-    for (Dim& size : *item) size = max(size, 0);
-    const int64_t rank = std::ssize(*item) + 1;
+  SymbolicShape empty_shape(FunctionRef<SymbolicShape(size_t)> shape_of_input) const {
+    if (!item_shape_) return Shape{0};
+    Dims item = *item_shape_;
+    for (Dim& size : item) size = max(size, 0);
+    for (size_t i = 0; i < open_axes_.size(); ++i) {
+      const SymbolicShape source = shape_of_input(1 + i);
+      item[open_axes_[i]] = source.has_rank() ? source[source_axes_[i]] : Dim::unknown();
+    }
+    const int64_t rank = std::ssize(item) + 1;
     // A declared shape is only a hint, and may be of the wrong rank.
-    return with_new_axis(*item, axis_ >= -rank && axis_ < rank ? axis_ : 0, 0);
+    return with_new_axis(item, axis_ >= -rank && axis_ < rank ? axis_ : 0, 0);
   }
 
   int64_t axis_;
   bool is_reversed_;
   ElementType empty_type_;
+  std::vector<int64_t> open_axes_;
+  std::vector<int64_t> source_axes_;
   std::optional<Dims> item_shape_;
 };
 
@@ -223,7 +237,7 @@ class SplitToSequence final : public Op {
 void add_stacking_ops(OpTable& table) {
   constexpr uint32_t kTraits = kMakesOutputs | kTakesAnyKind;
   table.add<ConcatFromSequence>("ConcatFromSequence", {.since = 11, .traits = kTraits});
-  table.add<Stack>("troupe.Stack", {.inputs = {1, 2}, .traits = kTraits});
+  table.add<Stack>("troupe.Stack", {.inputs = {1, OpSpec::kMany}, .traits = kTraits});
   table.add<SplitToSequence>(
       "SplitToSequence",
       {.since = 11, .inputs = {1, 2}, .traits = kMakesOutputs, .shape_inputs = {1}});

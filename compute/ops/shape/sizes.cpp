@@ -44,7 +44,9 @@ class SizeOf final : public Op {
     return {Fact::of_elements(kInt64, {}, {in[0].shape.element_count()})};
   }
 
-  void run(Inputs in, Outputs out) const override { *out[0].mutable_data<int64_t>() = in[0].size(); }
+  void run(Inputs in, Outputs out) const override {
+    *out[0].mutable_data<int64_t>() = in[0].size();
+  }
 
   double cost(InputFacts, std::span<const Fact>) const override { return 0; }
 };

@@ -7,7 +7,7 @@
 #include "base/type_dispatch.hpp"
 #include "compute/kernels/fourier.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/signature.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -75,11 +75,11 @@ class Dft final : public Op {
 
   Facts infer(InputFacts in) const override {
     const Fact& x = in[0];
-    signature::expect_float(x, "the signal");
+    require_float(x, "the signal");
     if (!x.shape.has_rank()) return {{x.type}};
     expect_real_or_complex(x.shape);
     const int64_t rank = x.shape.rank();
-    const Dim given_axis = in.has(2) ? signature::count_in(in[2], "the axis", -rank) : axis_;
+    const Dim given_axis = in.has(2) ? count_in(in[2], "the axis", -rank) : axis_;
     Dims dims = given_axis.is_constant() ? x.shape.dims() : Dims(rank);
     dims.back() = makes_real() ? 1 : 2;
     if (!given_axis.is_constant()) return {{x.type, dims}};
@@ -87,7 +87,7 @@ class Dft final : public Op {
     const int64_t axis = normalize_axis(given_axis.constant(), rank);
     if (axis == rank - 1) throw ModelError("axis {} holds the parts of a number", given_axis);
     Dim length = makes_real() ? (dims[axis] - 1) * 2 : dims[axis];
-    if (in.has(1)) length = signature::count_in(in[1], "dft_length", 1);
+    if (in.has(1)) length = count_in(in[1], "dft_length", 1);
     if (at_most(length, 0)) throw ModelError("the signal {} is too short", x.shape);
     dims[axis] = one_sided_ && !inverse_ ? one_side_of(length) : length;
     return {{x.type, dims}};
@@ -139,16 +139,16 @@ class Stft final : public Op {
 
   Facts infer(InputFacts in) const override {
     Fact x = {in[0].type, in[0].shape};
-    signature::expect_float(x, "the signal");
-    signature::expect_type(in[2], "the window", {x.type});
+    require_float(x, "the signal");
+    require_type(in[2], "the window", {x.type});
     if (x.shape.has_rank() && x.shape.rank() == 2) x.shape = Dims{x.shape[0], x.shape[1], 1};
-    const Dims sizes = signature::sizes_of(x, "the signal", 3);
+    const Dims sizes = shape_of_rank(x, "the signal", 3).dims();
     expect_real_or_complex(sizes);
-    const Dim step = signature::count_in(in[1], "frame_step", 1);
-    Dim length = in.has(2) ? signature::sizes_of(in[2], "the window", 1)[0] : sizes[1];
+    const Dim step = count_in(in[1], "frame_step", 1);
+    Dim length = in.has(2) ? shape_of_rank(in[2], "the window", 1)[0] : sizes[1];
     if (in.has(3)) {
-      const Dim stated = signature::count_in(in[3], "frame_length", 1);
-      signature::expect_shape(in[2], "the window", {stated});
+      const Dim stated = count_in(in[3], "frame_length", 1);
+      require_shape(in[2], "the window", {stated});
       length = in.has(2) ? better(stated, length) : stated;
     }
     if (length.is(0) || (sizes[1] - length).is_negative())

@@ -8,7 +8,7 @@
 #include "base/numbers.hpp"
 #include "base/type_dispatch.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/signature.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {
@@ -29,7 +29,7 @@ class CosineWindow final : public Op {
         periodic_(operation.flag("periodic", true)) {}
 
   Facts infer(InputFacts in) const override {
-    return {{type_, Dims{signature::count_in(in[0], "the size", 0)}}};
+    return {{type_, Dims{count_in(in[0], "the size", 0)}}};
   }
 
   void run(Inputs, Outputs out) const override {
@@ -65,8 +65,8 @@ class MelWeightMatrix final : public Op {
   explicit MelWeightMatrix(const Operation& operation) : type_(output_datatype(operation)) {}
 
   Facts infer(InputFacts in) const override {
-    const Dim bands = signature::count_in(in[0], "num_mel_bins", 0);
-    const Dim length = signature::count_in(in[1], "dft_length", 0);
+    const Dim bands = count_in(in[0], "num_mel_bins", 0);
+    const Dim length = count_in(in[1], "dft_length", 0);
     return {{type_, Dims{floor_div(length, Dim(2)) + 1, bands}}};
   }
 

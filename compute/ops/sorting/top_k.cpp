@@ -4,7 +4,7 @@
 
 #include "base/type_dispatch.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/signature.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/sorting/order_keys.hpp"
 #include "compute/parallel.hpp"
 
@@ -69,7 +69,7 @@ class TopK final : public Op {
     const Fact& x = in[0];
     if (!is_float(x.type)) with_integer_type(x.type, []<class>() {});
     if (!k_ && !in.has(1)) throw ModelError("input K is missing");
-    const Dim k = k_ ? Dim(*k_) : signature::count_in(in[1], "K", 0);
+    const Dim k = k_ ? Dim(*k_) : count_in(in[1], "K", 0);
     if (!x.shape.has_rank()) return {{x.type}, {kInt64}};
     Dims dims = x.shape.dims();
     Dim& length = dims[normalize_axis(axis_, x.shape.rank())];

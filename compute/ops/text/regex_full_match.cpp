@@ -1,7 +1,7 @@
 #include <re2/re2.h>
 
 #include "compute/op_table.hpp"
-#include "compute/ops/signature.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {
@@ -14,7 +14,7 @@ class RegexFullMatch final : public Op {
   }
 
   Facts infer(InputFacts in) const override {
-    signature::expect_type(in[0], "X", {kString});
+    require_type(in[0], "X", {kString});
     return {{kBool, in[0].shape}};
   }
 

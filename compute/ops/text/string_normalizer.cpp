@@ -3,7 +3,7 @@
 #include <set>
 
 #include "compute/op_table.hpp"
-#include "compute/ops/signature.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {
@@ -66,7 +66,7 @@ class StringNormalizer final : public Op {
 
   Facts infer(InputFacts in) const override {
     const Fact& x = in[0];
-    signature::expect_type(x, "X", {kString});
+    require_type(x, "X", {kString});
     if (!x.shape.has_rank()) return {{kString}};
     const int64_t rank = x.shape.rank();
     if (rank != 1 && (rank != 2 || differ(x.shape[0], 1)))

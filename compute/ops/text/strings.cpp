@@ -4,7 +4,7 @@
 
 #include "compute/kernels/strided.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/signature.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {
@@ -12,8 +12,8 @@ namespace {
 class StringConcat final : public Op {
  public:
   Facts infer(InputFacts in) const override {
-    signature::expect_type(in[0], "X", {kString});
-    signature::expect_type(in[1], "Y", {kString});
+    require_type(in[0], "X", {kString});
+    require_type(in[1], "Y", {kString});
     return {{kString, broadcast(in[0].shape, in[1].shape)}};
   }
 
@@ -38,7 +38,7 @@ class StringSplit final : public Op {
 
   Facts infer(InputFacts in) const override {
     const Fact& x = in[0];
-    signature::expect_type(x, "X", {kString});
+    require_type(x, "X", {kString});
     if (!x.shape.has_rank()) return {{kString}, {kInt64}};
     Dims dims = x.shape.dims();
     dims.push_back(Dim::unknown());

@@ -4,7 +4,7 @@
 
 #include "base/numbers.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/signature.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {
@@ -61,9 +61,9 @@ class TfIdfVectorizer final : public Op {
   Facts infer(InputFacts in) const override {
     const Fact& x = in[0];
     if (words_.empty())
-      signature::expect_type(x, "X", {kInt64, kInt32});
+      require_type(x, "X", {kInt64, kInt32});
     else
-      signature::expect_type(x, "X", {kString});
+      require_type(x, "X", {kString});
     if (!x.shape.has_rank()) return {{kFloat32}};
     if (x.shape.rank() > 2) throw ModelError("X has the shape {}, not [C] or [N,C]", x.shape);
     return {{kFloat32, x.shape.rank() == 2 ? Dims{x.shape[0], width_} : Dims{width_}}};

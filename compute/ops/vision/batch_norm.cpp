@@ -8,7 +8,7 @@
 #include "compute/kernels/strips.hpp"
 #include "compute/kernels/window_rule.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/vision/checks.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -78,7 +78,7 @@ class BatchNormalization final : public Op {
         statistic_count_(operation.version >= 14 ? 2 : 4) {}
 
   Facts infer(InputFacts in) const override {
-    check_image_floats(in);
+    require_float_inputs(in);
     const Fact& x = in[0];
     constexpr std::string_view kNames[] = {"scale", "B", "mean", "var"};
     for (size_t i = 1; i < in.size(); ++i) {
@@ -106,7 +106,7 @@ class BatchNormalization final : public Op {
   void check_statistic(std::string_view name, const Fact& values, const SymbolicShape& x) const {
     const Interval axes = channel_axes(x.rank());
     const Dims sizes(x.dims().begin() + axes.begin, x.dims().begin() + axes.end);
-    check_input_shape(name, values, sizes.empty() ? Dims{1} : sizes);
+    require_shape(values, name, sizes.empty() ? Dims{1} : sizes);
   }
 
   template <class T>

@@ -6,7 +6,7 @@
 #include "compute/kernels/activation.hpp"
 #include "compute/kernels/strips.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/vision/checks.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -44,15 +44,15 @@ class CausalConvWithState final : public Op {
       : silu_(operation.choice("activation", {"none", "silu", "swish"}) != 0) {}
 
   Facts infer(InputFacts in) const override {
-    check_image_floats(in, {1, 2, 3});
+    require_float_inputs(in, {1, 2, 3});
     if (in[0].type == kFloat64) refuse_type(kFloat64);
-    const SymbolicShape x = shape_of_rank("input", in[0], 3);
-    const Dim taps = shape_of_rank("weight", in[1], 3)[2];
+    const SymbolicShape x = shape_of_rank(in[0], "input", 3);
+    const Dim taps = shape_of_rank(in[1], "weight", 3)[2];
     if (taps.is(0)) throw ModelError("weight {} has no taps", in[1].shape);
     const Dims state = {x[0], x[1], taps - 1};
-    check_input_shape("weight", in[1], {x[1], 1, taps});
-    check_input_shape("bias", in[2], {x[1]});
-    check_input_shape("past_state", in[3], state);
+    require_shape(in[1], "weight", {x[1], 1, taps});
+    require_shape(in[2], "bias", {x[1]});
+    require_shape(in[3], "past_state", state);
     return {{in[0].type, x}, {in[0].type, state}};
   }
 
@@ -65,19 +65,20 @@ class CausalConvWithState final : public Op {
     float* y = out[0].mutable_data<float>();
     float* present = out.size() > 1 ? out[1].mutable_data<float>() : nullptr;
     const StripLoops<float> loops = strip_loops<float>();
-    parallel_for(in[0].dim(0) * channels, 2.0 * taps * (length + 1), [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) {
-        const CausalChannel signal = {taps, length,
-                                      past != nullptr ? past + row * (taps - 1) : nullptr,
-                                      in[0].data<float>() + row * length};
-        const int64_t channel = row % channels;
-        signal.convolve(loops, in[1].data<float>() + channel * taps,
-                        bias != nullptr ? bias[channel] : 0, y + row * length);
-        for (int64_t i = 0; present != nullptr && i < taps - 1; ++i)
-          present[row * (taps - 1) + i] = signal.at(length + i);
-      }
-      if (silu_) activate(Activation::kSilu, {y + begin * length, y + end * length});
-    });
+    parallel_for(
+        in[0].dim(0) * channels, 2.0 * taps * (length + 1), [&](int64_t begin, int64_t end) {
+          for (int64_t row = begin; row < end; ++row) {
+            const CausalChannel signal = {taps, length,
+                                          past != nullptr ? past + row * (taps - 1) : nullptr,
+                                          in[0].data<float>() + row * length};
+            const int64_t channel = row % channels;
+            signal.convolve(loops, in[1].data<float>() + channel * taps,
+                            bias != nullptr ? bias[channel] : 0, y + row * length);
+            for (int64_t i = 0; present != nullptr && i < taps - 1; ++i)
+              present[row * (taps - 1) + i] = signal.at(length + i);
+          }
+          if (silu_) activate(Activation::kSilu, {y + begin * length, y + end * length});
+        });
   }
 
  private:

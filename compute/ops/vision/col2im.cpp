@@ -9,7 +9,7 @@
 #include "compute/kernels/window_rule.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/arguments.hpp"
-#include "compute/ops/vision/checks.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -21,7 +21,7 @@ class Col2Im final : public Op {
 
   Facts infer(InputFacts in) const override {
     require_number(in[0]);
-    const SymbolicShape x = shape_of_rank("input", in[0], 3);
+    const SymbolicShape x = shape_of_rank(in[0], "input", 3);
     const std::optional<Dims> image = listed_sizes(in[1], "image_shape");
     const std::optional<Dims> block = listed_sizes(in[2], "block_shape");
     if (!image) return {{in[0].type}};

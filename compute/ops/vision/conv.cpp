@@ -3,7 +3,7 @@
 #include "compute/kernels/convolution.hpp"
 #include "compute/kernels/window_rule.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/vision/checks.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {
@@ -13,7 +13,7 @@ class Conv final : public Op {
   explicit Conv(const Operation& operation) : rule_(operation) {}
 
   Facts infer(InputFacts in) const override {
-    check_image_floats(in, {1, 2});
+    require_float_inputs(in, {1, 2});
     return {{in[0].type, rule_.output_shape(in[0].shape, in[1].shape, in[2])}};
   }
 
@@ -35,7 +35,7 @@ class ConvTranspose final : public Op {
   explicit ConvTranspose(const Operation& operation) : rule_(operation) {}
 
   Facts infer(InputFacts in) const override {
-    check_image_floats(in, {1, 2});
+    require_float_inputs(in, {1, 2});
     return {{in[0].type, rule_.transposed_shape(in[0].shape, in[1].shape, in[2])}};
   }
 

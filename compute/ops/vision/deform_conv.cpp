@@ -7,7 +7,7 @@
 #include "compute/kernels/samples.hpp"
 #include "compute/kernels/window_rule.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/vision/checks.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {
@@ -60,17 +60,17 @@ class DeformConv final : public Op {
   }
 
   Facts infer(InputFacts in) const override {
-    check_image_floats(in, {1, 2, 3, 4});
+    require_float_inputs(in, {1, 2, 3, 4});
     const SymbolicShape y = rule_.output_shape(in[0].shape, in[1].shape, in[3]);
     if (!y.has_rank()) return {{in[0].type}};
-    const Dim channels = shape_of_rank("X", in[0], y.rank())[1];
+    const Dim channels = shape_of_rank(in[0], "X", y.rank())[1];
     if (channels.is_constant() && channels.constant() % offset_groups_ != 0)
       throw ModelError("{} channels do not divide into {} offset groups", channels, offset_groups_);
     Dims expected = y.dims();
-    expected[1] = shape_of_rank("W", in[1], y.rank()).product(2, y.rank()) * offset_groups_;
-    check_input_shape("mask", in[4], expected);
+    expected[1] = shape_of_rank(in[1], "W", y.rank()).product(2, y.rank()) * offset_groups_;
+    require_shape(in[4], "mask", expected);
     expected[1] = expected[1] * (y.rank() - 2);
-    check_input_shape("offset", in[2], expected);
+    require_shape(in[2], "offset", expected);
     return {{in[0].type, y}};
   }
 

@@ -8,7 +8,7 @@
 #include "compute/kernels/samples.hpp"
 #include "compute/kernels/window_rule.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/vision/checks.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -29,20 +29,20 @@ class GridSample final : public Op {
     if (!is_float(in[1].type)) refuse_type(in[1].type);
     const SymbolicShape& ranked = x.shape.has_rank() ? x.shape : in[1].shape;
     if (!ranked.has_rank()) return {{x.type}};
-    const ImageDims image = ImageDims::of(shape_of_rank("X", x, ranked.rank()));
+    const ImageDims image = ImageDims::of(shape_of_rank(x, "X", ranked.rank()));
     const ImageDims grid =
-        ImageDims::of(shape_of_rank("grid", in[1], ranked.rank()), ImageLayout::kChannelsLast);
+        ImageDims::of(shape_of_rank(in[1], "grid", ranked.rank()), ImageLayout::kChannelsLast);
     if (differ(grid.batch, image.batch) || differ(grid.channels, ranked.rank() - 2))
       throw ModelError("grid {} does not suit X {}", in[1].shape, x.shape);
-    return {{x.type, ImageDims{better(image.batch, grid.batch), image.channels, grid.spatial}.shape()}};
+    return {
+        {x.type, ImageDims{better(image.batch, grid.batch), image.channels, grid.spatial}.shape()}};
   }
 
   void run(Inputs in, Outputs out) const override {
     const ElementType type = in[0].type() == kFloat32 ? kFloat32 : kFloat64;
     Tensor y = type == out[0].type() ? out[0] : Tensor(type, out[0].shape());
-    with_float_type(type, [&]<class T>() {
-      sample<T>(converted(in[0], type), converted(in[1], type), y);
-    });
+    with_float_type(
+        type, [&]<class T>() { sample<T>(converted(in[0], type), converted(in[1], type), y); });
     if (type != out[0].type()) convert(y, out[0]);
   }
 
@@ -96,7 +96,7 @@ class GridSample final : public Op {
     samples.clear();
     if (size == 0) return;
     if (!(std::abs(position) < kFarthest)) position = position > 0 ? kFarthest : -kFarthest;
-    if (mode_ == Mode::kNearest) return add_padded(std::nearbyint(position), 1, size, samples);
+    if (mode_ == Mode::kNearest) return add_padded(std::nearbyint(position), 1.0, size, samples);
     const int64_t reach = mode_ == Mode::kCubic ? 2 : 1;
     const auto below = static_cast<int64_t>(std::floor(position));
     for (int64_t index = below + 1 - reach; index <= below + reach; ++index)
@@ -129,18 +129,19 @@ class GridSample final : public Op {
 
 class AffineGrid final : public Op {
  public:
-  explicit AffineGrid(const Operation& operation) : align_corners_(operation.flag("align_corners")) {}
+  explicit AffineGrid(const Operation& operation)
+      : align_corners_(operation.flag("align_corners")) {}
 
   Facts infer(InputFacts in) const override {
-    check_image_floats(in);
+    require_float_inputs(in);
     if (in[1].type != kInt64) throw ModelError("size is {}, not int64", in[1].type);
-    const SymbolicShape theta = shape_of_rank("theta", in[0], 3);
-    const Dim rank = better(theta[1], shape_of_rank("size", in[1], 1)[0] - 2);
+    const SymbolicShape theta = shape_of_rank(in[0], "theta", 3);
+    const Dim rank = better(theta[1], shape_of_rank(in[1], "size", 1)[0] - 2);
     if (!rank.is_constant()) return {{in[0].type}};
     if (!rank.is(2) && !rank.is(3)) throw ModelError("a grid has 2 or 3 axes, not {}", rank);
-    check_input_shape("size", in[1], {rank + 2});
+    require_shape(in[1], "size", {rank + 2});
     ImageDims grid = ImageDims::of(in[1].elements().value_or(Dims(rank.constant() + 2)));
-    check_input_shape("theta", in[0], {grid.batch, rank, rank + 1});
+    require_shape(in[0], "theta", {grid.batch, rank, rank + 1});
     grid.batch = better(grid.batch, theta[0]);
     grid.channels = rank;
     return {{in[0].type, grid.shape(ImageLayout::kChannelsLast)}};

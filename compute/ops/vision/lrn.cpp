@@ -7,7 +7,7 @@
 #include "compute/kernels/pooling.hpp"
 #include "compute/kernels/window_rule.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/vision/checks.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {
@@ -24,7 +24,7 @@ class Lrn final : public Op {
   }
 
   Facts infer(InputFacts in) const override {
-    check_image_floats(in);
+    require_float_inputs(in);
     if (in[0].shape.has_rank() && in[0].shape.rank() < 2)
       throw ModelError("X {} has no channel axis", in[0].shape);
     return {{in[0].type, in[0].shape}};
@@ -44,8 +44,8 @@ class Lrn final : public Op {
       const T factor = T{alpha_} / size_;
       map_broadcast<T>(out[0], x, out[0], [&](T value, T sum) {
         const T base = bias_ + factor * sum;
-        return value / (beta_ == kUsualBeta ? std::sqrt(base * std::sqrt(base))
-                                            : std::pow(base, T{beta_}));
+        return value /
+               (beta_ == kUsualBeta ? std::sqrt(base * std::sqrt(base)) : std::pow(base, T{beta_}));
       });
     });
   }

@@ -6,7 +6,7 @@
 #include "compute/kernels/strided.hpp"
 #include "compute/kernels/window_rule.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/vision/checks.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {
@@ -30,14 +30,14 @@ class MaxUnpool final : public Op {
   }
 
   Facts infer(InputFacts in) const override {
-    check_image_floats(in);
-    const SymbolicShape x = shape_of_rank("X", in[0], std::ssize(rule_.kernel_shape()) + 2);
+    require_float_inputs(in);
+    const SymbolicShape x = shape_of_rank(in[0], "X", std::ssize(rule_.kernel_shape()) + 2);
     if (in[1].type != kInt64 || (in.has(2) && in[2].type != kInt64))
       throw ModelError("I and output_shape must be int64");
-    check_input_shape("I", in[1], x.dims());
+    require_shape(in[1], "I", x.dims());
     const SymbolicShape least = default_shape(x);
     if (!in.has(2)) return {{in[0].type, least}};
-    check_input_shape("output_shape", in[2], {x.rank()});
+    require_shape(in[2], "output_shape", {x.rank()});
     return {{in[0].type, in[2].elements().value_or(Dims(x.rank()))}};
   }
 

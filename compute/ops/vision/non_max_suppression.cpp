@@ -6,7 +6,7 @@
 #include "base/numbers.hpp"
 #include "base/type_dispatch.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/vision/checks.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -58,7 +58,9 @@ struct BoxSelection {
       std::ranges::pop_heap(heap);
       const int64_t index = -heap.back().second;
       const DetectionBox box = DetectionBox::from(boxes + 4 * index, is_centered);
-      const auto hides = [&](const DetectionBox& better) { return box.overlaps(better, overlap_limit); };
+      const auto hides = [&](const DetectionBox& better) {
+        return box.overlaps(better, overlap_limit);
+      };
       if (std::ranges::any_of(kept, hides)) continue;
       kept.push_back(box);
       chosen.push_back(index);
@@ -73,10 +75,10 @@ class NonMaxSuppression final : public Op {
       : is_centered_(operation.flag("center_point_box")) {}
 
   Facts infer(InputFacts in) const override {
-    check_image_floats(in, {1});
+    require_float_inputs(in, {1});
     if (in[0].type != kFloat32) refuse_type(in[0].type);
-    const SymbolicShape scores = shape_of_rank("scores", in[1], 3);
-    check_input_shape("boxes", in[0], {scores[0], scores[2], 4});
+    const SymbolicShape scores = shape_of_rank(in[1], "scores", 3);
+    require_shape(in[0], "boxes", {scores[0], scores[2], 4});
     return {{kInt64, Dims{Dim::unknown(), 3}}};
   }
 

@@ -9,7 +9,7 @@
 #include "compute/kernels/packed_convolution.hpp"
 #include "compute/kernels/window_rule.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/vision/checks.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {
@@ -41,7 +41,7 @@ class PackFilters final : public Op {
 
   Facts infer(InputFacts in) const override {
     if (in[0].type != kFloat32) refuse_type(in[0].type);
-    check_input_shape("W", in[0], SymbolicShape(filters_.plain).dims());
+    require_shape(in[0], "W", SymbolicShape(filters_.plain).dims());
     return {{kFloat32, filters_.packed}};
   }
 
@@ -62,11 +62,11 @@ class PackedConv final : public Op {
 
   Facts infer(InputFacts in) const override {
     if (in[0].type != kFloat32) refuse_type(in[0].type);
-    check_image_floats(in, {1, 2, 3});
-    check_input_shape("the packed W", in[x_ + 1], SymbolicShape(filters_.packed).dims());
+    require_float_inputs(in, {1, 2, 3});
+    require_shape(in[x_ + 1], "the packed W", SymbolicShape(filters_.packed).dims());
     const SymbolicShape y =
         filters_.rule.output_shape(in[x_].shape, filters_.plain, in[x_ + 2], kLayout);
-    if (x_ > 0) check_input_shape("the residual", in[0], y.dims());
+    if (x_ > 0) require_shape(in[0], "the residual", y.dims());
     return {{kFloat32, y}};
   }
 

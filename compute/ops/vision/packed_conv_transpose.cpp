@@ -10,7 +10,7 @@
 #include "compute/kernels/phase_convolution.hpp"
 #include "compute/kernels/window_rule.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/vision/checks.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {
@@ -43,7 +43,7 @@ class PackPhaseFilters final : public Op {
 
   Facts infer(InputFacts in) const override {
     if (in[0].type != kFloat32) refuse_type(in[0].type);
-    check_input_shape("W", in[0], SymbolicShape(filters_.plain).dims());
+    require_shape(in[0], "W", SymbolicShape(filters_.plain).dims());
     return {{kFloat32, filters_.packed}};
   }
 
@@ -64,8 +64,8 @@ class PackedConvTranspose final : public Op {
 
   Facts infer(InputFacts in) const override {
     if (in[0].type != kFloat32) refuse_type(in[0].type);
-    check_image_floats(in, {1, 2});
-    check_input_shape("the packed W", in[1], SymbolicShape(filters_.packed).dims());
+    require_float_inputs(in, {1, 2});
+    require_shape(in[1], "the packed W", SymbolicShape(filters_.packed).dims());
     return {
         {kFloat32, filters_.rule.transposed_shape(in[0].shape, filters_.plain, in[2], kLayout)}};
   }

@@ -8,7 +8,7 @@
 #include "compute/kernels/convert.hpp"
 #include "compute/kernels/pooling.hpp"
 #include "compute/kernels/window_rule.hpp"
-#include "compute/ops/vision/checks.hpp"
+#include "compute/ops/checks.hpp"
 
 namespace troupe::core {
 namespace {
@@ -46,7 +46,7 @@ class WindowPool : public Op {
   }
 
   Facts infer(InputFacts in) const override {
-    check_image_floats(in);
+    require_float_inputs(in);
     return {{in[0].type, output_shape(in[0])}};
   }
 
@@ -59,7 +59,7 @@ class WindowPool : public Op {
  protected:
   SymbolicShape output_shape(const Fact& x) const {
     const Dims kernel(rule_.kernel_shape().begin(), rule_.kernel_shape().end());
-    ImageDims image = ImageDims::of(shape_of_rank("X", x, std::ssize(kernel) + 2), layout_);
+    ImageDims image = ImageDims::of(shape_of_rank(x, "X", std::ssize(kernel) + 2), layout_);
     image.spatial = rule_.output_sizes(image.spatial, kernel);
     return image.shape(layout_);
   }
@@ -86,7 +86,7 @@ class MaxPool final : public WindowPool {
   }
 
   Facts infer(InputFacts in) const override {
-    if (in[0].type != kInt8 && in[0].type != kUint8) check_image_floats(in);
+    if (in[0].type != kInt8 && in[0].type != kUint8) require_float_inputs(in);
     const SymbolicShape shape = output_shape(in[0]);
     return {{in[0].type, shape}, {kInt64, shape}};
   }
@@ -160,7 +160,7 @@ class GlobalPool final : public Op {
         order_(operation.is("GlobalLpPool") ? norm_order(operation) : 0) {}
 
   Facts infer(InputFacts in) const override {
-    check_image_floats(in);
+    require_float_inputs(in);
     if (!in[0].shape.has_rank()) return {{in[0].type}};
     ImageDims image = ImageDims::of(in[0].shape);
     std::ranges::fill(image.spatial, 1);

@@ -7,7 +7,7 @@
 #include "base/type_dispatch.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/arguments.hpp"
-#include "compute/ops/vision/checks.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/ops/vision/resampling.hpp"
 
 namespace troupe::core {
@@ -75,7 +75,7 @@ class Resize final : public Op {
     const std::vector<int64_t> axes = axes_in(x.shape.rank());
     Dims input;
     for (const int64_t axis : axes) input.push_back(x.shape[axis]);
-    if (crops() && is_given(in[1])) check_input_shape("roi", in[1], {2 * std::ssize(axes)});
+    if (crops() && is_given(in[1])) require_shape(in[1], "roi", {2 * std::ssize(axes)});
 
     const Dims output = output_sizes(input, in);
     Dims dims = x.shape.dims();
@@ -138,7 +138,7 @@ class Resize final : public Op {
     Dims output(input.size());
     if (!is_given(scales)) return output;
     if (!is_float(scales.type)) refuse_type(scales.type);
-    check_input_shape("scales", scales, {std::ssize(input)});
+    require_shape(scales, "scales", {std::ssize(input)});
     if (!scales.value) return output;
     const std::vector<double> factors = to_numbers(scales.value.aligned());
     std::ranges::transform(input, factors, output.begin(), scaled_size);
@@ -147,7 +147,7 @@ class Resize final : public Op {
 
   Dims requested_sizes(const Dims& input, const Fact& sizes) const {
     if (sizes.type != kInt64) throw ModelError("sizes is {}, not int64", sizes.type);
-    check_input_shape("sizes", sizes, {std::ssize(input)});
+    require_shape(sizes, "sizes", {std::ssize(input)});
     Dims output = sizes.elements().value_or(Dims(input.size()));
     if (policy_ == Policy::kStretch) return output;
     if (input.empty()) return output;

@@ -7,7 +7,7 @@
 #include "base/type_dispatch.hpp"
 #include "compute/kernels/samples.hpp"
 #include "compute/op_table.hpp"
-#include "compute/ops/vision/checks.hpp"
+#include "compute/ops/checks.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -46,13 +46,13 @@ class RoiAlign final : public Op {
   }
 
   Facts infer(InputFacts in) const override {
-    check_image_floats(in, {1});
+    require_float_inputs(in, {1});
     if (!is_integer(in[2].type)) refuse_type(in[2].type);
     const Dim count =
-        better(shape_of_rank("rois", in[1], 2)[0], shape_of_rank("batch_indices", in[2], 1)[0]);
-    check_input_shape("rois", in[1], {count, 4});
-    check_input_shape("batch_indices", in[2], {count});
-    return {{in[0].type, Dims{count, shape_of_rank("X", in[0], 4)[1], height_, width_}}};
+        better(shape_of_rank(in[1], "rois", 2)[0], shape_of_rank(in[2], "batch_indices", 1)[0]);
+    require_shape(in[1], "rois", {count, 4});
+    require_shape(in[2], "batch_indices", {count});
+    return {{in[0].type, Dims{count, shape_of_rank(in[0], "X", 4)[1], height_, width_}}};
   }
 
   void run(Inputs in, Outputs out) const override {
@@ -144,10 +144,10 @@ class MaxRoiPool final : public Op {
   }
 
   Facts infer(InputFacts in) const override {
-    check_image_floats(in, {1});
-    const Dim count = shape_of_rank("rois", in[1], 2)[0];
-    check_input_shape("rois", in[1], {count, kRegionSize});
-    return {{in[0].type, Dims{count, shape_of_rank("X", in[0], 4)[1], bins_[0], bins_[1]}}};
+    require_float_inputs(in, {1});
+    const Dim count = shape_of_rank(in[1], "rois", 2)[0];
+    require_shape(in[1], "rois", {count, kRegionSize});
+    return {{in[0].type, Dims{count, shape_of_rank(in[0], "X", 4)[1], bins_[0], bins_[1]}}};
   }
 
   void run(Inputs in, Outputs out) const override {
@@ -171,7 +171,9 @@ class MaxRoiPool final : public Op {
     const int64_t start = std::llround(checked_corner(from * scale_));
     const int64_t length = std::llround(checked_corner(to * scale_)) - start + 1;
     const float bin_size = std::max<float>(length, 1) / bins;
-    const auto inside = [&](int64_t offset) { return std::clamp<int64_t>(start + offset, 0, size); };
+    const auto inside = [&](int64_t offset) {
+      return std::clamp<int64_t>(start + offset, 0, size);
+    };
     std::vector<Interval> result(bins);
     for (int64_t bin = 0; bin < bins; ++bin)
       result[bin] = {inside(std::floor(bin * bin_size)), inside(std::ceil((bin + 1) * bin_size))};
@@ -205,10 +207,9 @@ class MaxRoiPool final : public Op {
 }  // namespace
 
 void add_roi_pool_ops(OpTable& table) {
-  table.add<RoiAlign>("RoiAlign", {.since = 10,
-                                   .inputs = {3, 3},
-                                   .traits = kWidens,
-                                   .note = "sampling_ratio is at most 256."});
+  table.add<RoiAlign>(
+      "RoiAlign",
+      {.since = 10, .inputs = {3, 3}, .traits = kWidens, .note = "sampling_ratio is at most 256."});
   table.add<MaxRoiPool>("MaxRoiPool", {.inputs = {2, 2}, .traits = kWidens});
 }
 
