@@ -42,7 +42,7 @@ std::shared_ptr<CacheEntry> entry_in(const std::shared_ptr<MappedFile>& file, co
 }  // namespace
 
 std::shared_ptr<CacheEntry> CacheEntry::open(const CacheFolder& folder, const EntryKey& key) {
-  return entry_in(folder.open(entry_name(key)), key);
+  return entry_in(folder.open_published(entry_name(key)), key);
 }
 
 CacheEntry::CacheEntry(const EntryKey& key, std::shared_ptr<Buffer> holder,
@@ -57,8 +57,11 @@ EntryWriter::EntryWriter(CacheFolder& folder, const EntryKey& key, size_t size)
 }
 
 void EntryWriter::move_to_memory() {
-  if (std::cmp_greater(size_, memory_limit()))
-    throw LimitError("a weight of {} bytes fits neither in the disk cache nor in memory", size_);
+  if (std::cmp_greater(size_, std::max<int64_t>(memory_limit() - live_bytes(), 0)))
+    throw LimitError(
+        "a weight of {} bytes fits neither in the disk cache, which is full or cannot be written, "
+        "nor in memory, where {} of {} bytes are in use",
+        size_, live_bytes(), memory_limit());
   memory_ = Buffer::allocate(size_);
   if (written_ > 0) {
     const std::shared_ptr<MappedFile> file = draft_->map();

@@ -23,7 +23,7 @@ struct EntryKey {
 // The bytes of one weight, read-only: a mapped file of the cache, or else memory.
 class CacheEntry final : public Buffer {
  public:
-  // Null unless the folder has the whole entry.
+  // Null unless the folder has the whole entry, as it was written.
   static std::shared_ptr<CacheEntry> open(const CacheFolder& folder, const EntryKey& key);
 
   // `bytes` lie in `holder`.

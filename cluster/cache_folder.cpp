@@ -1,7 +1,9 @@
 #include "cluster/cache_folder.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <chrono>
 #include <cstdlib>
 #include <tuple>
 #include <utility>
@@ -29,10 +31,15 @@ std::shared_ptr<MappedFile> try_to_map(const std::filesystem::path& path) {
   }
 }
 
-// Not the system's own stamp, which moves only every few milliseconds.
-void mark_as_used(const std::filesystem::path& path) {
-  std::error_code ignored;
-  std::filesystem::last_write_time(path, std::filesystem::file_time_type::clock::now(), ignored);
+// A file is published with this for its time of modification, which any later write replaces. Every
+// file system can hold it exactly.
+constexpr std::chrono::seconds kSealTime(1'000'000'000);
+
+// Not the system's own stamp, which moves only every few milliseconds, if at all.
+void mark_as_used(const std::filesystem::path& path, timespec modified = {.tv_nsec = UTIME_OMIT}) {
+  std::array<timespec, 2> times = {timespec{}, modified};
+  clock_gettime(CLOCK_REALTIME, times.data());
+  utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
 }
 
 }  // namespace
@@ -62,7 +69,7 @@ std::shared_ptr<MappedFile> CacheFolder::Draft::map() const {
 }
 
 void CacheFolder::Draft::publish(std::string_view name) {
-  mark_as_used(path_);
+  mark_as_used(path_, {.tv_sec = kSealTime.count()});
   if (rename(path_.c_str(), (folder_.path_ / name).c_str()) != 0) return;
   path_.clear();
   folder_.count_growth(bytes_);
@@ -75,6 +82,12 @@ std::shared_ptr<MappedFile> CacheFolder::open(std::string_view name) const {
   if (path_.empty()) return nullptr;
   std::shared_ptr<MappedFile> file = try_to_map(path_ / name);
   if (file) mark_as_used(path_ / name);
+  return file;
+}
+
+std::shared_ptr<MappedFile> CacheFolder::open_published(std::string_view name) const {
+  std::shared_ptr<MappedFile> file = open(name);
+  if (!file || std::chrono::nanoseconds(file->identity().modified_ns) != kSealTime) return nullptr;
   return file;
 }
 
@@ -124,7 +137,7 @@ uint64_t CacheFolder::evict() const {
        file.increment(error)) {
     struct stat status{};
     if (lstat(file->path().c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
-    files.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size, file->path());
+    files.emplace_back(status.st_atim.tv_sec, status.st_atim.tv_nsec, status.st_size, file->path());
     total += status.st_size;
   }
   if (total <= most_bytes_) return total;

@@ -41,6 +41,8 @@ class CacheFolder {
 
   // Null if it is not there. This counts as a use.
   std::shared_ptr<MappedFile> open(std::string_view name) const;
+  // The same for a file that was a draft; null also if anything has written to it since.
+  std::shared_ptr<MappedFile> open_published(std::string_view name) const;
   // Null if a file of that size cannot be kept.
   std::unique_ptr<Draft> draft(uint64_t bytes);
   // Adds a few bytes in one step to the end of a file, which is made if need be.

@@ -5,6 +5,9 @@
 #include <chrono>
 #include <cstring>
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "base/error.hpp"
 
 namespace troupe::core {
@@ -32,15 +35,33 @@ static_assert(sizeof(HashRecord) == 64, "no record straddles two blocks of a dis
 
 // Time stamps are coarse. A file that changed in this tick of their clock can change again and
 // keep its identity; once the tick is over, it cannot.
-bool has_settled(const MappedFile::Identity& identity) {
+bool had_settled(const MappedFile::Identity& identity, std::chrono::system_clock::time_point time) {
   using namespace std::chrono_literals;
   const std::chrono::nanoseconds changed(identity.changed_ns);
   const bool counts_seconds = changed % 1s == 0s;
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return now - changed > (counts_seconds ? 2100ms : 100ms);
+  return time.time_since_epoch() - changed > (counts_seconds ? 2100ms : 100ms);
+}
+
+// Where the mapped file is now, even if it was moved. Empty if the system does not say.
+std::filesystem::path present_path(const MappedFile& file) {
+  const uintptr_t page = sysconf(_SC_PAGESIZE);
+  const auto start = reinterpret_cast<uintptr_t>(file.bytes().data());
+  const uintptr_t end = start + (file.bytes().size() + page - 1) / page * page;
+  std::error_code ignored;
+  return std::filesystem::read_symlink(fmt::format("/proc/self/map_files/{:x}-{:x}", start, end),
+                                       ignored);
 }
 
 }  // namespace
+
+bool may_have_changed(const MappedFile& file, std::chrono::system_clock::time_point since) {
+  const MappedFile::Identity& identity = file.identity();
+  struct stat status{};
+  if (!had_settled(identity, since) || stat(present_path(file).c_str(), &status) != 0) return true;
+  const auto changed = std::chrono::seconds(status.st_ctim.tv_sec) +
+                       std::chrono::nanoseconds(status.st_ctim.tv_nsec);
+  return changed.count() != identity.changed_ns;
+}
 
 FileHashes::Hashes& FileHashes::hashes_named(const std::string& name) {
   if (const auto known = files_.find(name); known != files_.end()) return known->second;
@@ -60,7 +81,7 @@ FileHashes::Hashes& FileHashes::hashes_named(const std::string& name) {
 ContentHash FileHashes::get(const MappedFile& file, std::span<const std::byte> part,
                             FunctionRef<ContentHash()> compute) {
   const MappedFile::Identity& identity = file.identity();
-  if (!has_settled(identity)) return compute();
+  if (!had_settled(identity, std::chrono::system_clock::now())) return compute();
   const std::string name =
       fmt::format("{:x}-{:x}-{:x}-{:x}-{:x}.hashes{}", identity.device, identity.inode,
                   identity.size, identity.modified_ns, identity.changed_ns, kHashesFormat);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -13,6 +14,10 @@
 #include "cluster/cache_folder.hpp"
 
 namespace troupe::core {
+
+// False only if the file has held the same bytes from when it was mapped until now. `since` is when
+// they were first read.
+bool may_have_changed(const MappedFile& file, std::chrono::system_clock::time_point since);
 
 // Remembers the hashes of parts of files, by each file's device, inode, size, mtime and ctime.
 class FileHashes {

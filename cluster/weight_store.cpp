@@ -50,6 +50,40 @@ void release_pages(const Tensor& tensor) {
   madvise(block.data(), block.size(), MADV_DONTNEED);
 }
 
+// If a model is overwritten after it was hashed, what is derived from it must not get the old name.
+void expect_same_sources(const Weight* weight, const ContentHash& key,
+                         std::chrono::system_clock::time_point hashed_at) {
+  const auto is_in_doubt = [&](const Weight* source) {
+    if (!source->stored) return false;
+    const auto* file = dynamic_cast<const MappedFile*>(source->stored.buffer().get());
+    return file != nullptr && may_have_changed(*file, hashed_at);
+  };
+  if (std::ranges::none_of(with_sources({&weight, 1}), is_in_doubt)) return;
+  const auto hash_afresh = [](const Tensor& tensor) {
+    return hash_in_parallel(tensor.bytes(), file_behind(tensor));
+  };
+  if (recipe_keys({&weight, 1}, hash_afresh)[0] != key)
+    throw InputError("a file of the model was overwritten while it was being loaded");
+}
+
+// Says so if memory may have run out because it holds what the disk should have.
+Tensor evaluate_recipe(const Weight* weight) {
+  const auto missed_the_disk = [](const Weight* source) {
+    return source->stored && file_behind(source->stored) == nullptr &&
+           dynamic_cast<const CacheEntry*>(source->stored.buffer().get()) != nullptr;
+  };
+  try {
+    return std::move(evaluate_recipes({&weight, 1})[0]);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kLimit ||
+        std::ranges::none_of(with_sources({&weight, 1}), missed_the_disk))
+      throw;
+    throw LimitError(
+        "{}; weights are in memory instead of the disk cache, which is full or cannot be written",
+        error.what());
+  }
+}
+
 Tensor tensor_in(const std::shared_ptr<CacheEntry>& entry, ElementType type, const Shape& shape) {
   return {type, shape, entry->bytes().data(), entry};
 }
@@ -161,18 +195,20 @@ void WeightStore::Upload::finish() {
   store_->arrivals_[hash_] = arrival;
 }
 
-std::shared_ptr<CacheEntry> WeightStore::derive(const Weight& weight, const EntryKey& key) {
-  const Weight* const root = &weight;
-  const Tensor result = std::move(evaluate_recipes({&root, 1})[0]);
+std::shared_ptr<CacheEntry> WeightStore::derive(const Weight& weight, const EntryKey& key,
+                                                std::chrono::system_clock::time_point hashed_at) {
+  const Tensor result = evaluate_recipe(&weight);
   bytes_derived_ += result.byte_size();
   EntryWriter writer(folder_, key, result.byte_size());
   writer.append(result.bytes());
+  expect_same_sources(&weight, key.hash, hashed_at);
   release_pages(result);
   if (const MappedFile* file = file_behind(result)) file->drop_pages(result.bytes());
   return share(writer.finish());
 }
 
 std::vector<Tensor> WeightStore::resolve_cached(std::span<const Weight* const> weights) {
+  const auto hashed_at = std::chrono::system_clock::now();
   const std::vector<ContentHash> hashes =
       recipe_keys(weights, [this](const Tensor& tensor) { return hash_of(tensor); });
   // Reading the model's structure made pages around each source resident.
@@ -195,7 +231,7 @@ std::vector<Tensor> WeightStore::resolve_cached(std::span<const Weight* const> w
   parallel_for(std::ssize(missing), kSmallestCachedBytes, [&](int64_t, int64_t) {
     for (size_t turn = next++; turn < missing.size(); turn = next++) {
       const size_t i = missing[turn];
-      entries.at(hashes[i]) = derive(*weights[i], {EntryKey::Kind::kRecipe, hashes[i]});
+      entries.at(hashes[i]) = derive(*weights[i], {EntryKey::Kind::kRecipe, hashes[i]}, hashed_at);
     }
   });
 

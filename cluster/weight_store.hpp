@@ -78,7 +78,8 @@ class WeightStore {
 
   std::shared_ptr<CacheEntry> find_entry(const EntryKey& key, size_t bytes);
   std::shared_ptr<CacheEntry> share(std::shared_ptr<CacheEntry> entry);
-  std::shared_ptr<CacheEntry> derive(const Weight& weight, const EntryKey& key);
+  std::shared_ptr<CacheEntry> derive(const Weight& weight, const EntryKey& key,
+                                     std::chrono::system_clock::time_point hashed_at);
   std::vector<Tensor> resolve_cached(std::span<const Weight* const> weights);
 
   CacheFolder folder_;

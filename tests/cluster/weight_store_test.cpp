@@ -233,6 +233,43 @@ TEST_F(WeightStoreTest, MakesDamagedFilesAgain) {
   }
 }
 
+TEST_F(WeightStoreTest, ForgetsEntriesThatWereWrittenTo) {
+  const WeightPointer weight = derived_by("Neg", {Weight::of(floats_from(1))});
+  WeightStore first(cache_);
+  resolve_one(first, weight);
+  const ContentHash hash = upload(first, floats_from(2));
+  ASSERT_TRUE(is_on_disk(hash));
+  ASSERT_EQ(cached_files().size(), 2);
+  for (const fs::path& file : cached_files()) std::fstream(file).seekp(kBytes / 2).put('x');
+
+  EXPECT_FALSE(is_on_disk(hash));
+  for (const size_t bytes_derived : {kBytes, size_t{0}}) {
+    WeightStore later(cache_);
+    EXPECT_EQ(resolve_one(later, weight), negated(floats_from(1)));
+    EXPECT_EQ(later.bytes_derived(), bytes_derived);
+  }
+}
+
+TEST_F(WeightStoreTest, KeepsNothingFromAFileThatChangedAfterItWasHashed) {
+  const fs::path path = scratch_ / "weights.data";
+  std::ofstream(path).write(floats_from(1).data<char>(), kBytes);
+  const Tensor mapped = floats_in(path);
+  WeightStore store(cache_);
+  for (uint64_t before = 1; before != store.bytes_hashed();) {  // until its hash is remembered
+    before = store.bytes_hashed();
+    store.hash_of(mapped);
+  }
+
+  fs::permissions(path, fs::perms::owner_all);
+  EXPECT_EQ(resolve_one(store, derived_by("Abs", {Weight::of(mapped)})), floats_from(1));
+
+  std::fstream(path).write(floats_from(2).data<char>(), kBytes);
+  EXPECT_THAT([&] { resolve_one(store, derived_by("Neg", {Weight::of(mapped)})); },
+              ThrowsMessage<Error>(HasSubstr("overwritten while it was being loaded")));
+  EXPECT_EQ(resolve_one(store, derived_by("Neg", {Weight::of(floats_from(1))})),
+            negated(floats_from(1)));
+}
+
 TEST_F(WeightStoreTest, EvictsTheLeastRecentlyUsed) {
   WeightStore store(cache_, kBytes * 7 / 2);
   std::vector<ContentHash> hashes;

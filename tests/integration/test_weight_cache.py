@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +11,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from tests.python_support import Worker, assert_agree, run_troupe
+from tests.python_support import Refused, Worker, assert_agree, run_troupe
 from tests.python_support.processes import wait_until
 
 WIDTH = 256
@@ -76,6 +77,24 @@ def test_a_worker_is_sent_a_weight_once_unless_its_copy_is_damaged(cache, tmp_pa
     for file in files_in(tmp_path / "worker"):
         os.truncate(file, 1000)
     assert bytes_sent_to_a_new_worker() == weights.nbytes
+    for file in files_in(tmp_path / "worker"):
+        with file.open("r+b") as opened:
+            opened.write(b"overwritten")
+    assert bytes_sent_to_a_new_worker() == weights.nbytes
+
+
+def test_a_worker_with_a_full_disk_and_little_memory_says_so_and_serves_on(cache, tmp_path):
+    weights = weights_from(1)
+    model = save_product(tmp_path / "model.onnx", weights)
+    with Worker("--cache", tmp_path / "worker", "--memory", "4M") as worker:
+        # A write past this limit fails as it would on a full disk.
+        resource.prlimit(worker.process.pid, resource.RLIMIT_FSIZE, (1000, 1000))
+        flags = ["--workers", worker.address]
+        for copies in (20, 10):  # too large to receive, and to pack
+            large = save_product(tmp_path / "large.onnx", np.tile(weights, copies))
+            with pytest.raises(Refused, match="disk cache, which is full"):
+                run_troupe(large, {"x": X}, flags)
+        assert_multiplies_by(weights, model, flags)
 
 
 @pytest.mark.parametrize("where", ["", "--local 2"])
