@@ -74,6 +74,9 @@ void Fiber::resume(double allowance) {
     report(error);
   } catch (const std::bad_alloc&) {
     report(LimitError("out of memory"));
+  } catch (const std::exception& error) {
+    // A plan from the wire may break what kernels assume, and must not end the process.
+    report(ModelError("{}", error.what()));
   }
 }
 

@@ -4,9 +4,18 @@
 
 #include "codec/fields.hpp"
 #include "codec/message.hpp"
+#include "graph/wiring.hpp"
 
 namespace troupe::core::message {
 namespace {
+
+// Actors count on from these numbers, which must not overflow. They check the rest themselves.
+bool has_sane_counters(const Token& token) {
+  constexpr int64_t kLastStep = INT64_MAX / 2;
+  const auto is_step = [](int64_t step) { return step >= 0 && step <= kLastStep; };
+  return is_step(token.tag.step) && is_step(token.route.tag.step) &&
+         token.to.index >= kEarlierStepsSlot && token.route.depth >= 0 && token.route.budget >= 0;
+}
 
 class Decoder {
  public:
@@ -75,6 +84,7 @@ class Decoder {
                        in.getTarget(),
                        in.getDepth(),
                        in.getBudget()};
+      if (!has_sane_counters(token)) throw ClusterError("a token's counters are out of range");
       if (in.getValue() == 0 || body.refusal) continue;
       if (in.getValue() > values.size()) throw ClusterError("a token's value is missing");
       token.value = values[in.getValue() - 1];

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <unordered_map>
+
 #include "base/error.hpp"
 #include "codec/fields.hpp"
 #include "codec/plan_codec.hpp"
@@ -64,6 +67,26 @@ Weight read_weight(schema::Weight::Reader in, const Weights& earlier,
   return weight;
 }
 
+Weights read_weights(capnp::List<schema::Weight>::Reader list, std::span<const Tensor> offered) {
+  // Weights free their sources by recursion.
+  constexpr int kDeepestRecipe = 4096;
+  constexpr int kMostRecipeOutputs = 16;
+  Weights weights;
+  std::unordered_map<const Weight*, int> depths;
+  for (const schema::Weight::Reader in : list) {
+    auto weight = std::make_shared<const Weight>(read_weight(in, weights, offered));
+    int depth = 0;
+    for (const auto& source : weight->sources) depth = std::max(depth, depths[source.get()] + 1);
+    if (depth > kDeepestRecipe)
+      throw LimitError("a weight is derived in more than {} steps", kDeepestRecipe);
+    if (const int count = weight->recipe.output_count; count < 1 || count > kMostRecipeOutputs)
+      throw ClusterError("a weight's recipe has {} outputs", count);
+    depths[weight.get()] = depth;
+    weights.push_back(std::move(weight));
+  }
+  return weights;
+}
+
 Node read_node(schema::Node::Reader in) {
   Node node{schema::text_of(in.getName()),
             schema::text_of(in.getScope()),
@@ -102,9 +125,7 @@ Plan decode_plan(std::span<const std::byte> bytes, std::span<const Tensor> offer
     const auto root = reader.getRoot<schema::Plan>();
     plan.worker_count = root.getWorkerCount();
     plan.closure_worker = root.getClosureWorker();
-    Weights weights;
-    for (const schema::Weight::Reader weight : root.getWeights())
-      weights.push_back(std::make_shared<const Weight>(read_weight(weight, weights, offered)));
+    const Weights weights = read_weights(root.getWeights(), offered);
     for (const schema::Function::Reader function : root.getFunctions())
       read_function(function, weights, plan);
   });

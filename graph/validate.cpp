@@ -86,6 +86,17 @@ void validate_function(const Plan& plan, const Function& function, const Functio
             "lists of variables are sorted and in range");
 }
 
+// Gates have a table with a cell for each arm and input, so they can be far larger than the plan.
+void validate_size(const Program& program) {
+  constexpr size_t kMostCells = size_t{1} << 23;
+  size_t cells = 0;
+  for (const Function& function : program.functions)
+    for (const Node& node : function.nodes) cells += node.arms.size() * node.inputs.size();
+  if (cells > kMostCells)
+    throw LimitError("the arms of the plan's calls, times their inputs, are {}; the limit is {}",
+                     cells, kMostCells);
+}
+
 }  // namespace
 
 void validate(const Plan& plan) {
@@ -93,6 +104,7 @@ void validate(const Plan& plan) {
           "there is an entry");
   require(plan.worker_count > 0 && is_below(plan.closure_worker, plan.worker_count),
           "a worker exists");
+  validate_size(plan.program);
   for (size_t id = 0; id < plan.functions.size(); ++id)
     validate_function(plan, plan.program.functions[id], plan.functions[id]);
 }

@@ -104,6 +104,16 @@ TEST(Message, AFunctionCannotBeSent) {
   EXPECT_THROW(encode(carrying({Closure{0}})), Error);
 }
 
+TEST(Message, CountersThatWouldOverflowAreRefused) {
+  const Token tokens[] = {
+      {{1, 2, INT64_MAX}, {3, 1}},
+      {{1, 2, 3}, {3, INT32_MIN}},
+      {{1, 2, 3}, {3, 0}, {}, {{1, 2, INT64_MAX}, 0, 1, 1}},
+      {{1, 2, 3}, {3, 0}, {}, {{1, 2, 3}, 0, INT32_MIN, 1}},
+  };
+  for (const Token& token : tokens) EXPECT_THROW(received(copy_of({1, Tokens{{token}}})), Error);
+}
+
 TEST(Message, TooLittleMemoryRefusesTheValuesButNamesTheRequests) {
   const Pieces pieces = copy_of(carrying({counting(100'000)}));
   const int64_t limit = memory_limit();

@@ -58,6 +58,30 @@ TEST(PlanCodec, AWeightThatHasNotArrivedIsRefused) {
   EXPECT_THROW(decode_plan(encode_plan(plan, wire(plan), 0).bytes.bytes(), {}), Error);
 }
 
+TEST(PlanCodec, ARecipeThatWouldExhaustAWorkerIsRefused) {
+  const std::tuple<int, int, std::string> cases[] = {
+      {100, 1, "valid"},
+      {4097, 1, "a weight is derived in more than 4096 steps"},
+      {1, -1, "a weight's recipe has -1 outputs"},
+      {1, 1 << 28, "a weight's recipe has 268435456 outputs"},
+  };
+  for (const auto& [steps, outputs, want] : cases) {
+    std::shared_ptr<const Weight> weight = Weight::of(Tensor::scalar(1.0F));
+    const Operation recipe{.type = "Neg", .output_count = outputs};
+    for (int step = 0; step < steps; ++step)
+      weight = std::make_shared<const Weight>(Weight{kFloat32, {}, {}, recipe, {weight}});
+    Plan plan{.functions = {{}}};
+    Function& entry = plan.program.functions.emplace_back();
+    entry.results = {entry.add_constant("w", weight)};
+    const Tensor bytes = encode_plan(plan, wire(plan), 0).bytes;
+    EXPECT_EQ(outcome_of([&] {
+                decode_plan(bytes.bytes(), {});
+                return std::string("valid");
+              }),
+              want);
+  }
+}
+
 TEST(PlanValidation, NamesTheBrokenRule) {
   using Damage = void (*)(Plan&, Function&);
   const std::pair<Damage, std::string> cases[] = {
@@ -74,6 +98,11 @@ TEST(PlanValidation, NamesTheBrokenRule) {
       {[](Plan&, Function& f) { f.nodes.back().arms[0].arguments[0] = 99; },
        "an argument is an input"},
       {[](Plan&, Function& f) { f.nodes.back().arms.pop_back(); }, "the arms of its kind"},
+      {[](Plan&, Function& f) {
+         f.nodes.back().arms.resize(3000);
+         f.nodes.back().inputs.resize(3000);
+       },
+       "times their inputs"},
   };
   for (const auto& [damage, rule] : cases) {
     Plan plan = plan_of(sample_program("fibonacci"), "random:1");

@@ -1,0 +1,87 @@
+// write_seeds FOLDER MODEL...: encodes messages and plans for the fuzzers to start from.
+
+#include <filesystem>
+#include <fstream>
+
+#include "codec/message.hpp"
+#include "codec/plan_codec.hpp"
+#include "graph/onnx/load.hpp"
+#include "graph/onnx/lower.hpp"
+#include "tests/fuzz/frames.hpp"
+
+namespace troupe::core {
+namespace {
+
+void append(std::ofstream& file, std::span<const std::byte> bytes) {
+  file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+}
+
+std::vector<message::Body> seed_messages() {
+  using namespace message;
+  const Tensor bytes = Tensor::list<uint8_t>({1, 2, 3});
+  const auto carrying = [](const Value& value) {
+    return Token{{1, 2, 3}, {4, 1}, value, {{1, 5, 6}, 7, 8, 9}};
+  };
+  return {Tokens{{carrying(Tensor::scalar(true)), carrying(Tensor::zeros(kString, {2})),
+                  carrying(Sequence{kUint8, {bytes, bytes}}), carrying({})}},
+          Tokens{{carrying(Tensor::zeros(kFloat32, {40, 30}))}},
+          Offer{{{ContentHash::of(bytes.bytes()), kFloat32, {2, 3}}}},
+          Wanted{{0, 2}},
+          Chunk{2, bytes},
+          Deploy{1, {"a:1", "b:2"}, bytes},
+          Failure{4, ErrorKind::kLimit, "why"},
+          Cancel{{9, {3, 5}}},
+          Emitted{1, 2, bytes},
+          Taken{1, 2},
+          WorkerReport{1, 2, 3},
+          Survey{1, {"a:1", "b:2"}, true},
+          Surveyed{{1e9, 2e9, 3, 4}, {{5e6, 0.25}, {}}, {"", "refused"}},
+          Probe{bytes}};
+}
+
+// Deals the nodes out to the workers. The entry also returns a weight derived from an offered one.
+Plan dealt_out(Program program, int32_t workers) {
+  const auto stored = Weight::of(Tensor::zeros(kFloat32, {64, 64}));
+  const Weight derived{kFloat32, {64, 64}, {}, {"Softmax", {{"axis", int64_t{0}}}}, {stored}};
+  Function& entry = program.functions[Program::kEntry];
+  entry.results.push_back(entry.add_constant("derived", std::make_shared<const Weight>(derived)));
+
+  Plan plan{.worker_count = workers};
+  for (Function& function : program.functions) {
+    FunctionPlan& placed = plan.functions.emplace_back();
+    for (Node& node : function.nodes) {
+      placed.workers.push_back(std::ssize(placed.workers) % workers);
+      // Only analysis finds the arms of a closure's call.
+      if (node.arms.empty()) node.call = CallKind::kNone;
+    }
+  }
+  plan.program = std::move(program);
+  return plan;
+}
+
+void write_seeds(const std::filesystem::path& folder, std::span<char* const> models) {
+  std::filesystem::create_directories(folder);
+  int count = 0;
+  for (const message::Body& body : seed_messages()) {
+    std::ofstream file(folder / fmt::format("{}.message", count++));
+    for (const message::Encoded::Piece& piece : message::encode({1, body}).pieces) {
+      if (file.tellp() > 0) file << kFrameSeparator;
+      append(file, piece.bytes);
+    }
+  }
+  for (const char* model : models) {
+    for (const int32_t workers : {1, 3}) {
+      const Plan plan = dealt_out(onnx::lower(onnx::load_model(model)), workers);
+      std::ofstream file(folder / fmt::format("{}.plan", count++));
+      append(file, encode_plan(plan, wire(plan), 0).bytes.bytes());
+    }
+  }
+}
+
+}  // namespace
+}  // namespace troupe::core
+
+int main(int count, char** arguments) {
+  if (count < 2) return 2;
+  troupe::core::write_seeds(arguments[1], {arguments + 2, arguments + count});
+}
