@@ -129,7 +129,9 @@ def rows(folder: Path) -> list[tuple[str, Timer, Timer, str]]:
 
 def duration(seconds: list[float]) -> str:
     middle = statistics.median(seconds)
-    unit, size = next(u for u in (("s", 1), ("ms", 1e-3), ("us", 1e-6), ("ns", 0)) if middle >= u[1])
+    unit, size = next(
+        u for u in (("s", 1), ("ms", 1e-3), ("us", 1e-6), ("ns", 0)) if middle >= u[1]
+    )
     return f"{middle / (size or 1e-9):.3g} {unit}"
 
 

@@ -22,4 +22,5 @@ endforeach()
 target_link_libraries(actors_tests PRIVATE troupe_launcher)
 target_link_libraries(codec_tests PRIVATE troupe_launcher)
 
+include(${PROJECT_SOURCE_DIR}/cmake/SanitizedTests.cmake)
 add_subdirectory(conformance)

@@ -28,8 +28,13 @@ PASSED = DEV_CACHE / "lint"
 CLANG_FORMAT = "clang-format-19"
 CLANG_TIDY = "clang-tidy-19"
 
-# Highway's files would otherwise be checked once for each SIMD target.
-EXTRA_FLAGS = ("-Wno-unknown-warning-option", "-DHWY_COMPILE_ONLY_STATIC")
+EXTRA_FLAGS = (
+    "-Wno-unknown-warning-option",
+    # Clang reports this inside libstdc++ 12's stable_sort. GCC reports it for our code.
+    "-Wno-deprecated-declarations",
+    # Highway's files would otherwise be checked once for each SIMD target.
+    "-DHWY_COMPILE_ONLY_STATIC",
+)
 COMPILE_ERROR = "[clang-diagnostic-error]"
 
 Flags = tuple[str, ...]

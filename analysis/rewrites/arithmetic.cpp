@@ -55,7 +55,8 @@ bool works_on_last_axis(const Editor& editor, const Node& node, int64_t default_
 }
 
 bool is_softmax_of_rows(const Editor& editor, const Node* node) {
-  return is(node, "Softmax") && works_on_last_axis(editor, *node, node->operation.version < 13 ? 1 : -1);
+  return is(node, "Softmax") &&
+         works_on_last_axis(editor, *node, node->operation.version < 13 ? 1 : -1);
 }
 
 bool same_leading_axes(const SymbolicShape& a, const SymbolicShape& b, int64_t count) {

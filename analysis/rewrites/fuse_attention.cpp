@@ -162,13 +162,15 @@ bool fuse_attention(Editor& editor, const Node& node) {
   // Models in half precision take the softmax in float32, as the fused operator does.
   const Node* widen = editor.producer(node.inputs[0], "Cast");
   const Node* narrow = editor.only_reader(guarded);
-  const bool casts = widen != nullptr && is(narrow, "Cast") && editor.only_reader(node.inputs[0]) != nullptr &&
+  const bool casts = widen != nullptr && is(narrow, "Cast") &&
+                     editor.only_reader(node.inputs[0]) != nullptr &&
                      editor.fact(guarded).type == kFloat32 &&
                      editor.fact(widen->inputs[0]).type == editor.fact(narrow->outputs[0]).type;
   const VariableId weights = casts ? narrow->outputs[0] : guarded;
   const Node* sum = editor.only_reader(weights);
   if (!is(sum, "MatMul") || sum->inputs[0] != weights) return false;
-  const std::optional<ScoreFormula> scores = match_scores(editor, (casts ? *widen : node).inputs[0]);
+  const std::optional<ScoreFormula> scores =
+      match_scores(editor, (casts ? *widen : node).inputs[0]);
   if (!scores || !fits_fused_attention(editor, *scores, *sum)) return false;
 
   const std::vector<VariableId>& factors = scores->product->inputs;

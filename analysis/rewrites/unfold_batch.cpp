@@ -18,7 +18,8 @@ std::optional<VariableId> unfolded(Editor& editor, VariableId id, const Dims& ba
   if (is(node, "Reshape")) {
     Dims wanted = batch;
     wanted.insert(wanted.end(), {shape[1], shape[2]});
-    return same(editor.fact(node->inputs[0]).shape, wanted) ? std::optional(node->inputs[0]) : std::nullopt;
+    return same(editor.fact(node->inputs[0]).shape, wanted) ? std::optional(node->inputs[0])
+                                                            : std::nullopt;
   }
   if (editor.only_reader(id) == nullptr) return std::nullopt;
 
@@ -50,7 +51,8 @@ bool unfold_batch(Editor& editor, const Node& node) {
   const SymbolicShape& shape = editor.fact(node.outputs[0]).shape;
   if (!shape.has_rank() || shape.rank() < 4) return false;
   const Dims batch(shape.dims().begin(), shape.dims().end() - 2);
-  const std::optional<VariableId> result = unfolded(editor, node.inputs[0], batch, kMostFoldedSteps);
+  const std::optional<VariableId> result =
+      unfolded(editor, node.inputs[0], batch, kMostFoldedSteps);
   if (!result || !same(editor.fact(*result).shape, shape)) return false;
   editor.replace(node.outputs[0], *result);
   return true;

@@ -50,8 +50,8 @@ inline constexpr T kLowest =
 // on x86, from the least of those two that holds them.
 template <class Integer, class Float>
 Integer truncate(Float x) {
-  using Wide = std::conditional_t<sizeof(Integer) < 4 || std::is_same_v<Integer, int32_t>, int32_t,
-                                  int64_t>;
+  using Wide =
+      std::conditional_t<sizeof(Integer) < 4 || std::is_same_v<Integer, int32_t>, int32_t, int64_t>;
   constexpr Float kBound = -static_cast<Float>(kLowest<Wide>);
   if (std::abs(x) < kBound) return static_cast<Wide>(x);
   if (std::is_same_v<Integer, uint64_t> && x > 0)

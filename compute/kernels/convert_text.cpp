@@ -31,9 +31,8 @@ std::string_view bare_number(std::string_view text) {
 
 template <class T>
 bool parses_as(std::string_view text, T& number) {
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  return error == std::errc() && stop == end;
+  const auto [stop, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && stop == text.end();
 }
 
 double parsed_real(std::string_view text) {

@@ -64,8 +64,10 @@ HWY_NOINLINE void store_ragged(const Strip& strip, int64_t row, const float* sum
 }
 
 // The sums stay in registers only if every loop over them is unrolled.
+// NOLINTBEGIN(bugprone-macro-parentheses): `index` is declared.
 #define TROUPE_EACH(index, count) \
   _Pragma("GCC unroll 8") for (int index = 0; index < (count); ++index)
+// NOLINTEND(bugprone-macro-parentheses)
 #define TROUPE_EACH_SUM TROUPE_EACH(r, kRows) TROUPE_EACH(v, kVectors)
 
 template <int kRows, int kVectors>

@@ -13,11 +13,12 @@ namespace troupe::core {
 Tensor axis_positions(const Tensor& indices, int64_t size);
 // Of single elements, where each index replaces its own coordinate on `axis`:
 Tensor element_positions(const Tensor& indices, const Shape& data, int64_t axis);
-// Of the blocks named by the rows of `indices`, whose first `batch_axes` axes are those of the data:
+// Of the blocks named by the rows of `indices`, whose first `batch_axes` axes are those of the
+// data:
 Tensor tuple_positions(const Tensor& indices, const Shape& data, int64_t batch_axes);
 
-// Fills `to` with the blocks of `from` at those positions, for each of `groups` equal parts of both.
-// `from` may be unaligned.
+// Fills `to` with the blocks of `from` at those positions, for each of `groups` equal parts of
+// both. `from` may be unaligned.
 void take_blocks(const Tensor& from, const Tensor& positions, int64_t groups, Tensor& to);
 
 enum class Combine { kReplace, kAdd, kMultiply, kMax, kMin };

@@ -41,7 +41,8 @@ struct FilterSlice {
   float* y;
 };
 
-memory::dims sizes_along(const Window& window, int64_t WindowAxis::*size, memory::dims first = {}) {
+memory::dims sizes_along(const Window& window, int64_t WindowAxis::* size,
+                         memory::dims first = {}) {
   for (const WindowAxis& axis : window.axes) first.push_back(axis.*size);
   return first;
 }
@@ -174,15 +175,15 @@ void convolve_with_onednn(const Window& window, int64_t groups, const Tensor& x,
     const int64_t count = std::min((task % slices + 1) * blocks / slices * kBlock, units) - first;
     const int64_t first_channel = image * x.dim(1) + (groups > 1 ? first * channels : 0);
     const int64_t first_filter = first * unit_filters;
-    OneDnnTask().convolve(
-        window, {.groups = groups > 1 ? count : 1,
-                 .channels = channels,
-                 .filters = groups > 1 ? unit_filters : count,
-                 .x = x.data<float>() + first_channel * window.input_size(),
-                 .weights = filters.data<float>() + first_filter * filter_size,
-                 .bias = bias ? bias.data<float>() + first_filter : nullptr,
-                 .y = y.mutable_data<float>() +
-                      (image * filter_count + first_filter) * window.output_size()});
+    OneDnnTask().convolve(window,
+                          {.groups = groups > 1 ? count : 1,
+                           .channels = channels,
+                           .filters = groups > 1 ? unit_filters : count,
+                           .x = x.data<float>() + first_channel * window.input_size(),
+                           .weights = filters.data<float>() + first_filter * filter_size,
+                           .bias = bias ? bias.data<float>() + first_filter : nullptr,
+                           .y = y.mutable_data<float>() +
+                                (image * filter_count + first_filter) * window.output_size()});
   };
   try {
     const double cost = 2.0 * filters.size() * window.output_size() / slices;

@@ -49,6 +49,7 @@ inline constexpr int64_t kWinogradChannelUnit = 16;
 
 // Cuts [0, count) into even blocks of at most `most`. If there are enough for all threads, each
 // block stays on one; otherwise `body` may share out its own work.
-void for_each_block(int64_t count, int64_t most, double cost_each, FunctionRef<void(Interval)> body);
+void for_each_block(int64_t count, int64_t most, double cost_each,
+                    FunctionRef<void(Interval)> body);
 
 }  // namespace troupe::core

@@ -50,7 +50,9 @@ void transpose_tile(const T* from, int64_t from_stride, T* to, int64_t to_stride
 }
 
 template <class T>
-void fill_row(T* to, int64_t count, const T value) {
+void fill_row(T* to, int64_t count, const T& source) {
+  // A number is copied, so that the compiler knows that `to` does not overlap it.
+  const std::conditional_t<std::is_trivially_copyable_v<T>, T, const T&> value = source;
   constexpr int64_t kBlock = std::max<int64_t>(kCacheLineBytes / sizeof(T), 1);
   int64_t i = 0;
   for (; i + kBlock <= count; i += kBlock)

@@ -11,8 +11,10 @@
 #include <hwy/highway.h>
 
 // An array of vectors stays in registers only if every loop over it is unrolled.
+// NOLINTBEGIN(bugprone-macro-parentheses): `index` is declared.
 #define TROUPE_UNROLLED(index, count) \
   _Pragma("GCC unroll 32") for (int index = 0; index < (count); ++index)
+// NOLINTEND(bugprone-macro-parentheses)
 
 HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE {

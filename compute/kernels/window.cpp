@@ -64,7 +64,7 @@ void Window::for_each_output_row(Interval outputs,
                 std::min(outputs.end - row * width, width)});
 }
 
-int64_t Window::product(int64_t WindowAxis::*size) const {
+int64_t Window::product(int64_t WindowAxis::* size) const {
   int64_t result = 1;
   for (const WindowAxis& axis : axes) result *= axis.*size;
   return result;

@@ -58,7 +58,7 @@ struct Window {
   void for_each_output_row(Interval outputs, FunctionRef<void(int64_t, Interval)> visit) const;
 
  private:
-  int64_t product(int64_t WindowAxis::*size) const;
+  int64_t product(int64_t WindowAxis::* size) const;
 };
 
 }  // namespace troupe::core

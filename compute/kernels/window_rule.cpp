@@ -66,7 +66,7 @@ WindowRule::WindowRule(const Operation& operation)
 }
 
 Dims WindowRule::kernel_of(const SymbolicShape& filters, size_t rank) const {
-  const Dims declared(kernel_shape_.begin(), kernel_shape_.end());
+  Dims declared(kernel_shape_.begin(), kernel_shape_.end());
   if (!filters.has_rank()) return declared.empty() ? Dims(rank) : declared;
   if (filters.dims().size() != rank + 2)
     throw ModelError("W {} does not suit an X of {} spatial axes", filters, rank);

@@ -60,7 +60,7 @@ TEST(ProductRewrites, JoinAndPartLayers) {
        "p = MatMul(x, w) a = Add(p, wb) q, k, v = Split<axis=2>(a, parts) y = Concat<axis=2>(v, k, "
        "q)",
        "LinearGroup Concat"},
-{"slices", "p = MatMul(x, w) q = Slice(p, back, twenty, last) y = Relu(q)", "Linear"},
+      {"slices", "p = MatMul(x, w) q = Slice(p, back, twenty, last) y = Relu(q)", "Linear"},
       {"gate", "g = MatMul(x, w) e = Sigmoid(g) a = Mul(e, g) u = MatMul(x, w2) y = Mul(u, a)",
        "LinearGroup"},
       {"gate from halves",

@@ -10,6 +10,7 @@
 #include "graph/onnx/lower.hpp"
 #include "tests/support/backend_case.hpp"
 #include "tests/support/evaluator.hpp"
+#include "tests/support/programs.hpp"
 
 namespace troupe::core {
 namespace {
@@ -35,21 +36,12 @@ class RandomInputs {
   std::map<std::string, int64_t> sizes_;
 };
 
-Value value_of_weight(const Weight& weight) {
-  if (weight.stored) return weight.stored;
-  std::vector<Value> sources;
-  sources.reserve(weight.sources.size());
-  for (const auto& source : weight.sources)
-    sources.push_back(source ? value_of_weight(*source) : Value());
-  return Kernel(weight.recipe).evaluate(sources).at(0);
-}
-
 std::vector<Value> run_straight_through(const Function& function, std::vector<Value> values) {
   values.resize(function.variables.size());
   const auto values_of = [&](const std::vector<VariableId>& ids) {
     std::vector<Value> found;
     for (const VariableId id : ids) {
-      if (function.is_constant(id)) values[id] = value_of_weight(*function.variables[id].weight);
+      if (function.is_constant(id)) values[id] = tensor_of(*function.variables[id].weight);
       found.push_back(id == kOmitted ? Value() : values[id]);
     }
     return found;

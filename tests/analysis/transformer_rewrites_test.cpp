@@ -96,7 +96,10 @@ std::string rotary_operators(std::string_view nodes) {
 }
 
 TEST(FuseRotary, NeedsTheSecondOfEachPairNegatedAndFirst) {
-EXPECT_EQ(rotary_operators("e = Slice(x, zero, end, last, two) o = Slice(x, one, end, last, two) n = Neg(o) i = Unsqueeze(n, last) j = Unsqueeze(e, last) k = Concat<axis=4>(i, j) t = Reshape(k, flat)"), "RotatePairs");
+  EXPECT_EQ(rotary_operators("e = Slice(x, zero, end, last, two) o = Slice(x, one, end, last, two) "
+                             "n = Neg(o) i = Unsqueeze(n, last) j = Unsqueeze(e, last) k = "
+                             "Concat<axis=4>(i, j) t = Reshape(k, flat)"),
+            "RotatePairs");
   EXPECT_EQ(rotary_operators("l = Slice(x, zero, four, last) h = Slice(x, four, end, last) n = "
                              "Neg(h) t = Concat<axis=3>(n, l)"),
             "RotatePairs");
@@ -165,15 +168,19 @@ TEST(FuseAttention, SharesRepeatedHeads) {
 }
 
 TEST(FuseAttention, LooksThroughFoldedBatchesAndCasts) {
-  EXPECT_EQ(operators_after_rewrites(R"((float[2,3,5,8] q, float[2,3,5,8] k, float[2,3,5,8] v, float[2,1,5,5] mask) => (y)
+  EXPECT_EQ(
+      operators_after_rewrites(
+          R"((float[2,3,5,8] q, float[2,3,5,8] k, float[2,3,5,8] v, float[2,1,5,5] mask) => (y)
       <int64[3] fold = {6,5,-1}, int64[4] unfold = {2,3,5,-1}, float half = {0.5}> {
       a = Reshape(q, fold) b = Reshape(k, fold) c = Reshape(v, fold) t = Transpose<perm=[0,2,1]>(b)
       m = MatMul(a, t) h = Mul(half, m) u = Reshape(h, unfold) e = Add(u, mask) f = Reshape(e, fold)
-      p = Softmax<axis=2>(f) o = MatMul(p, c) y = Reshape(o, unfold) })", 11),
-            "FusedAttention");
-  EXPECT_EQ(operators_after_rewrites(R"((float16[b,s,8] q, float16[b,8,t] k, float16[b,t,4] v) => (y) {
+      p = Softmax<axis=2>(f) o = MatMul(p, c) y = Reshape(o, unfold) })",
+          11),
+      "FusedAttention");
+  EXPECT_EQ(
+      operators_after_rewrites(R"((float16[b,s,8] q, float16[b,8,t] k, float16[b,t,4] v) => (y) {
       m = MatMul(q, k) f = Cast<to=1>(m) p = Softmax(f) h = Cast<to=10>(p) y = MatMul(h, v) })"),
-            "FusedAttention");
+      "FusedAttention");
 }
 
 TEST(FuseAttention, TakesThreeAxesAndFoldedTransposes) {

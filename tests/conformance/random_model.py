@@ -43,7 +43,8 @@ class RandomModel:
     def declared_shape(self, name):
         return self.inputs[name].shape
 
-    def check(self, flags, tolerance=1e-4):
+    def run_both(self, flags=()):
+        """For each output, the node that makes it, Troupe's value and ONNX Runtime's."""
         inputs = [
             helper.make_tensor_value_info(
                 name, helper.np_dtype_to_tensor_dtype(x.dtype), self.declared_shape(name)
@@ -61,7 +62,10 @@ class RandomModel:
             port.type.CopyFrom(helper.make_tensor_type_proto(element, None))
         makers = {name: node for node in self.nodes for name in node.output}
         results = run_troupe(model, self.inputs, flags)
-        for name, got, want in zip(self.outputs, results, expected, strict=True):
+        return zip([makers[name] for name in self.outputs], results, expected, strict=True)
+
+    def check(self, flags, tolerance=1e-4):
+        for node, got, want in self.run_both(flags):
             np.testing.assert_allclose(
-                got, want, rtol=tolerance, atol=tolerance, strict=True, err_msg=str(makers[name])
+                got, want, rtol=tolerance, atol=tolerance, strict=True, err_msg=str(node)
             )

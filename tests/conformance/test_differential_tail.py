@@ -6,77 +6,56 @@ the packed and the plain form of an operator run.
 
 import numpy as np
 import pytest
-from onnx import helper, numpy_helper
+from onnx import helper
 
-from tests.python_support import difference, run_onnxruntime, run_troupe
+from tests.conformance.random_model import RandomModel
+from tests.python_support import difference
 
 NODES_IN_A_MODEL = 40
 pytestmark = pytest.mark.parametrize("seed", range(3))
 
 
-class RandomNodes:
+class RandomNodes(RandomModel):
     def __init__(self, seed, opset=21):
-        self.random = np.random.default_rng(seed)
-        self.opset = opset
-        self.nodes = []
-        self.feeds = {}
-        self.constants = []
-        self.origins = {}
-
-    def pick(self, *options):
-        return options[self.random.integers(len(options))]
+        super().__init__(seed, opset)
 
     def maybe(self, value):
         return self.pick(value, None)
 
     def size(self, most, least=1):
-        return int(self.random.integers(least, most + 1))
+        return self.between(least, most)
 
-    def floats(self, *shape, scale=1.0, dtype=np.float32):
+    def normal(self, *shape, scale=1.0, dtype=np.float32):
         return np.asarray(self.random.normal(0, scale, shape), dtype)
 
     def scales(self, *shape):
         return np.asarray(self.random.uniform(0.01, 0.05, shape), np.float32)
 
-    def integers(self, dtype, *shape):
+    def any_of(self, dtype, *shape):
         limits = np.iinfo(dtype)
         return np.asarray(self.random.integers(limits.min, limits.max + 1, shape), dtype)
 
-    def weights(self, dtype, *shape):
+    def weight_bytes(self, dtype, *shape):
         """Without VNNI, ONNX Runtime saturates on signed weights of more than 7 bits."""
-        return np.asarray(self.integers(dtype, *shape) // (2 if dtype == np.int8 else 1))
+        return np.asarray(self.any_of(dtype, *shape) // (2 if dtype == np.int8 else 1))
 
     def add(self, operator, inputs, outputs=1, **attributes):
-        stem = f"n{len(self.nodes)}"
-        names = ["" if value is None else f"{stem}_in{i}" for i, value in enumerate(inputs)]
         constant = self.pick(True, False)
-        for name, value in zip(names, inputs):
-            if name and constant and name != names[0]:
-                self.constants.append(numpy_helper.from_array(np.asarray(value), name))
-            elif name:
-                self.feeds[name] = np.asarray(value)
-        results = [f"{stem}_out{i}" for i in range(outputs)]
-        self.nodes.append(helper.make_node(operator, names, results, **attributes))
-        shapes = [None if value is None else f"{value.dtype}{value.shape}" for value in inputs]
-        self.origins |= dict.fromkeys(results, f"{operator} {attributes} of {shapes}")
-
-    def check(self, tolerance=0.0, levels=0):
-        """Quantised outputs may be `levels` apart, since ties depend on the order of scaling."""
-        inputs = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-            for name, x in self.feeds.items()
+        names = [
+            "" if value is None else self.given(value, constant and index > 0)
+            for index, value in enumerate(inputs)
         ]
-        outputs = [helper.make_empty_tensor_value_info(name) for name in self.origins]
-        graph = helper.make_graph(self.nodes, "nodes", inputs, outputs, self.constants)
-        opsets = [helper.make_opsetid("", self.opset)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
-        expected = run_onnxruntime(model, self.feeds)
-        for port, want in zip(model.graph.output, expected):
-            port.type.tensor_type.elem_type = helper.np_dtype_to_tensor_dtype(want.dtype)
+        results = [f"node_{len(self.nodes)}_{i}" for i in range(outputs)]
+        shapes = [None if value is None else f"{value.dtype}{value.shape}" for value in inputs]
+        origin = f"{operator} {attributes} of {shapes}"
+        self.nodes.append(helper.make_node(operator, names, results, None, origin, **attributes))
+        self.outputs += results
+
+    def compare(self, tolerance=0.0, levels=0):
+        """Quantised outputs may be `levels` apart, since ties depend on the order of scaling."""
         problems = []
-        for origin, got, want in zip(
-            self.origins.values(), run_troupe(model, self.feeds), expected, strict=True
-        ):
+        for node, got, want in self.run_both():
+            origin = node.doc_string
             if levels and got.dtype == want.dtype:
                 assert np.sum(got != want) <= 1 + want.size / 100, origin
                 problem = difference(got.astype(float), want.astype(float), 0, levels)
@@ -104,20 +83,20 @@ def test_recurrent_layers(seed, operator, gates, functions):
                 "activation_beta": [0.6] * len(names),
             }
         inputs = [
-            r.floats(steps, batch, features),
-            r.floats(ways, gates * hidden, features, scale=0.2),
-            r.floats(ways, gates * hidden, hidden, scale=0.1),
-            r.maybe(r.floats(ways, 2 * gates * hidden, scale=0.3)),
+            r.normal(steps, batch, features),
+            r.normal(ways, gates * hidden, features, scale=0.2),
+            r.normal(ways, gates * hidden, hidden, scale=0.1),
+            r.maybe(r.normal(ways, 2 * gates * hidden, scale=0.3)),
             r.maybe(r.random.integers(1, steps + 1, batch).astype(np.int32)),
-            r.maybe(r.floats(ways, batch, hidden)),
+            r.maybe(r.normal(ways, batch, hidden)),
         ]
         if operator == "GRU":
             attributes["linear_before_reset"] = r.pick(0, 1)
         if operator == "LSTM":
             attributes["input_forget"] = r.pick(0, 1)
-            inputs += [r.maybe(r.floats(ways, batch, hidden)), r.maybe(r.floats(ways, 3 * hidden))]
+            inputs += [r.maybe(r.normal(ways, batch, hidden)), r.maybe(r.normal(ways, 3 * hidden))]
         r.add(operator, inputs, max(2, functions), **attributes)
-    r.check(1e-4)
+    r.compare(1e-4)
 
 
 def test_einsum(seed):
@@ -135,10 +114,10 @@ def test_einsum(seed):
         shapes = [batch + [sizes[letter] for letter in term] for term in terms]
         r.add(
             "Einsum",
-            [r.floats(*s, scale=2).round().astype(dtype) for s in shapes],
+            [r.normal(*s, scale=2).round().astype(dtype) for s in shapes],
             equation=equation,
         )
-    r.check()
+    r.compare()
 
 
 def product_operands(r):
@@ -146,9 +125,9 @@ def product_operands(r):
     left, right = r.pick(([], []), ([3], []), ([2, 1], [3]), ([], [2]))
     a_type, b_type = r.pick((np.uint8, np.uint8), (np.uint8, np.int8), (np.int8, np.int8))
     per_column = () if right else r.pick((), (columns,))
-    a = r.integers(a_type, *left, rows, depth)
-    b = r.weights(b_type, *right, depth, columns)
-    return a, r.integers(a_type), b, r.weights(b_type, *per_column)
+    a = r.any_of(a_type, *left, rows, depth)
+    b = r.weight_bytes(b_type, *right, depth, columns)
+    return a, r.any_of(a_type), b, r.weight_bytes(b_type, *per_column)
 
 
 def convolution_operands(r, x_type, w_type):
@@ -161,8 +140,8 @@ def convolution_operands(r, x_type, w_type):
         "dilations": [r.size(2) for _ in kernel],
         "pads": [r.size(2, 0) for _ in kernel * 2],
     }
-    x = r.integers(x_type, r.size(2), groups * channels, *[r.size(36 // rank, 5) for _ in kernel])
-    return x, r.weights(w_type, groups * filters, channels, *kernel), attributes
+    x = r.any_of(x_type, r.size(2), groups * channels, *[r.size(36 // rank, 5) for _ in kernel])
+    return x, r.weight_bytes(w_type, groups * filters, channels, *kernel), attributes
 
 
 def test_integer_sums_are_exact(seed):
@@ -171,9 +150,9 @@ def test_integer_sums_are_exact(seed):
         a, a_zero, b, b_zero = product_operands(r)
         r.add("MatMulInteger", [a, b, r.maybe(a_zero), r.maybe(b_zero)])
         x, w, attributes = convolution_operands(r, np.uint8, np.uint8)
-        zeros = [r.maybe(r.integers(np.uint8)), r.integers(np.uint8)]
+        zeros = [r.maybe(r.any_of(np.uint8)), r.any_of(np.uint8)]
         r.add("ConvInteger", [x, w, *zeros], **attributes)
-    r.check()
+    r.compare()
 
 
 def test_requantised_products(seed):
@@ -181,16 +160,14 @@ def test_requantised_products(seed):
     for _ in range(NODES_IN_A_MODEL):
         a, a_zero, b, b_zero = product_operands(r)
         right = [b, r.scales(*b_zero.shape), b_zero]
-        r.add(
-            "QLinearMatMul", [a, r.scales(), a_zero, *right, r.scales() * 50, r.integers(a.dtype)]
-        )
+        r.add("QLinearMatMul", [a, r.scales(), a_zero, *right, r.scales() * 50, r.any_of(a.dtype)])
         x, w, attributes = convolution_operands(r, a.dtype, b.dtype)
         per_filter = r.pick((), (len(w),))
-        right = [w, r.scales(*per_filter), np.full(per_filter, r.weights(w.dtype))]
-        result = [r.scales() * 20, r.integers(x.dtype)]
-        bias = r.maybe(r.integers(np.int16, len(w)).astype(np.int32))
+        right = [w, r.scales(*per_filter), np.full(per_filter, r.weight_bytes(w.dtype))]
+        result = [r.scales() * 20, r.any_of(x.dtype)]
+        bias = r.maybe(r.any_of(np.int16, len(w)).astype(np.int32))
         r.add("QLinearConv", [x, r.scales(), a_zero, *right, *result, bias], **attributes)
-    r.check(levels=1)
+    r.compare(levels=1)
 
 
 def test_quantisation(seed):
@@ -206,11 +183,11 @@ def test_quantisation(seed):
         if np.prod(parameters) == 1:
             parameters, attributes = [], {}
         dtype = r.pick(np.uint8, np.int8, np.uint16, np.int16)
-        scale, zero = r.scales(*parameters), r.integers(dtype, *parameters)
-        r.add("QuantizeLinear", [r.floats(*shape, scale=3), scale, zero], **attributes)
-        r.add("DequantizeLinear", [r.integers(dtype, *shape), scale, r.maybe(zero)], **attributes)
-        r.add("DynamicQuantizeLinear", [r.floats(*shape) + r.pick(-5, 0, 5)], outputs=3)
-    r.check(1e-6)
+        scale, zero = r.scales(*parameters), r.any_of(dtype, *parameters)
+        r.add("QuantizeLinear", [r.normal(*shape, scale=3), scale, zero], **attributes)
+        r.add("DequantizeLinear", [r.any_of(dtype, *shape), scale, r.maybe(zero)], **attributes)
+        r.add("DynamicQuantizeLinear", [r.normal(*shape) + r.pick(-5, 0, 5)], outputs=3)
+    r.compare(1e-6)
 
 
 def test_transforms(seed):
@@ -221,16 +198,16 @@ def test_transforms(seed):
         axis = r.size(len(shape) - 1)
         shape[axis] = r.size(130, 2)
         one_sided = r.pick(0, 1) if parts == 1 and not inverse else 0
-        signal = r.floats(*shape, parts, scale=0.1, dtype=dtype)
+        signal = r.normal(*shape, parts, scale=0.1, dtype=dtype)
         inputs = [signal, r.maybe(np.int64(r.size(130, 2))), np.int64(axis)]
         r.add("DFT", inputs, inverse=inverse, onesided=one_sided)
         length = r.size(70, 2)
-        signal = r.floats(r.size(3), length + r.size(200, 0), 1, scale=0.1, dtype=dtype)
-        window = r.maybe(r.floats(length, dtype=dtype))
+        signal = r.normal(r.size(3), length + r.size(200, 0), 1, scale=0.1, dtype=dtype)
+        window = r.maybe(r.normal(length, dtype=dtype))
         r.add(
             "STFT", [signal, np.int64(r.size(40)), window, np.int64(length)], onesided=r.pick(0, 1)
         )
-    r.check(1e-4)
+    r.compare(1e-4)
 
 
 def test_top_k(seed):
@@ -240,7 +217,7 @@ def test_top_k(seed):
         axis = r.size(len(shape) - 1, -len(shape))
         shape[axis] = r.size(r.pick(10, 2000))
         # Rounding makes ties.
-        x = r.floats(*shape, scale=30).round().astype(r.pick(np.float32, np.float64, np.int64))
+        x = r.normal(*shape, scale=30).round().astype(r.pick(np.float32, np.float64, np.int64))
         k = np.array([r.size(r.pick(1, shape[axis]))])
         r.add("TopK", [x, k], outputs=2, axis=axis, largest=r.pick(0, 1))
-    r.check()
+    r.compare()
