@@ -68,10 +68,10 @@ class PlanDrawing {
     for (const auto& [key, edge] : edges_) {
       const auto& [from, to, branch] = key;
       const std::string bytes = quantity(edge.bytes, "B");
-      dot_ +=
-          fmt::format("  {} -> {} [label={}{}]\n", from, to,
-                      dot_label({branch.empty() ? " " + bytes : " " + branch + ": " + bytes}),
-                      edge.crosses ? ", color=firebrick, fontcolor=firebrick, penwidth=1.6" : "");
+      dot_ += fmt::format(
+          "  {} -> {} [label={}{}]\n", from, to,
+          dot_label({fmt::format(" {}{}{}", branch, branch.empty() ? "" : ": ", bytes)}),
+          edge.crosses ? ", color=firebrick, fontcolor=firebrick, penwidth=1.6" : "");
     }
     return dot_ + decisions_ + "}\n";
   }
