@@ -4,7 +4,10 @@
 #include <string>
 #include <vector>
 
+// clang-format off
+#include "codec/kj_comparisons.hpp"
 #include <capnp/message.h>
+// clang-format on
 
 #include "base/function_ref.hpp"
 #include "base/tensor.hpp"

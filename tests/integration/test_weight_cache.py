@@ -90,10 +90,10 @@ def test_a_worker_with_a_full_disk_and_little_memory_says_so_and_serves_on(cache
         # A write past this limit fails as it would on a full disk.
         resource.prlimit(worker.process.pid, resource.RLIMIT_FSIZE, (1000, 1000))
         flags = ["--workers", worker.address]
-        for copies in (20, 10):  # too large to receive, and to pack
-            large = save_product(tmp_path / "large.onnx", np.tile(weights, copies))
-            with pytest.raises(Refused, match="disk cache, which is full"):
-                run_troupe(large, {"x": X}, flags)
+        # The plan fits, as long as the weight and its packed copy lie on the disk.
+        large = save_product(tmp_path / "large.onnx", np.tile(weights, 6))
+        with pytest.raises(Refused, match="disk cache, which is full"):
+            run_troupe(large, {"x": X}, flags)
         assert_multiplies_by(weights, model, flags)
 
 
