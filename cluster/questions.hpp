@@ -45,8 +45,8 @@ class Questions {
   bool closed_ = false;
 };
 
-// Calls body(0) to body(count - 1) on a thread each, since they mostly wait for peers. Once all have
-// ended, it throws the first one's exception that has one.
+// Calls body(0) to body(count - 1) on a thread each, since they mostly wait for peers. Once all
+// have ended, it throws the first one's exception that has one.
 void in_parallel(size_t count, FunctionRef<void(size_t)> body);
 
 }  // namespace troupe::core

@@ -23,7 +23,8 @@ class Director {
 
   // A production that is not broken. The first call for each kind of request deploys for `shapes`.
   // Throws at once while the workers that are left cannot hold the program.
-  std::shared_ptr<Production> production_for(bool keeps_promises, FunctionRef<InputShapes()> shapes);
+  std::shared_ptr<Production> production_for(bool keeps_promises,
+                                             FunctionRef<InputShapes()> shapes);
 
   // Uses any worker that has come back. A thread of its own does this every second.
   void recall_workers();

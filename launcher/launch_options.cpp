@@ -23,7 +23,8 @@ ClusterProfile this_machine(int32_t workers, int threads) {
 int32_t LaunchOptions::worker_count() const {
   if (local_workers > 0 && !workers.empty())
     throw InputError("local workers and running workers cannot be used together");
-  if (local_workers < 0 || threads < 0) throw InputError("a count of workers or threads is negative");
+  if (local_workers < 0 || threads < 0)
+    throw InputError("a count of workers or threads is negative");
   return std::max<int32_t>({1, local_workers, static_cast<int32_t>(workers.size())});
 }
 
@@ -33,7 +34,9 @@ int LaunchOptions::local_threads() const {
 
 ClusterProfile LaunchOptions::described() const {
   if (workers.empty()) return this_machine(worker_count(), local_threads());
-  const auto has_speed = [](const WorkerProfile& worker) { return worker.operations_per_second > 0; };
+  const auto has_speed = [](const WorkerProfile& worker) {
+    return worker.operations_per_second > 0;
+  };
   if (std::ranges::any_of(on_paper.workers, has_speed)) return on_paper;
   try {
     return remote_crew(network, workers, cache, {})->survey(true).profile;

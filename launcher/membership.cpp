@@ -7,8 +7,9 @@ namespace troupe::core {
 
 Membership::Membership(const OpenEndpoint& open, std::vector<std::string> addresses)
     : addresses_(std::move(addresses)),
-      endpoint_(open({[this](PeerId from, message::Message message) { on_message(from, std::move(message)); },
-                      [this](PeerId peer, const std::string& reason) { on_lost(peer, reason); }})) {
+      endpoint_(open(
+          {[this](PeerId from, message::Message message) { on_message(from, std::move(message)); },
+           [this](PeerId peer, const std::string& reason) { on_lost(peer, reason); }})) {
   std::vector<PeerId> peers(addresses_.size());
   in_parallel(peers.size(), [&](size_t i) { peers[i] = endpoint_->connect(addresses_[i]); });
   const std::scoped_lock lock(mutex_);
@@ -101,7 +102,8 @@ void Membership::on_message(PeerId from, message::Message message) {
   } else if (const auto* failure = std::get_if<message::Failure>(&message.body)) {
     if (failure->request != message::Failure::kWholeDeployment)
       return listener.on_failure(failure->request, Error(failure->kind, failure->text));
-    subscription.break_off(Error(failure->kind, fmt::format("worker {}: {}", sender->address, failure->text)));
+    subscription.break_off(
+        Error(failure->kind, fmt::format("worker {}: {}", sender->address, failure->text)));
   } else if (auto* emitted = std::get_if<message::Emitted>(&message.body)) {
     listener.on_emit(sender - subscription.members.begin(), emitted->request, emitted->index,
                      std::move(emitted->value));

@@ -32,7 +32,8 @@ class RemoteDeployment final : public Deployment {
   }
 
   // Each worker gets the weights that it lacks, all at once, and then its plan.
-  void install(const Plan& plan, const Wiring& wiring, WeightStore& store, const OnProgress& on_progress) {
+  void install(const Plan& plan, const Wiring& wiring, WeightStore& store,
+               const OnProgress& on_progress) {
     std::vector<EncodedPlan> parts(members_.size());
     std::vector<message::Wanted> wanted(members_.size());
     in_parallel(members_.size(), [&](size_t worker) {
@@ -41,7 +42,8 @@ class RemoteDeployment final : public Deployment {
     });
     int64_t total = 0;
     for (size_t worker = 0; worker < parts.size(); ++worker)
-      for (const uint32_t weight : wanted[worker].weights) total += parts[worker].offered[weight].byte_size();
+      for (const uint32_t weight : wanted[worker].weights)
+        total += parts[worker].offered[weight].byte_size();
 
     std::mutex progress;
     int64_t sent = 0;
@@ -52,7 +54,8 @@ class RemoteDeployment final : public Deployment {
           if (on_progress) on_progress(sent += bytes, total);
         });
       }
-      ask<message::Ready>(worker, message::Deploy{static_cast<WorkerId>(worker), addresses_, parts[worker].bytes});
+      ask<message::Ready>(
+          worker, message::Deploy{static_cast<WorkerId>(worker), addresses_, parts[worker].bytes});
     });
     membership_.expect_unbroken(topic_);
   }
@@ -77,7 +80,8 @@ class RemoteDeployment final : public Deployment {
     return wanted;
   }
 
-  void upload(size_t worker, uint32_t number, const Tensor& weight, FunctionRef<void(int64_t)> on_sent) {
+  void upload(size_t worker, uint32_t number, const Tensor& weight,
+              FunctionRef<void(int64_t)> on_sent) {
     for (size_t start = 0; start < weight.byte_size(); start += message::Encoded::kPieceBytes) {
       membership_.wait_for_room(members_[worker]);
       membership_.expect_unbroken(topic_);
@@ -91,7 +95,9 @@ class RemoteDeployment final : public Deployment {
   Answer ask(size_t worker, message::Body question) {
     return membership_.ask<Answer>(members_[worker], {topic_, std::move(question)});
   }
-  void tell(size_t worker, message::Body body) { membership_.tell(members_[worker], {topic_, std::move(body)}); }
+  void tell(size_t worker, message::Body body) {
+    membership_.tell(members_[worker], {topic_, std::move(body)});
+  }
   void tell_all(const message::Body& body) {
     for (size_t worker = 0; worker < members_.size(); ++worker) tell(worker, body);
   }
@@ -106,7 +112,9 @@ class RemoteCrew final : public Crew {
  public:
   RemoteCrew(const OpenEndpoint& open, std::vector<std::string> addresses,
              const std::filesystem::path& cache, OnProgress on_progress)
-      : store_(cache), on_progress_(std::move(on_progress)), membership_(open, std::move(addresses)) {}
+      : store_(cache),
+        on_progress_(std::move(on_progress)),
+        membership_(open, std::move(addresses)) {}
 
   std::vector<std::string> addresses() const override { return membership_.addresses(); }
   int64_t messages_received() const override { return membership_.messages_received(); }
