@@ -65,11 +65,12 @@ class CafMailbox final : public Mailbox {
   caf::actor actor_;
 };
 
-// Hands CAF's runnable actors to the Scheduler. No actor uses a timeout, so the clock never runs.
+// Hands CAF's runnable actors to the Scheduler.
 class Coordinator final : public caf::scheduler::abstract_coordinator, caf::execution_unit {
  public:
   Coordinator(caf::actor_system& system, Scheduler& scheduler)
       : abstract_coordinator(system), execution_unit(&system), scheduler_(scheduler) {}
+  ~Coordinator() override { clock_.cancel_dispatch_loop(); }
 
   void enqueue(caf::resumable* actor) override {
     scheduler_.run_soon([this, actor](double) {
@@ -91,6 +92,8 @@ class Coordinator final : public caf::scheduler::abstract_coordinator, caf::exec
  private:
   Scheduler& scheduler_;
   caf::detail::thread_safe_actor_clock clock_;
+  // No actor uses a timeout, but each tells the clock of its end, and blocks if that queue is full.
+  std::jthread timer_{[this] { clock_.run_dispatch_loop(); }};
 };
 
 }  // namespace
