@@ -239,8 +239,8 @@ class Bus::State {
   // A listener tells a stranger nothing, so the cause can only be inferred.
   const char* why_refused(int descriptor) const {
     if (descriptor == Socket::kNeverConnected) return "no worker listens there";
-    return security_.key ? "it refused this key; a worker and its launchers need the same one"
-                         : "it refused a connection without a key; pass the worker's with --key";
+    return security_.key ? "it refused this key, or is not a worker"
+                         : "it refused a connection without a key (--key), or is not a worker";
   }
 
   void on_closed(LinkId id, int descriptor) {
