@@ -7,6 +7,7 @@
 #include "analysis/interpreter.hpp"
 #include "analysis/local_symbols.hpp"
 #include "analysis/passes.hpp"
+#include "analysis/rewrites/compress_weights.hpp"
 #include "analysis/specialise.hpp"
 #include "base/error.hpp"
 #include "graph/join.hpp"
@@ -76,6 +77,8 @@ Analysis analyse(const Program& imported, const AnalysisOptions& options) {
   prune(program);
   if (options.rewrites) {
     analysis.rewrites = rewrite(program);
+    if (!options.weights.empty())
+      analysis.rewrites["compress_weights"] = compress_weights(program, options.weights);
     merge_duplicates(program);
     prune(program);
     if (const int64_t caches = grow_in_place(program)) {

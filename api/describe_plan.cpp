@@ -217,7 +217,7 @@ ClusterProfile cluster_to_plan_for(const LaunchOptions& options) {
 
 Json plan_json(const Program& imported, const LaunchOptions& options) {
   expect_supported_operators(imported);
-  Analysis analysis = analyse(imported, {.rewrites = options.rewrites});
+  Analysis analysis = analyse(imported, {.rewrites = options.rewrites, .weights = options.weights});
   const Estimator estimator(analysis.program, options.shapes);
   const ClusterProfile known = cluster_to_plan_for(options);
   const ClusterProfile cluster = known.completed();

@@ -15,6 +15,14 @@ Placement placement_of(const SessionOptions& options) {
   return placement;
 }
 
+std::string checked_weights(const SessionOptions& options) {
+  if (options.weights.empty()) return {};
+  if (options.weights != "bf16" && options.weights != "int8")
+    throw InputError("the weight format \"{}\" is not bf16 or int8", options.weights);
+  if (!options.rewrites) throw InputError("weights cannot be compressed without the rewrites");
+  return options.weights;
+}
+
 ClusterProfile on_paper(const ClusterFile& file) {
   const LinkProfile link{file.link_gbits * 1e9 / 8};
   ClusterProfile profile;
@@ -37,6 +45,7 @@ LaunchOptions inner(const SessionOptions& options) {
       .placement = placement_of(options),
       .shapes = inner(options.shapes),
       .rewrites = options.rewrites,
+      .weights = checked_weights(options),
       .cache = options.cache.empty() ? WeightStore::default_folder() : options.cache,
       .program = options.program,
       .on_progress = options.on_progress};

@@ -119,6 +119,8 @@ void add_where(CLI::App& command, Arguments& arguments) {
   command.add_option("--placement", session.placement, "How to cut the model; auto by default")
       ->type_name("")
       ->check(matching(R"(auto|pipeline|random:\d{1,19})", "auto|pipeline|random:SEED"));
+  command.add_option("--weights", session.weights, "Compress the constant matrices at load")
+      ->check(CLI::IsMember({"bf16", "int8"}));
   command.add_flag_callback(
       "--no-rewrites", [&session] { session.rewrites = false; },
       "Neither fuse operators nor inline calls");

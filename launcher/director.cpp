@@ -111,9 +111,10 @@ Roster Director::survey() {
 }
 
 std::shared_ptr<Production> Director::deploy(Variant& variant, const Roster& roster) {
-  Analysis analysis = variant.undeployed
-                          ? *std::exchange(variant.undeployed, {})
-                          : analyse(imported_, {options_.rewrites, variant.shares_symbols});
+  Analysis analysis =
+      variant.undeployed
+          ? *std::exchange(variant.undeployed, {})
+          : analyse(imported_, {options_.rewrites, variant.shares_symbols, options_.weights});
   const Estimator estimator(analysis.program, *variant.shapes);
   if (options_.worker_count() > 1 && !estimator.assumptions().empty())
     options_.on_warning(fmt::format("planning for {}", fmt::join(estimator.assumptions(), " ")));

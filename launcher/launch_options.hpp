@@ -20,6 +20,7 @@ struct LaunchOptions {
   Placement placement;
   InputShapes shapes;  // to plan for; by default, the first request's
   bool rewrites = true;
+  std::string weights;  // as in AnalysisOptions
   std::filesystem::path cache;
   std::string program = "troupe";  // which local workers are started as
   std::function<void(const std::string&)> on_warning = [](const std::string&) {};

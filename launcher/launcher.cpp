@@ -19,7 +19,8 @@ Launcher::Launcher(std::shared_ptr<const Program> imported, LaunchOptions option
   // With one worker there is nothing to decide, so no need to wait for a request's sizes.
   const bool deploys_now = options_.worker_count() == 1 || !options_.shapes.empty();
   expect_supported_operators(*imported_);
-  Analysis analysis = analyse(*imported_, {.rewrites = options_.rewrites});
+  Analysis analysis =
+      analyse(*imported_, {.rewrites = options_.rewrites, .weights = options_.weights});
   for (const std::string& warning : analysis.warnings) options_.on_warning(warning);
 
   std::vector<std::string> workers = options_.workers;

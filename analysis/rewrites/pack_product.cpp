@@ -8,7 +8,7 @@ namespace {
 // A narrower matrix would be mostly padding.
 constexpr int64_t kFewestPackedColumns = 4;
 
-// Packing transposes and widens by itself, so weights that were derived for that are not needed.
+// Packing transposes and the product widens, so weights that were derived for that are not needed.
 VariableId packed_copy(Editor& editor, std::shared_ptr<const Weight> matrix, bool transposed,
                        int64_t columns) {
   while (!matrix->stored) {

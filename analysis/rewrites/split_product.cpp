@@ -27,13 +27,16 @@ bool split_product(Editor& editor, const Node& node) {
     return false;
   const auto packed = editor.weight(whole->packed);
   const std::vector<VariableId> parts = column_runs(editor, node.outputs[0], whole->columns);
-  if (!packed || !packed->recipe.is_own("PackMatrix") || parts.empty() ||
-      parts.size() > kMostGroupedLayers)
+  if (!packed || !(packed->recipe.is_own("PackMatrix") || packed->recipe.is_own("PackQuantized")) ||
+      parts.empty() || parts.size() > kMostGroupedLayers)
     return false;
 
   const auto list_of = [&](int64_t number) {
     return editor.constant(Tensor::list<int64_t>({number}));
   };
+  std::vector<VariableId> sources;
+  sources.reserve(packed->sources.size());
+  for (const auto& source : packed->sources) sources.push_back(editor.constant(source));
   for (const VariableId part : parts) {
     const Columns columns = *as_columns(editor, part);
     LinearLayer layer = *whole;
@@ -41,7 +44,7 @@ bool split_product(Editor& editor, const Node& node) {
     Operation pack = packed->recipe;
     pack.attributes["first_column"] = pack.integer("first_column", 0) + columns.first;
     pack.attributes["columns"] = columns.count;
-    layer.packed = editor.derive(pack, {editor.constant(packed->sources[0])});
+    layer.packed = editor.derive(pack, sources);
     if (layer.bias != kOmitted)
       layer.bias = editor.derive({"Slice"}, {layer.bias, list_of(columns.first),
                                              list_of(columns.first + columns.count), list_of(-1)});

@@ -11,7 +11,7 @@ bool tie_embedding(Editor& editor, const Node& node) {
   if (!packed || !packed->recipe.is_own("PackMatrix") || !packed->recipe.flag("transposed"))
     return false;
   const auto& table = packed->sources[0];
-  if (table->type != kFloat32 || table->shape[0] != layer->columns) return false;
+  if (table->shape[0] != layer->columns) return false;
 
   const VariableId table_id = editor.constant(table);
   const Operation gather = Operation::own("GatherColumns", {{"columns", layer->columns}});
@@ -20,7 +20,10 @@ bool tie_embedding(Editor& editor, const Node& node) {
     if (!is(reader, "Gather") || reader->inputs[0] != table_id ||
         normalize_axis(reader->operation.integer("axis", 0), 2) != 0)
       continue;
-    editor.replace(reader->outputs[0], editor.add(gather, {layer->packed, reader->inputs[1]}));
+    VariableId rows = editor.add(gather, {layer->packed, reader->inputs[1]});
+    if (table->type != kFloat32)
+      rows = editor.add({"Cast", {{"to", static_cast<int64_t>(table->type)}}}, {rows});
+    editor.replace(reader->outputs[0], rows);
     changed = true;
   }
   return changed;

@@ -105,6 +105,11 @@ class Attender {
                                                         : loops_.length_above(mask, -kInfinity);
   }
 
+  int64_t first_key_seen(int64_t query, int64_t seen) const {
+    if (!job_.window || !job_.causal_offset || seen == 0) return 0;
+    return std::clamp<int64_t>(query + *job_.causal_offset + 1 - *job_.window, 0, seen - 1);
+  }
+
   // Returns the distance between rows of scores.
   int64_t score(int64_t first_query, int64_t rows, int64_t span) {
     const MatrixView<T> queries = matrix_at<T>(job_.query, item_, head_, first_query);
@@ -143,7 +148,12 @@ class Attender {
       record(ScoreStage::kMasked, query, scores.first(keys_allowed(query)),
              {.factor = scale, .biases = mask_of(query)});
 
-    const T sum = loops_.exponentiate(scores.first(seen), scale, mask_of(query), scores.data()).sum;
+    const int64_t first = first_key_seen(query, seen);
+    const T* mask = job_.mask.tensor ? mask_of(query) + first : nullptr;
+    std::ranges::fill(scores.first(first), 0);
+    const T sum =
+        loops_.exponentiate(scores.subspan(first, seen - first), scale, mask, scores.data() + first)
+            .sum;
     const bool zeroed = keys_ == 0 || (job_.zeroed != ZeroedQueries::kNone && seen == 0) ||
                         (job_.zeroed == ZeroedQueries::kThoseWithNaN && std::isnan(sum));
     std::ranges::fill(scores.subspan(zeroed ? 0 : seen), 0);
@@ -196,7 +206,9 @@ class Attender {
 // With one query, the heads that share keys become the rows of one head, which reads them once.
 void fold_groups_into_rows(AttentionJob& job) {
   const int64_t group = job.out.heads() / job.key.heads();
-  if (job.out.rows() != 1 || (job.causal_offset && *job.causal_offset + 1 < job.key.rows())) return;
+  if (job.out.rows() != 1 || job.window ||
+      (job.causal_offset && *job.causal_offset + 1 < job.key.rows()))
+    return;
   for (HeadMatrices* matrices : {&job.query, &job.mask, &job.out}) {
     if (!matrices->tensor) continue;
     StridedShape& layout = matrices->layout;

@@ -40,6 +40,7 @@ struct AttentionJob {
   double scale = 1;
   double softcap = 0;                    // none at 0
   std::optional<int64_t> causal_offset;  // query i sees the keys up to i + offset
+  std::optional<int64_t> window;         // and, of those, only the last so many
   const int64_t* key_counts = nullptr;   // for each item of the batch; later keys are hidden
   ZeroedQueries zeroed = ZeroedQueries::kNone;
   Tensor scores;  // optional, [batch, head, query, key]: the scores at `stage`

@@ -8,6 +8,7 @@
 
 #include "base/tensor.hpp"
 #include "compute/kernels/gemm_strip.hpp"
+#include "compute/kernels/narrow_panels.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -21,6 +22,8 @@ constexpr int64_t kStreamingDistance = 8;
 constexpr int64_t kDeepest = 768;
 // Rows of the right operand that are at most this far apart are as good as packed.
 constexpr int64_t kCloseRows = 4 * kPanelWidth;
+// For more rows, narrow weights are widened once, into the cache.
+constexpr int64_t kMostRowsWidenedSingly = 3;
 
 int64_t parts_of(int64_t size, int64_t most) {
   return (size + most - 1) / most;
@@ -132,6 +135,11 @@ class BlockedProduct {
       strip.upcoming = upcoming(all, strip, step, column);
       return;
     }
+    if (product_.narrow_right.data != nullptr) {
+      widen_panels(product_.narrow_right, step, strip.depth, column, strip.columns,
+                   room_for_right(strip));
+      return;
+    }
     const MatrixView<float> right = product_.right.from(step, column);
     // A copy pays if it is read often and the rows would otherwise crowd into few cache sets.
     const bool copy_pays = strip.rows > 2 * tile_.rows && right.row_stride > kCloseRows;
@@ -139,9 +147,14 @@ class BlockedProduct {
       strip.right = {right.data, right.row_stride, kPanelWidth};
       return;
     }
+    pack_panels(right, strip.depth, strip.columns, room_for_right(strip));
+  }
+
+  // Has the strip read a copy, which the caller writes.
+  float* room_for_right(Strip& strip) {
     if (!right_copy_) right_copy_ = Tensor(kFloat32, {packed_size(block_depth_, tile_.columns)});
-    pack_panels(right, strip.depth, strip.columns, right_copy_.mutable_data<float>());
     strip.right = {right_copy_.data<float>(), kPanelWidth, strip.depth * kPanelWidth};
+    return right_copy_.mutable_data<float>();
   }
 
   const float* upcoming(const Panels& all, const Strip& strip, int64_t step, int64_t column) const {
@@ -174,6 +187,8 @@ Product panels_of(Product product, int64_t begin, int64_t end) {
   product.columns = std::min(end * kPanelWidth, product.columns) - first;
   if (product.packed_right != nullptr)
     product.packed_right += first * packed_depth(product);
+  else if (product.narrow_right.data != nullptr)
+    product.narrow_right.data = product.narrow_right.panel_of(first);
   else
     product.right = product.right.from(0, first);
   product.out += first;
@@ -199,10 +214,29 @@ void multiply_share(const Product& product, int64_t share, int64_t shares) {
   if (begin < end) multiply_on_this_thread(panels_of(rows, begin, end));
 }
 
+// A row of sums is a packed matrix of depth 1, so its product with 1 applies the epilogue.
+void multiply_few_rows_by_narrow(const Product& product) {
+  constexpr float kOne = 1;
+  const int64_t panels = panel_count(product.columns);
+  Tensor sums(kFloat32, {product.rows, panels, kPanelWidth});
+  sum_narrow_rows(product.left, product.rows, product.narrow_right, panels,
+                  sums.mutable_data<float>());
+  for (int64_t row = 0; row < product.rows; ++row) {
+    Product finish = rows_of(product, row, row + 1);
+    finish.depth = 1;
+    finish.left = {&kOne};
+    finish.packed_right = sums.data<float>() + row * panels * kPanelWidth;
+    BlockedProduct(finish).run();
+  }
+}
+
 }  // namespace
 
 void multiply_on_this_thread(const Product& product) {
-  if (product.rows > 0 && product.columns > 0) BlockedProduct(product).run();
+  if (product.rows == 0 || product.columns == 0) return;
+  if (product.narrow_right.data != nullptr && product.rows <= kMostRowsWidenedSingly)
+    return multiply_few_rows_by_narrow(product);
+  BlockedProduct(product).run();
 }
 
 void multiply(std::span<const Product> products) {

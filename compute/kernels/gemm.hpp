@@ -4,6 +4,7 @@
 #include <span>
 
 #include "compute/kernels/activation.hpp"
+#include "compute/kernels/panel_layout.hpp"
 
 namespace troupe::core {
 
@@ -22,14 +23,6 @@ struct MatrixView {
   }
   MatrixView transposed() const { return {data, column_stride, row_stride}; }
 };
-
-// A right operand is read fastest as [panel][depth][kPanelWidth], with zeros after its last column.
-// A row of a panel is one cache line. The layout is the same on every CPU.
-inline constexpr int64_t kPanelWidth = 16;
-
-constexpr int64_t panel_count(int64_t columns) {
-  return columns / kPanelWidth + (columns % kPanelWidth != 0 ? 1 : 0);
-}
 
 // In floats.
 constexpr int64_t packed_size(int64_t depth, int64_t columns) {
@@ -60,6 +53,7 @@ struct Product {
   MatrixView<float> right;              // packed on the fly, where that pays
   const float* packed_right = nullptr;  // from pack_matrix; if set, `right` is not read
   int64_t packed_depth = 0;             // the rows that were packed, if those are more than `depth`
+  PackedPanels narrow_right;  // if set, in place of the others; `left` then has dense rows
   float* out = nullptr;
   int64_t out_stride = 0;  // between rows
   Epilogue epilogue;

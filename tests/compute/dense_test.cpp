@@ -70,7 +70,7 @@ TEST(Gemm, ScalesAndAddsInEveryType) {
 
 TEST(Linear, ChecksItsPackedMatrix) {
   expect_all_inferred({
-      {"troupe.PackMatrix columns=17", {"f16[8,20]"}, "f32[2,8,16]"},
+      {"troupe.PackMatrix columns=17", {"f32[8,20]"}, "f32[2,8,16]"},
       {"troupe.PackMatrix columns=17 first_column=4",
        {"f32[8,20]"},
        "float32[8,20] has no 17 columns from 4 on"},

@@ -53,9 +53,9 @@ class RandomModel:
         ]
         outputs = [helper.make_empty_tensor_value_info(name) for name in self.outputs]
         graph = helper.make_graph(self.nodes, "random", inputs, outputs, self.weights)
-        model = helper.make_model(
-            graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=10
-        )
+        others = sorted({node.domain for node in self.nodes} - {""})
+        opsets = [helper.make_opsetid("", self.opset), *(helper.make_opsetid(d, 1) for d in others)]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
         expected = run_onnxruntime(model, self.inputs)
         for port, want in zip(model.graph.output, expected, strict=True):
             element = helper.np_dtype_to_tensor_dtype(want.dtype)

@@ -5,8 +5,9 @@
 
 #include "base/numbers.hpp"
 #include "base/type_dispatch.hpp"
-#include "compute/kernels/convert.hpp"
 #include "compute/kernels/gemm.hpp"
+#include "compute/kernels/narrow_packing.hpp"
+#include "compute/kernels/narrow_panels.hpp"
 #include "compute/kernels/strided.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/checks.hpp"
@@ -26,11 +27,12 @@ int64_t checked_columns(int64_t columns) {
 
 // Checks a packed matrix, and gives its depth.
 Dim depth_of_packed(const Fact& packed, int64_t columns) {
-  if (!packed.shape.has_rank() && packed.type == kFloat32) return Dim::unknown();
-  if (packed.type != kFloat32 || packed.shape.rank() != 3 ||
-      differ(packed.shape[0], panel_count(columns)) || differ(packed.shape[2], kPanelWidth))
+  const std::optional<Shape> shape = packed.shape.concrete();
+  if (!shape) return Dim::unknown();
+  const std::optional<PanelLayout> layout = PanelLayout::of(packed.type, *shape);
+  if (!layout || (*shape)[0] != panel_count(columns))
     throw ModelError("{} is not a packed matrix of {} columns", packed, columns);
-  return packed.shape[1];
+  return layout->depth;
 }
 
 // The shape of x times a packed matrix, plus an optional bias.
@@ -53,11 +55,13 @@ const float* floats_or_null(const Tensor& tensor) {
 
 Product linear_product(const Tensor& x, const Tensor& packed, Tensor& out,
                        const Epilogue& epilogue) {
+  const bool is_narrow = packed.type() != kFloat32;
   return {.rows = out.size() / out.dim(-1),
           .depth = x.dim(-1),
           .columns = out.dim(-1),
           .left = {x.data<float>(), x.dim(-1)},
-          .packed_right = packed.data<float>(),
+          .packed_right = is_narrow ? nullptr : packed.data<float>(),
+          .narrow_right = is_narrow ? PackedPanels::of(packed) : PackedPanels(),
           .out = out.mutable_data<float>(),
           .out_stride = out.dim(-1),
           .epilogue = epilogue};
@@ -67,36 +71,54 @@ double linear_cost(const Fact& x, int64_t columns) {
   return 2 * estimated_elements(x) * columns;
 }
 
-// Some columns of a matrix, or of its transpose, as float32 in the layout of pack_matrix().
+// Some columns of a matrix, or of its transpose, as panels. A 16-bit matrix stays so. The
+// attribute "compression" names a format for a matrix that is wider than that.
 class PackMatrix final : public Op {
  public:
   explicit PackMatrix(const Operation& operation)
       : transposes_(operation.flag("transposed")),
         first_(operation.integer("first_column", 0)),
-        columns_(checked_columns(operation.integer("columns"))) {}
+        columns_(checked_columns(operation.integer("columns"))),
+        compression_(
+            static_cast<Compression>(operation.choice("compression", {"", "bf16", "int8"}))) {}
 
   Facts infer(InputFacts in) const override {
     expect_packable(in[0]);
     const SymbolicShape& shape = in[0].shape;
-    if (!shape.has_rank()) return {{kFloat32}};
+    if (!shape.concrete()) throw ModelError("{} is not a weight of known size", in[0]);
     const Dim after_first = shape[transposes_ ? 0 : 1] - first_;
     if (shape.rank() != 2 || first_ < 0 || after_first.is_negative() ||
         (after_first - columns_).is_negative())
       throw ModelError("{} has no {} columns from {} on", in[0], columns_, first_);
-    return {{kFloat32, Dims{panel_count(columns_), shape[transposes_ ? 1 : 0], kPanelWidth}}};
+    const PanelLayout layout = layout_for(in[0].type, shape[transposes_ ? 1 : 0].constant());
+    return {{layout.type(), layout.shape(columns_)}};
   }
 
   void run(Inputs in, Outputs out) const override {
-    const Tensor matrix = in[0].type() == kFloat32 ? in[0] : converted(in[0].aligned(), kFloat32);
-    MatrixView<float> view = {matrix.data<float>(), matrix.dim(1)};
-    if (transposes_) view = view.transposed();
-    pack_matrix(view.from(0, first_), out[0].dim(1), columns_, out[0].mutable_data<float>());
+    pack_columns(in[0], transposes_, first_, columns_, out[0]);
   }
 
  private:
+  enum class Compression { kNone, kToBfloat16, kToInt8 };
+
+  PanelLayout layout_for(ElementType type, int64_t depth) const {
+    // Longer blocks save little more, and an outlier coarsens all the weights of its block.
+    constexpr int64_t kWeightsPerScale = 64;
+    if (compression_ == Compression::kToInt8) {
+      const PanelLayout codes =
+          PanelLayout::of_codes(PanelFormat::kByteCodes, depth, kWeightsPerScale, false);
+      if (codes.has_codes()) return codes;
+    }
+    if (type == kFloat16) return {PanelFormat::kHalves, depth};
+    if (type == kBfloat16 || compression_ != Compression::kNone)
+      return {PanelFormat::kBrainFloats, depth};
+    return {PanelFormat::kFloats, depth};
+  }
+
   bool transposes_;
   int64_t first_;
   int64_t columns_;
+  Compression compression_;
 };
 
 // Linear(x, packed, bias, residual) = activation(scale * x packed + bias + residual).
@@ -215,15 +237,21 @@ class GatherColumns final : public Op {
   }
 
   void run(Inputs in, Outputs out) const override {
-    const int64_t depth = in[0].dim(1);
+    const PackedPanels table = PackedPanels::of(in[0]);
+    const int64_t depth = table.layout.depth;
     parallel_for(in[1].size(), depth * kPanelWidth, [&](int64_t begin, int64_t end) {
+      Tensor widened = in[0].type() == kFloat32 ? Tensor() : Tensor(kFloat32, {depth, kPanelWidth});
       for (int64_t i = begin; i < end; ++i) {
         const int64_t index = integer_at(in[1], i);
         if (index < -columns_ || index >= columns_)
           throw InputError("index {} is out of range for an axis of size {}", index, columns_);
         const int64_t column = index < 0 ? index + columns_ : index;
+        const int64_t lane = column % kPanelWidth;
+        if (widened)
+          widen_panels(table, 0, depth, column - lane, kPanelWidth, widened.mutable_data<float>());
         const float* from =
-            in[0].data<float>() + column / kPanelWidth * depth * kPanelWidth + column % kPanelWidth;
+            lane + (widened ? widened.data<float>()
+                            : reinterpret_cast<const float*>(table.panel_of(column)));
         float* to = out[0].mutable_data<float>() + i * depth;
         for (int64_t step = 0; step < depth; ++step) to[step] = from[step * kPanelWidth];
       }

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "graph/program.hpp"
+
+namespace troupe::core {
+
+// Has every packed float matrix held as "bf16" or "int8". Counts the matrices.
+int64_t compress_weights(Program& program, const std::string& format);
+
+}  // namespace troupe::core

@@ -1,0 +1,186 @@
+// Where they cannot have padding, ONNX Runtime's attention operators become Concat and
+// troupe.FusedAttention, whose cache a loop grows in place.
+
+#include <cmath>
+#include <limits>
+#include <tuple>
+
+#include "analysis/rewrites/arithmetic.hpp"
+#include "base/numbers.hpp"
+
+namespace troupe::core {
+namespace {
+
+// The first three are [batch, length, head * size], or keys and values are by head already.
+struct AttentionOperands {
+  VariableId query;
+  VariableId key;
+  VariableId value;
+  VariableId past_key;
+  VariableId past_value;
+  VariableId mask = kOmitted;
+};
+
+bool has_constant_width(const Editor& editor, VariableId id) {
+  const SymbolicShape& shape = editor.fact(id).shape;
+  return shape.has_rank() && shape[-1].is_constant() && !shape[-1].is(0);
+}
+
+int64_t constant_width(const Editor& editor, VariableId id) {
+  return editor.fact(id).shape[-1].constant();
+}
+
+VariableId integer_list(Editor& editor, const std::vector<int64_t>& integers) {
+  return editor.constant(Tensor::list(integers));
+}
+
+void replace_by_fused_attention(Editor& editor, const Node& node, const AttentionOperands& in,
+                                int64_t key_heads) {
+  const int64_t heads = node.operation.integer("num_heads");
+  const std::vector<int64_t> heads_first = {0, 2, 1, 3};
+  const auto by_head = [&](VariableId x, int64_t count) {
+    return editor.add({"Reshape"},
+                      {x, integer_list(editor, {0, 0, count, constant_width(editor, x) / count})});
+  };
+  const auto cached = [&](VariableId x, VariableId past) {
+    if (editor.fact(x).shape.rank() == 3)
+      x = editor.add({"Transpose", {{"perm", heads_first}}}, {by_head(x, key_heads)});
+    return past == kOmitted ? x : editor.add({"Concat", {{"axis", int64_t{2}}}}, {past, x});
+  };
+  std::vector<VariableId> inputs = {by_head(in.query, heads), cached(in.key, in.past_key),
+                                    cached(in.value, in.past_value)};
+  if (in.mask != kOmitted) inputs.push_back(in.mask);
+  float scale = node.operation.real("scale", 0);
+  if (scale == 0) scale = 1 / std::sqrt(constant_width(editor, inputs[0]));
+  const Operation attention =
+      Operation::own("FusedAttention", {{"query_perm", heads_first},
+                                        {"key_perm", std::vector<int64_t>{0, 1, 3, 2}},
+                                        {"value_perm", std::vector<int64_t>{0, 1, 2, 3}},
+                                        {"out_perm", heads_first},
+                                        {"scale", scale},
+                                        {"softcap", node.operation.real("softcap", 0)},
+                                        {"group", heads / key_heads}});
+  const VariableId joined = integer_list(editor, {0, 0, constant_width(editor, node.outputs[0])});
+  const VariableId result = editor.add({"Reshape"}, {editor.add(attention, inputs), joined});
+  for (size_t i = 1; i < node.outputs.size(); ++i) editor.replace(node.outputs[i], inputs[i]);
+  editor.replace(node.outputs[0], result);
+}
+
+bool replace_multi_head_attention(Editor& editor, const Node& node) {
+  if (node.operation.flag("unidirectional") || input_of(node, 3) != kOmitted ||
+      input_of(node, 4) != kOmitted)
+    return false;
+  for (size_t i = 0; i < 3; ++i)
+    if (!has_constant_width(editor, node.inputs[i])) return false;
+  replace_by_fused_attention(editor, node,
+                             {node.inputs[0], node.inputs[1], node.inputs[2], input_of(node, 6),
+                              input_of(node, 7), input_of(node, 5)},
+                             node.operation.integer("num_heads"));
+  return true;
+}
+
+// The only element of an integer tensor. Exporters count tokens as the sum of their mask.
+Dim token_count_in(const Editor& editor, VariableId id) {
+  Dim subtracted = 0;
+  for (const Node* maker = editor.producer(id);; maker = editor.producer(id)) {
+    const Fact& fact = editor.fact(id);
+    if (!fact.shape.element_count().is(1) || (fact.type != kInt64 && fact.type != kInt32))
+      return {};
+    if (const auto elements = fact.elements(); elements && !elements->front().is_unknown())
+      return elements->front() - subtracted;
+    if (is(maker, "ReduceSum")) {
+      const Node* filled = editor.producer(maker->inputs[0], "ConstantOfShape");
+      if (filled == nullptr || !filled->operation.has("value")) return {};
+      return editor.fact(maker->inputs[0]).shape.element_count() *
+                 to_integer(filled->operation.tensor("value")) -
+             subtracted;
+    }
+    if (is(maker, "Sub") && editor.scalar(maker->inputs[1]))
+      subtracted = subtracted + to_integer(editor.fact(maker->inputs[1]).value);
+    else if (!is(maker, "Cast") && !is(maker, "Reshape") && !is(maker, "Squeeze") &&
+             !is(maker, "Unsqueeze"))
+      return {};
+    id = maker->inputs[0];
+  }
+}
+
+// Every layer gets the same nodes, which are then merged.
+VariableId causal_mask(Editor& editor, VariableId past, VariableId total, int64_t window,
+                       VariableId like) {
+  const auto integer = [&](int64_t number) { return editor.constant(Tensor::scalar(number)); };
+  const VariableId keys = editor.add({"Range"}, {integer(0), total, integer(1)});
+  const VariableId queries = editor.add(
+      {"Unsqueeze"}, {editor.add({"Range"}, {past, total, integer(1)}), integer_list(editor, {1})});
+  VariableId hidden = editor.add({"Less"}, {queries, keys});
+  if (window > 0) {
+    const VariableId ages = editor.add({"Sub"}, {queries, keys});
+    hidden = editor.add({"Or"}, {hidden, editor.add({"Less"}, {integer(window - 1), ages})});
+  }
+  return editor.add({"Where"},
+                    {hidden, scalar_like(editor, like, -std::numeric_limits<double>::infinity()),
+                     scalar_like(editor, like, 0)});
+}
+
+bool replace_group_query_attention(Editor& editor, const Node& node) {
+  enum : size_t { kLastPositions = 5, kTotal, kCosines, kSines, kPositions, kBias };
+  const Operation& operation = node.operation;
+  AttentionOperands in = {node.inputs[0], node.inputs[1], node.inputs[2], node.inputs[3],
+                          node.inputs[4]};
+  const bool rotates = operation.flag("do_rotary");
+  if (input_of(node, kBias) != kOmitted || !editor.fact(in.past_key).shape.has_rank() ||
+      !has_constant_width(editor, in.query) ||
+      (in.key != kOmitted &&
+       (!has_constant_width(editor, in.key) || !has_constant_width(editor, in.value))) ||
+      (rotates && !has_constant_width(editor, node.inputs[kCosines])))
+    return false;
+  const Dim tokens = editor.fact(in.past_key).shape[2] + editor.fact(in.query).shape[1];
+  if (!same(token_count_in(editor, node.inputs[kTotal]), tokens) ||
+      !same(token_count_in(editor, node.inputs[kLastPositions]) + 1, tokens))
+    return false;
+
+  const auto length_of = [&](VariableId x, int64_t axis) {
+    return editor.add({"Squeeze"},
+                      {editor.add({"Shape", {{"start", axis}, {"end", axis + 1}}}, {x})});
+  };
+  const VariableId past = length_of(in.past_key, 2);
+  const VariableId total = editor.add({"Add"}, {past, length_of(in.query, 1)});
+  in.mask = causal_mask(editor, past, total, operation.integer("local_window_size", -1), in.query);
+
+  const int64_t heads = operation.integer("num_heads");
+  const int64_t key_heads = operation.integer("kv_num_heads");
+  if (in.key == kOmitted) {
+    const int64_t size = constant_width(editor, in.query) / (heads + 2 * key_heads);
+    const auto parts = editor.add_outputs(
+        {.type = "Split", .attributes = {{"axis", int64_t{2}}}, .output_count = 3},
+        {in.query, integer_list(editor, {heads * size, key_heads * size, key_heads * size})});
+    std::tie(in.query, in.key, in.value) = std::tie(parts[0], parts[1], parts[2]);
+  }
+  const auto rotated = [&](VariableId x, int64_t count) {
+    const VariableId positions = input_of(node, kPositions);
+    return editor.add(
+        {"RotaryEmbedding",
+         {{"num_heads", count},
+          {"rotary_embedding_dim", 2 * constant_width(editor, node.inputs[kCosines])},
+          {"interleaved", operation.integer("rotary_interleaved", 0)}},
+         operation.domain},
+        {x, positions != kOmitted ? positions : past, node.inputs[kCosines], node.inputs[kSines]});
+  };
+  if (rotates) {
+    in.query = rotated(in.query, heads);
+    in.key = rotated(in.key, key_heads);
+  }
+  replace_by_fused_attention(editor, node, in, key_heads);
+  return true;
+}
+
+}  // namespace
+
+bool standardize_extra_attention(Editor& editor, const Node& node) {
+  if (node.outputs.empty() || !is_ranked_float(editor.fact(node.outputs[0]))) return false;
+  if (is(&node, "com.microsoft.MultiHeadAttention"))
+    return replace_multi_head_attention(editor, node);
+  return is(&node, "com.microsoft.GroupQueryAttention") &&
+         replace_group_query_attention(editor, node);
+}
+
+}  // namespace troupe::core

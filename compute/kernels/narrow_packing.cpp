@@ -1,0 +1,156 @@
+#include "compute/kernels/narrow_packing.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+
+#include "compute/kernels/convert.hpp"
+#include "compute/kernels/gemm_strip.hpp"
+#include "compute/parallel.hpp"
+
+namespace troupe::core {
+namespace {
+
+constexpr int64_t kPackedLineBytes = PanelLayout::kLineBytes;
+
+// Calls pack(first column, width, the panel's bytes) over threads.
+void for_each_panel(int64_t columns, Tensor& packed,
+                    FunctionRef<void(int64_t, int64_t, std::byte*)> pack) {
+  const PanelLayout layout = PackedPanels::of(packed).layout;
+  parallel_for(panel_count(columns), layout.depth * kPanelWidth, [&](int64_t begin, int64_t end) {
+    for (int64_t panel = begin; panel < end; ++panel)
+      pack(panel * kPanelWidth, std::min(kPanelWidth, columns - panel * kPanelWidth),
+           packed.mutable_data() + panel * layout.panel_bytes());
+  });
+}
+
+template <class T>
+MatrixView<T> columns_from(const Tensor& matrix, bool transposed, int64_t first) {
+  const MatrixView<T> view = {matrix.data<T>(), matrix.dim(1)};
+  return (transposed ? view.transposed() : view).from(0, first);
+}
+
+// In the matrix's own type, of 16 or 32 bits.
+Tensor one_panel(const Tensor& matrix, bool transposed, int64_t first, int64_t width) {
+  const int64_t depth = matrix.dim(transposed ? 1 : 0);
+  Tensor panel = Tensor::zeros(matrix.type(), {depth, kPanelWidth});
+  if (matrix.type() == kFloat32) {
+    pack_panels(columns_from<float>(matrix, transposed, first), depth, width,
+                panel.mutable_data<float>());
+    return panel;
+  }
+  const MatrixView<uint16_t> view = columns_from<uint16_t>(matrix, transposed, first);
+  auto* to = panel.mutable_data<uint16_t>();
+  for (int64_t step = 0; step < depth; ++step)
+    for (int64_t column = 0; column < width; ++column)
+      std::memcpy(to + step * kPanelWidth + column, view.at(step, column), sizeof(uint16_t));
+  return panel;
+}
+
+// A weight that is not finite makes its block's scale so.
+void quantize_block(const float* weights, const PanelLayout& layout, std::byte* to) {
+  constexpr float kLargestCode = 127;
+  constexpr int kZero = 128;
+  std::array<float, kPanelWidth> scales = {};
+  for (int64_t step = 0; step < layout.block; ++step)
+    for (int64_t column = 0; column < kPanelWidth; ++column) {
+      const float scale = std::abs(weights[step * kPanelWidth + column]) / kLargestCode;
+      scales[column] = scale > scales[column] || std::isnan(scale) ? scale : scales[column];
+    }
+  std::memcpy(to, scales.data(), sizeof scales);
+  for (int64_t step = 0; step < layout.block; step += sizeof(uint32_t)) {
+    std::array<uint32_t, kPanelWidth> words = {};
+    for (size_t byte = 0; byte < sizeof(uint32_t); ++byte, weights += kPanelWidth)
+      for (int64_t column = 0; column < kPanelWidth; ++column) {
+        const float code = weights[column] / scales[column] + (kZero + 0.5F);
+        const float held = code >= 0 && code < 2 * kZero ? code : kZero;
+        words[column] |= static_cast<uint32_t>(static_cast<int32_t>(held)) << 8 * byte;
+      }
+    to += kPackedLineBytes;
+    std::memcpy(to, words.data(), sizeof words);
+  }
+  std::memset(to + kPackedLineBytes, kZero, kPanelWidth);
+}
+
+float zero_of(const QuantizedColumns& matrix, int64_t column, int64_t block) {
+  if (matrix.real_zeros != nullptr) return matrix.real_zeros[column * matrix.blocks + block];
+  if (matrix.zeros == nullptr) return 1 << (matrix.bits - 1);
+  return code_at(matrix.zeros + column * matrix.zero_bytes(), block, matrix.bits);
+}
+
+void dequantize_column(const QuantizedColumns& matrix, int64_t column, int64_t depth, float* to) {
+  const uint8_t* codes = matrix.codes + column * matrix.column_bytes();
+  for (int64_t step = 0; step < depth; ++step) {
+    const int64_t block = step / matrix.block;
+    to[step * kPanelWidth] = (code_at(codes, step, matrix.bits) - zero_of(matrix, column, block)) *
+                             matrix.scales[column * matrix.blocks + block];
+  }
+}
+
+void copy_column(const QuantizedColumns& matrix, int64_t column, const PanelLayout& layout,
+                 int64_t lane, std::byte* to) {
+  const uint8_t* codes = matrix.codes + column * matrix.column_bytes();
+  const int per_word = 32 / layout.code_bits();
+  for (int64_t step = 0; step < layout.depth; to += layout.block_bytes()) {
+    const int64_t block = step / matrix.block;
+    const float zero = zero_of(matrix, column, block);
+    std::byte* zeros = to + layout.zeros_offset();
+    if (layout.real_zeros)
+      std::memcpy(zeros + lane * sizeof zero, &zero, sizeof zero);
+    else
+      zeros[lane] = static_cast<std::byte>(static_cast<int>(zero));
+    std::byte* at = to + lane * sizeof(float);
+    std::memcpy(at, matrix.scales + column * matrix.blocks + block, sizeof(float));
+    for (at += kPackedLineBytes; at < zeros; at += kPackedLineBytes, step += per_word) {
+      uint32_t word = 0;
+      if (matrix.bits == layout.code_bits())
+        std::memcpy(&word, codes + step * matrix.bits / 8, sizeof word);
+      else
+        for (int i = 0; i < per_word; ++i)
+          word |= code_at(codes, step + i, matrix.bits) << i * layout.code_bits();
+      std::memcpy(at, &word, sizeof word);
+    }
+  }
+}
+
+}  // namespace
+
+void pack_columns(const Tensor& matrix, bool transposed, int64_t first, int64_t columns,
+                  Tensor& packed) {
+  const PanelLayout layout = PackedPanels::of(packed).layout;
+  if (matrix.type() != kFloat32 &&
+      (layout.format == PanelFormat::kFloats || size_of(matrix.type()) != sizeof(uint16_t)))
+    return pack_columns(converted(matrix.aligned(), kFloat32), transposed, first, columns, packed);
+  if (layout.format == PanelFormat::kFloats)
+    return pack_matrix(columns_from<float>(matrix, transposed, first), layout.depth, columns,
+                       packed.mutable_data<float>());
+
+  ElementType wanted = layout.format == PanelFormat::kHalves ? kFloat16 : kBfloat16;
+  if (layout.has_codes()) wanted = kFloat32;
+  for_each_panel(columns, packed, [&](int64_t column, int64_t width, std::byte* to) {
+    const Tensor panel = converted(one_panel(matrix, transposed, first + column, width), wanted);
+    if (!layout.has_codes()) {
+      std::ranges::copy(panel.bytes(), to);
+      return;
+    }
+    for (int64_t step = 0; step < layout.depth; step += layout.block, to += layout.block_bytes())
+      quantize_block(panel.data<float>() + step * kPanelWidth, layout, to);
+  });
+}
+
+void pack_columns(const QuantizedColumns& matrix, int64_t first, int64_t columns, Tensor& packed) {
+  const PanelLayout layout = PackedPanels::of(packed).layout;
+  for_each_panel(columns, packed, [&](int64_t column, int64_t width, std::byte* to) {
+    if (width < kPanelWidth) std::memset(to, 0, layout.panel_bytes());
+    for (int64_t lane = 0; lane < width; ++lane) {
+      if (layout.has_codes())
+        copy_column(matrix, first + column + lane, layout, lane, to);
+      else
+        dequantize_column(matrix, first + column + lane, layout.depth,
+                          reinterpret_cast<float*>(to) + lane);
+    }
+  });
+}
+
+}  // namespace troupe::core

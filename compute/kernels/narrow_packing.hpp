@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+
+#include "compute/kernels/panel_layout.hpp"
+
+// Writing panels of any format, in parallel. `packed` has the type and shape of a PanelLayout.
+namespace troupe::core {
+
+// The columns from `first` on of a float matrix, or of its transpose, rounded to the nearest.
+// Codes are of 8 bits, with each block's largest magnitude at 127. The matrix may start at any
+// byte.
+void pack_columns(const Tensor& matrix, bool transposed, int64_t first, int64_t columns,
+                  Tensor& packed);
+
+// A matrix as MatMulNBits has it: each column's codes in a row, low bits first.
+struct QuantizedColumns {
+  int bits;
+  int64_t block;
+  int64_t blocks = 0;  // in a column
+  const uint8_t* codes = nullptr;
+  const float* scales = nullptr;
+  const uint8_t* zeros = nullptr;     // packed as the codes are; null for the middle of their range
+  const float* real_zeros = nullptr;  // in place of `zeros`, unless null
+
+  int64_t column_bytes() const { return blocks * block * bits / 8; }
+  int64_t zero_bytes() const { return (blocks * bits + 7) / 8; }
+};
+
+// Element `index` of a row of codes.
+inline int code_at(const uint8_t* codes, int64_t index, int bits) {
+  return codes[index * bits / 8] >> index * bits % 8 & ((1 << bits) - 1);
+}
+
+// Loses nothing.
+void pack_columns(const QuantizedColumns& matrix, int64_t first, int64_t columns, Tensor& packed);
+
+}  // namespace troupe::core

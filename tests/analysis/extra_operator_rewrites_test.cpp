@@ -1,0 +1,55 @@
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include "tests/analysis/rewriting.hpp"
+
+namespace troupe::core {
+namespace {
+
+TEST(ExtraOperators, JoinTheFusedProducts) {
+  const struct {
+    std::string_view nodes;
+    std::string_view want;
+  } cases[] = {
+      {"p = MatMul(x, w) y = com.microsoft.BiasGelu(p, wb)", "Linear"},
+      {"p = MatMul(x, w) y, , , t = com.microsoft.SkipSimplifiedLayerNormalization(p, x, wb)",
+       "Linear RMSNormalization"},
+      {"p = com.microsoft.MatMulNBits<K=16, N=16, block_size=16>(x, wcodes, wb) y = "
+       "com.microsoft.FastGelu(p)",
+       "Linear"},
+      {"t = Cast<to=1>(whalf) y = Gather(t, ids)", "Gather Cast"},
+  };
+  for (const auto& c : cases)
+    EXPECT_EQ(operators_after_rewrites(
+                  fmt::format("(float[b,s,16] x, int64[b] ids, float[16,16] w, float[16] wb, "
+                              "uint8[16,1,8] wcodes, float16[999,99] whalf) => (y) {{ {} }}",
+                              c.nodes)),
+              c.want)
+        << c.nodes;
+}
+
+// A mask of ones has no padding, but one from outside may have.
+TEST(GroupQueryAttention, BecomesFusedAttentionOnlyWithoutPadding) {
+  const auto operators_with = [](std::string_view mask, std::string_view attributes) {
+    return operators_after_rewrites(fmt::format(
+        R"((float[1,s,32] x, float[1,2,p,4] keys, float[1,2,p,4] values, float[9,2] wcos, float[9,2] wsin) => (y, k, v)
+           <int64[1] one = {{1}}> {{
+             new = Shape<start=1, end=2>(x) old = Shape<start=2, end=3>(keys) all = Add(old, new)
+             shape = Concat<axis=0>(one, all) ones = ConstantOfShape<value=int64[1]{{1}}>(shape)
+             mask = {} sum = ReduceSum(mask, one) less = Sub(sum, one) last = Cast<to=6>(less)
+             total = Cast<to=6>(all)
+             y, k, v = com.microsoft.GroupQueryAttention<num_heads=4, kv_num_heads=2 {}>(x, , , keys, values, last, total, wcos, wsin) }})",
+        mask, attributes));
+  };
+  for (const std::string_view attributes :
+       {"", ", do_rotary=1, local_window_size=2, softcap=0.5"}) {
+    const std::string plain =
+        operators_with("ConstantOfShape<value=int64[1]{1}>(shape)", attributes);
+    EXPECT_NE(plain.find("FusedAttention"), std::string::npos) << plain;
+    const std::string padded = operators_with("Sign(ones)", attributes);
+    EXPECT_TRUE(padded.ends_with("GroupQueryAttention")) << padded;
+  }
+}
+
+}  // namespace
+}  // namespace troupe::core

@@ -1,0 +1,161 @@
+"""Narrow weights keep their size, and decoders with ONNX Runtime's operators give its answers."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+from tests.python_support import assert_agree, run_onnxruntime, run_troupe, troupe
+from tools.fused_llama import Llama
+from tools.published_models import Unavailable
+
+WIDTH, WORDS = 256, 512
+TABLE = np.random.default_rng(0).normal(0, 0.1, (WORDS, WIDTH)).astype(np.float16)
+TOKENS = [3, 500, 41, 7, 7]
+
+
+def tied_table(stored, computed):
+    """Looks tokens up in a table, and multiplies them by its transpose."""
+    nodes = [
+        helper.make_node("Cast", ["stored"], ["table"], to=computed),
+        helper.make_node("Gather", ["table", "ids"], ["x"]),
+        helper.make_node("Transpose", ["table"], ["matrix"]),
+        helper.make_node("MatMul", ["x", "matrix"], ["product"]),
+        helper.make_node("Cast", ["product"], ["y"], to=TensorProto.FLOAT),
+    ]
+    if stored == computed:
+        nodes[0] = helper.make_node("Identity", ["stored"], ["table"])
+    table = numpy_helper.from_array(TABLE.astype(helper.tensor_dtype_to_np_dtype(stored)), "stored")
+    ids = helper.make_tensor_value_info("ids", TensorProto.INT64, ["length"])
+    y = helper.make_tensor_value_info("y", TensorProto.FLOAT, None)
+    return helper.make_model(helper.make_graph(nodes, "tied", [ids], [y], [table]))
+
+
+def run_and_count(model, inputs, flags, folder):
+    outputs = run_troupe(model, inputs, [*flags, "--report", folder / "report.json"])
+    return outputs, json.loads((folder / "report.json").read_text())["workers"][0]
+
+
+@pytest.mark.parametrize(
+    ("stored", "computed", "flags", "bytes_each", "error"),
+    [
+        (TensorProto.FLOAT, TensorProto.FLOAT, "", 4, 1e-5),
+        (TensorProto.FLOAT, TensorProto.FLOAT, "--weights bf16", 2, 5e-3),
+        (TensorProto.FLOAT, TensorProto.FLOAT, "--weights int8", 69 / 64, 1e-2),
+        (TensorProto.FLOAT, TensorProto.FLOAT, "--weights int8 --local 1", 69 / 64, 1e-2),
+        (TensorProto.FLOAT16, TensorProto.FLOAT, "", 2, 1e-5),
+        (TensorProto.FLOAT16, TensorProto.FLOAT16, "--local 1", 2, 2e-3),
+        (TensorProto.FLOAT16, TensorProto.FLOAT16, "--weights int8", 69 / 64, 1e-2),
+        (TensorProto.BFLOAT16, TensorProto.BFLOAT16, "", 2, 2e-2),
+    ],
+)
+def test_a_tied_table_is_held_once_and_narrow(stored, computed, flags, bytes_each, error, tmp_path):
+    model = tied_table(stored, computed)
+    outputs, worker = run_and_count(model, {"ids": np.array(TOKENS)}, flags.split(), tmp_path)
+    table = TABLE.astype(np.float32)
+    assert_agree(outputs, [table[TOKENS] @ table.T], rtol=0, atol=error)
+    assert worker["weight_bytes"] == TABLE.size * bytes_each
+    assert worker["weight_bytes_received"] <= len(model.graph.initializer[0].raw_data)
+
+
+def test_compression_needs_the_rewrites(tmp_path):
+    onnx.save(tied_table(TensorProto.FLOAT, TensorProto.FLOAT), tmp_path / "model.onnx")
+    done = troupe("plan", tmp_path / "model.onnx", "--weights", "int8", "--no-rewrites")
+    assert done.returncode == 1
+    assert "cannot be compressed without the rewrites" in done.stderr
+
+
+@pytest.fixture(scope="module")
+def tiny_llama():
+    config = {
+        "hidden_size": WIDTH,
+        "num_attention_heads": 8,
+        "num_key_value_heads": 2,
+        "num_hidden_layers": 2,
+        "vocab_size": WORDS,
+        "rms_norm_eps": 1e-5,
+        "rope_theta": 1e4,
+        "max_position_embeddings": 32,
+    }
+    random = np.random.default_rng(1)
+    rows = {"self_attn.k": 64, "self_attn.v": 64}
+    weights = {"embed_tokens": TABLE, "norm": np.ones(WIDTH)}
+    for layer in ("layers.0", "layers.1"):
+        for name in [*(f"self_attn.{kind}" for kind in "qkvo"), "mlp.gate", "mlp.up", "mlp.down"]:
+            weights[f"{layer}.{name}_proj"] = random.normal(0, 0.08, (rows.get(name, WIDTH), WIDTH))
+        for name in ("input", "post_attention"):
+            weights[f"{layer}.{name}_layernorm"] = random.uniform(0.5, 1.5, WIDTH)
+    return Llama(config, {f"model.{name}.weight": array for name, array in weights.items()})
+
+
+def assert_two_steps_agree(llama, path, dtype, tolerance, flags=()):
+    inputs = llama.first_inputs(TOKENS, dtype)
+    for _ in range(2):
+        theirs = run_onnxruntime(path, inputs)
+        assert_agree(run_troupe(path, inputs, flags), theirs, tolerance, tolerance)
+        inputs = {
+            "input_ids": theirs[0][:, -1:].argmax(axis=2),
+            "attention_mask": np.ones((1, theirs[1].shape[2] + 1), np.int64),
+            **{f"past_key_values.{name}": x for name, x in zip(llama.cache_names(), theirs[1:])},
+        }
+
+
+@pytest.mark.parametrize(
+    ("dtype", "bits", "tolerance"),
+    [
+        (np.float32, None, 1e-4),
+        (np.float16, None, 2e-2),
+        (np.float32, 4, 1e-4),
+        (np.float16, 4, 2e-2),
+        (np.float32, 8, 1e-4),
+    ],
+)
+def test_a_decoder_agrees_with_onnxruntime(tiny_llama, dtype, bits, tolerance, tmp_path):
+    onnx.save(tiny_llama.to_onnx(dtype, bits), tmp_path / "model.onnx")
+    flags = ["--local", 2, "--placement", "pipeline"] if bits == 4 else []
+    assert_two_steps_agree(tiny_llama, tmp_path / "model.onnx", dtype, tolerance, flags)
+
+
+@pytest.mark.parametrize(("bits", "bytes_each"), [(4, 21 / 32), (8, 37 / 32)])
+def test_quantised_products_keep_their_size(tiny_llama, bits, bytes_each, tmp_path):
+    _, worker = run_and_count(
+        tiny_llama.to_onnx(bits=bits), tiny_llama.first_inputs(TOKENS), [], tmp_path
+    )
+    matrices = sum(array.size for array in tiny_llama.weights.values() if array.ndim == 2)
+    norms_and_angles = 5 * WIDTH + 2 * 32 * 16
+    expected = matrices * bytes_each + 4 * (TABLE.size + norms_and_angles)
+    assert expected <= worker["weight_bytes"] < expected + 100
+
+
+@pytest.mark.parametrize("bits", [None, 4])
+def test_generation_with_group_query_attention(tiny_llama, bits, tmp_path):
+    path, tokens = tmp_path / "model.onnx", list(TOKENS)
+    onnx.save(tiny_llama.to_onnx(bits=bits), path)
+    for _ in range(6):
+        tokens.append(
+            int(run_onnxruntime(path, tiny_llama.first_inputs(tokens))[0][0, -1].argmax())
+        )
+    prompt = ",".join(map(str, TOKENS))
+    done = troupe("generate", path, "--prompt-ids", prompt, "--max-tokens", 6)
+    assert TOKENS + [int(word) for word in done.stdout.split()] == tokens, done.stderr
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("dtype", "bits", "tolerance"),
+    [
+        (np.float32, None, 1e-3),
+        (np.float32, 4, 1e-3),
+        (np.float16, None, 0.2),
+        (np.float16, 4, 0.2),
+    ],
+)
+def test_a_trained_model_agrees_with_onnxruntime(dtype, bits, tolerance, tmp_path):
+    try:
+        llama = Llama.published()
+    except Unavailable as reason:
+        pytest.skip(str(reason))
+    onnx.save(llama.to_onnx(dtype, bits), tmp_path / "model.onnx")
+    assert_two_steps_agree(llama, tmp_path / "model.onnx", dtype, tolerance)
