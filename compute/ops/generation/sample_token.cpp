@@ -25,9 +25,15 @@ struct TokenFilter {
 };
 
 int64_t likeliest_token(std::span<const float> logits) {
-  if (std::ranges::any_of(logits, [](float logit) { return std::isnan(logit); }))
-    throw ModelError("the logits hold NaN");
-  return std::ranges::max_element(logits) - logits.begin();
+  int64_t likeliest = 0;
+  float largest = logits[0];
+  for (int64_t token = 0; token < std::ssize(logits); ++token) {
+    if (logits[token] <= largest) continue;
+    if (std::isnan(logits[token])) throw ModelError("the logits hold NaN");
+    likeliest = token;
+    largest = logits[token];
+  }
+  return likeliest;
 }
 
 double weight_of_tokens(std::span<const float> weights, std::span<const int64_t> tokens) {
