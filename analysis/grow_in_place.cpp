@@ -167,11 +167,11 @@ void pass_lengths(Program& program, FunctionId loop, const std::vector<GrowingCa
 }
 
 void make_parameters(Function& function, const std::vector<VariableId>& added) {
-  std::vector<VariableId> order(function.variables.size());
+  std::vector<VariableId> order(function.parameter_count);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_partition(order, [&](VariableId id) {
-    return id < function.parameter_count || std::ranges::binary_search(added, id);
-  });
+  order.insert(order.end(), added.begin(), added.end());
+  for (VariableId id = function.parameter_count; id < std::ssize(function.variables); ++id)
+    if (!std::ranges::binary_search(added, id)) order.push_back(id);
   function.parameter_count += std::ssize(added);
 
   std::vector<Variable> variables;

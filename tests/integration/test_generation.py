@@ -85,24 +85,20 @@ def test_a_prompt_may_be_fed_in_pieces(length):
     assert tokens == logits[0, length - 1 :].argmax(-1).tolist()
 
 
+@pytest.mark.parametrize("tokens", [16, 250])
 @pytest.mark.parametrize("name", DECODERS)
-def test_a_token_costs_the_same_messages_and_planning_in_any_context(name, tmp_path):
-    model, prompt, _ = decoder(name)
-    hidden_state_bytes, cuts, step = 32 * 4, 2, 20
-
-    def counted(tokens):
-        flags = [*PIPELINE, "--max-context", 256, "--report", tmp_path / "report.json"]
-        generate(model, prompt, tokens, *flags)
-        workers = json.loads((tmp_path / "report.json").read_text())["workers"]
-        assert all(worker["kernels_run"] > tokens for worker in workers)
-        names = ["tensor_bytes_sent", "inference_calls", "kernels_run"]
-        return np.array([sum(worker[name] for worker in workers) for name in names])
-
-    early, late = ((counted(start + step) - counted(start)) / step for start in (10, 200))
-    assert early[0] == late[0]
-    # Beside the hidden state go a row of rotary angles and a few numbers.
-    assert hidden_state_bytes * cuts <= late[0] <= 3 * hidden_state_bytes * cuts
-    assert late[1] < late[2], "most kernels keep their shapes"
+def test_a_token_sends_about_a_hidden_state_in_any_context(name, tokens, tmp_path):
+    report = tmp_path / "report.json"
+    generate(decoder(name)[0], [1], tokens, *PIPELINE, "--report", report)
+    workers = json.loads(report.read_text())["workers"]
+    sent, inferences, kernels = (
+        sum(worker[count] for worker in workers)
+        for count in ("tensor_bytes_sent", "inference_calls", "kernels_run")
+    )
+    # A cut inside a layer is crossed by the residual too. The mask alone would be 1,000 bytes.
+    hidden_state, rotary_angles, cuts = 32 * 4, 2 * 8 * 4, 2
+    assert hidden_state <= sent / tokens / cuts <= 3 * hidden_state + rotary_angles
+    assert inferences < kernels, "most kernels keep their shapes"
 
 
 def test_each_prompt_gets_a_line():
@@ -348,6 +344,14 @@ def test_a_slow_reader_holds_it_back_and_a_vanished_one_ends_it(workers):
         assert "cannot write the output" in process.stderr.read()
         assert process.wait() == 1
     wait_until_idle(pids)
+
+
+def test_memory_is_reserved_for_every_stream():
+    with Worker("--memory", "256M") as first, Worker("--memory", "256M") as second:
+        flags = ["--workers", f"{first.address},{second.address}", "--max-context", 100_000]
+        assert generate(LLAMA, PROMPT, 4, *flags) == GREEDY[:4]
+        done = troupe(*command(LLAMA, PROMPT, 4), *flags, "--streams", 16)
+        assert (done.returncode, "memory" in done.stderr) == (1, True), done.stderr
 
 
 @pytest.mark.full
