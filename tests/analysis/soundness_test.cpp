@@ -79,6 +79,7 @@ class CheckedRun {
 // Gives the results of the rewritten program.
 std::vector<Value> expect_sound(const Program& imported, const std::vector<Value>& given) {
   std::vector<Value> inputs;
+  inputs.reserve(imported.inputs.size());
   auto next = given.begin();
   for (const Port& port : imported.inputs)
     inputs.push_back(port.fallback ? port.fallback : *next++);
