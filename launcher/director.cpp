@@ -126,7 +126,8 @@ std::shared_ptr<Production> Director::deploy(Variant& variant, const Roster& ros
     for (size_t index = 0; index < addresses.size(); ++index)
       if (pin.worker == std::to_string(index)) pin.worker = addresses[index];
   return std::make_shared<Production>(
-      crew_, roster, partition(std::move(analysis.program), estimator, roster.profile, placement));
+      crew_, roster,
+      partition(std::move(analysis.program), estimator, roster.profile, placement, &imported_));
 }
 
 }  // namespace troupe::core
