@@ -26,8 +26,10 @@ constexpr int64_t kTileColumns = kVectors * kLanes;
 constexpr int64_t kBytesAhead = 1024;
 
 // The sums stay in registers only if every loop over them is unrolled.
+// NOLINTBEGIN(bugprone-macro-parentheses): `index` is declared.
 #define TROUPE_EACH(index, count) \
   _Pragma("GCC unroll 8") for (int index = 0; index < (count); ++index)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // One vector of a panel's columns. Offsets are in bytes from the start of the panel.
 struct Lanes {
