@@ -37,8 +37,8 @@ uint64_t random_id() {
 // Two buses that connect to each other at once get two links. Each sends on the one that it had
 // first, and reads both.
 struct Link {
-  Route data;
-  Route pulses;
+  PeerRoute data;
+  PeerRoute pulses;
   std::shared_ptr<Peer> peer;  // null during the handshake
   int descriptor = -1;         // of an accepted link's data connection
   bool closed = false;

@@ -18,7 +18,8 @@ uint64_t bytes_in(const Frames& frames) {
 
 }  // namespace
 
-Peer::Peer(PeerId id, uint64_t own_incarnation, uint64_t incarnation, Route data, Route pulses)
+Peer::Peer(PeerId id, uint64_t own_incarnation, uint64_t incarnation, PeerRoute data,
+           PeerRoute pulses)
     : stamp_{.incarnation = own_incarnation, .session = id},
       incarnation_(incarnation),
       data_(std::move(data)),

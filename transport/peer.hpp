@@ -14,7 +14,7 @@
 namespace troupe::core {
 
 // One connection, as its sender sees it.
-struct Route {
+struct PeerRoute {
   std::shared_ptr<Socket> socket;
   std::string connection;  // empty on the side that connected
 };
@@ -22,7 +22,7 @@ struct Route {
 // What one bus knows of another: the way there, and the count of what went each way.
 class Peer {
  public:
-  Peer(PeerId id, uint64_t own_incarnation, uint64_t incarnation, Route data, Route pulses);
+  Peer(PeerId id, uint64_t own_incarnation, uint64_t incarnation, PeerRoute data, PeerRoute pulses);
 
   PeerId id() const { return stamp_.session; }
   uint64_t incarnation() const { return incarnation_; }
@@ -52,8 +52,8 @@ class Peer {
 
   const Envelope stamp_;
   const uint64_t incarnation_;
-  const Route data_;
-  const Route pulses_;
+  const PeerRoute data_;
+  const PeerRoute pulses_;
 
   std::mutex mutex_;
   std::condition_variable room_;
