@@ -1,5 +1,7 @@
 #include "launcher/director.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <condition_variable>
 
 #include <fmt/format.h>
@@ -7,6 +9,23 @@
 #include "launcher/survey.hpp"
 
 namespace troupe::core {
+namespace {
+
+// Figures near the median become one, and all go to the nearest power of two.
+void steady(std::vector<LinkProfile>& links, double LinkProfile::* figure) {
+  constexpr double kNear = 3;
+  if (links.empty()) return;
+  std::vector<LinkProfile> sorted = links;
+  std::ranges::sort(sorted, {}, figure);
+  const double median = sorted[sorted.size() / 2].*figure;
+  for (LinkProfile& link : links) {
+    double& value = link.*figure;
+    if (value < median * kNear && median < value * kNear) value = median;
+    if (value > 0) value = std::exp2(std::round(std::log2(value)));
+  }
+}
+
+}  // namespace
 
 Director::Director(const Program& imported, Analysis analysis, const LaunchOptions& options,
                    Crew& crew)
@@ -96,16 +115,24 @@ void Director::redeploy(Variant& variant) {
   variant.refusal = std::move(refusal);
 }
 
+// Noise in a measurement must not move a cut, since the weights would move with it. Workers measure
+// themselves and each other once; what a new launcher would measure anew is made steady here.
 Roster Director::survey() {
-  const bool has_choices =
-      options_.worker_count() > 1 && options_.placement.kind != Placement::Kind::kRandom;
-  Roster roster = crew_.survey(has_choices);
-  // Local workers are alike whatever the noise says, and share one machine's memory.
-  std::vector<WorkerProfile>& workers = roster.profile.workers;
-  if (options_.local_workers > 0 && !workers.empty()) {
-    WorkerProfile each = std::ranges::max(workers, {}, &WorkerProfile::operations_per_second);
-    each.memory_bytes /= std::ssize(workers);
-    workers.assign(workers.size(), each);
+  const Placement::Kind kind = options_.placement.kind;
+  const bool is_local = options_.local_workers > 0;
+  Roster roster =
+      crew_.survey(!is_local && options_.worker_count() > 1 && kind != Placement::Kind::kRandom);
+  ClusterProfile& profile = roster.profile;
+  const size_t count = profile.workers.size();
+  if (is_local) {
+    for (WorkerProfile& worker : profile.workers) worker.memory_bytes /= count;
+    profile.links.assign(count, std::vector<LinkProfile>(count, kLoopback));
+    profile.launcher_links.assign(count, kLoopback);
+  } else if (kind == Placement::Kind::kPipeline) {
+    profile.launcher_links.assign(count, {});
+  } else {
+    steady(profile.launcher_links, &LinkProfile::bytes_per_second);
+    steady(profile.launcher_links, &LinkProfile::latency_seconds);
   }
   return roster;
 }

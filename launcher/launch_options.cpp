@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "cluster/measure.hpp"
+#include "launcher/survey.hpp"
 
 namespace troupe::core {
 namespace {
-
-constexpr LinkProfile kLoopback = {2e9, 50e-6};
 
 ClusterProfile this_machine(int32_t workers, int threads) {
   ThreadPool pool(threads);
