@@ -91,14 +91,12 @@ def test_a_token_sends_about_a_hidden_state_in_any_context(name, tokens, tmp_pat
     report = tmp_path / "report.json"
     generate(decoder(name)[0], [1], tokens, *PIPELINE, "--report", report)
     workers = json.loads(report.read_text())["workers"]
-    sent, inferences, kernels = (
-        sum(worker[count] for worker in workers)
-        for count in ("tensor_bytes_sent", "inference_calls", "kernels_run")
-    )
+    sent = sum(worker["tensor_bytes_sent"] for worker in workers)
     # A cut inside a layer is crossed by the residual too. The mask alone would be 1,000 bytes.
     hidden_state, rotary_angles, cuts = 32 * 4, 2 * 8 * 4, 2
     assert hidden_state <= sent / tokens / cuts <= 3 * hidden_state + rotary_angles
-    assert inferences < kernels, "most kernels keep their shapes"
+    # The mask is planned anew at each step, but the middle worker has only layers, which are not.
+    assert 0 < 10 * workers[1]["inference_calls"] <= workers[1]["kernels_run"]
 
 
 def test_each_prompt_gets_a_line():
