@@ -139,10 +139,20 @@ std::optional<Editor::SizeSource> Editor::source_of(const std::string& symbol) c
 }
 
 int64_t Editor::apply(FunctionRef<bool(Editor&, const Node&)> rewrite) {
-  std::vector<Entry*> queue = in_order();
+  // Nodes lie far apart, and most rewrites only glance at each.
+  constexpr size_t kPrefetchDistance = 8;
+  if (order_.empty()) order_ = in_order();
+  std::vector<Entry*>& queue = order_;
+  const size_t entries_before = entries_.size();
   int64_t successes = 0;
   for (size_t next = 0; next < queue.size(); ++next) {
     current_ = queue[next];
+    if (next + kPrefetchDistance < queue.size()) {
+      const Entry* later = queue[next + kPrefetchDistance];
+      __builtin_prefetch(&later->node.operation);
+      __builtin_prefetch(&later->node.operation.domain);
+      __builtin_prefetch(&later->alive);
+    }
     if (!current_->alive || current_->node.is_call()) continue;
     const size_t first_new = entries_.size();
     successes += static_cast<int>(rewrite(*this, current_->node));
@@ -151,6 +161,7 @@ int64_t Editor::apply(FunctionRef<bool(Editor&, const Node&)> rewrite) {
       queue.push_back(&entries_[added]);
     }
   }
+  if (successes > 0 || entries_.size() != entries_before) order_.clear();
   return successes;
 }
 

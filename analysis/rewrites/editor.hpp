@@ -87,6 +87,7 @@ class Editor {
   std::map<std::string, SizeSource> size_sources_;
   std::map<const Weight*, VariableId> constants_;
   const Entry* current_ = nullptr;
+  std::vector<Entry*> order_;  // kept until something changes, since most rewrites find nothing
 };
 
 // Whether the node is that operator, such as "Add" or "troupe.Linear".
