@@ -91,7 +91,8 @@ class Tensor {
   }
   std::span<const std::byte> bytes() const { return {body_->data, byte_size()}; }
 
-  // The same elements under another shape of equal size.
+  // The same elements under another shape of equal size. Like view(), it is for reading: a tensor
+  // of a few bytes holds them inline, and is copied.
   Tensor reshaped(const Shape& shape) const { return view(0, shape); }
   // The elements from `first` on, as many as `shape` holds.
   Tensor view(int64_t first, const Shape& shape) const;
