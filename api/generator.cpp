@@ -58,6 +58,10 @@ TokenIds Generator::generate(const TokenIds& prompt, const GenerateOptions& opti
   });
 }
 
+void Generator::prepare() const {
+  core::guarded([&] { source_->prepare(); });
+}
+
 Report Generator::report() const {
   return core::guarded([&] { return core::outer(source_->report()); });
 }

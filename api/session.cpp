@@ -29,6 +29,10 @@ void Session::prepare(const NamedValues& inputs) const {
   core::guarded([&] { launcher_->prepare(inner_values(inputs)); });
 }
 
+void Session::prepare() const {
+  core::guarded([&] { launcher_->prepare(); });
+}
+
 double Session::estimate_operations(const NamedValues& inputs) const {
   return core::guarded([&] { return launcher_->estimated_operations(inner_values(inputs)); });
 }

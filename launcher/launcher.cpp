@@ -33,7 +33,11 @@ Launcher::Launcher(std::shared_ptr<const Program> imported, LaunchOptions option
               ? crew_in_process(options_.threads, options_.cache)
               : remote_crew(options_.network, workers, options_.cache, options_.on_progress);
   director_.emplace(*imported_, std::move(analysis), options_, *crew_);
-  if (deploys_now) director_->production_for(true, [&] { return options_.shapes; });
+  if (deploys_now) prepare();
+}
+
+void Launcher::prepare() {
+  director_->production_for(true, [&] { return options_.shapes; });
 }
 
 void Launcher::prepare(NamedValues inputs) {

@@ -26,6 +26,7 @@ class Launcher {
 
   // Deploys for these inputs now, if that is not done yet, rather than in the first request.
   void prepare(NamedValues inputs);
+  void prepare();  // for the options' shapes
   // A request that loses a worker is run again, under a new id, on those that are left.
   std::vector<Value> run(NamedValues inputs, const RequestOptions& options = {});
 

@@ -34,6 +34,7 @@ class TokenSource {
   // count.
   std::vector<int64_t> generate(const Generation& generation, RequestOptions options = {});
 
+  void prepare() { launcher_.prepare(); }
   LaunchReport report() { return launcher_.report(); }
 
  private:

@@ -52,6 +52,7 @@ class Generator {
   TokenIds generate(const TokenIds& prompt, const GenerateOptions& options,
                     std::function<void(int64_t)> on_token = {}) const;
 
+  void prepare() const;  // as a Session's
   Report report() const;
 
  private:

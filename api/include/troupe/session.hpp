@@ -26,7 +26,7 @@ struct SessionOptions {
   std::filesystem::path key;         // a key file; by default, the cluster file's
 
   int threads = 0;                 // here, or in each local worker; 0 uses the cores that there are
-  std::string placement = "auto";  // or "pipeline", or "random:SEED"
+  std::string placement = "auto";  // or "pipeline", "tensor" or "random:SEED"
   std::string goal = "latency";    // or "throughput"
   // Each a node's name or a pattern, and a worker's address or number.
   std::vector<std::pair<std::string, std::string>> pins;
@@ -70,6 +70,9 @@ class Session {
 
   // Places the model for inputs like these and sends its weights, so that no request has to.
   void prepare(const NamedValues& inputs) const;
+  // The same for the options' shapes, or assumed ones. It returns at once while the model is
+  // placed, plans again if a worker was lost, and throws while those left cannot hold the model.
+  void prepare() const;
 
   // The arithmetic operations of such a request, with each loop body and branch counted once.
   double estimate_operations(const NamedValues& inputs) const;
