@@ -1,7 +1,9 @@
 find_package(CLI11 REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(troupe ${sources})
 target_link_libraries(troupe PRIVATE troupe_api troupe_launcher CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(troupe PRIVATE TROUPE_VERSION="${PROJECT_VERSION}")
+
 # Parsing flags is no hot path, and CLI11 is slow to optimise.
-set_source_files_properties(main.cpp launch_flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
+list(FILTER sources INCLUDE REGEX "(main|flags)\\.cpp$")
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)

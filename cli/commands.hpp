@@ -30,6 +30,7 @@ struct Arguments {
   GenerationArguments generation;
   SessionOptions session;
   std::filesystem::path report;
+  std::filesystem::path trace;
   bool json = false;
   bool dot = false;
 

@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/flags.hpp"
 #include "cli/launch.hpp"
 
 namespace troupe::cli {
@@ -21,7 +22,7 @@ void add_host_flags(CLI::App& command, LaunchArguments& arguments, CLI::Option* 
       ->check(CLI::Range(0, 65535).description(""))
       ->excludes(file);
   command.add_option("--threads", arguments.threads, "Compute threads in each worker")
-      ->check(CLI::Range(1, 4096).description(""))
+      ->check(CLI::Range(1, kMostThreads).description(""))
       ->excludes(file);
   command.add_option("--memory", arguments.memory_bytes, "Each worker's limit, such as 16G")
       ->type_name("SIZE")

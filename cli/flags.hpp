@@ -1,0 +1,21 @@
+#pragma once
+
+#include "cli/commands.hpp"
+
+namespace CLI {
+class App;
+}
+
+// The flags that several commands share.
+namespace troupe::cli {
+
+constexpr int kMostThreads = 4096;
+
+void add_model(CLI::App& command, Arguments& arguments);    // MODEL and --shape
+void add_records(CLI::App& command, Arguments& arguments);  // --report and --trace
+void add_inputs(CLI::App& command, Arguments& arguments);   // with the records
+void add_timeout(CLI::App& command, Arguments& arguments);
+void add_resources(CLI::App& command, Arguments& arguments);  // --threads and --cache
+void add_where(CLI::App& command, Arguments& arguments);      // with the resources
+
+}  // namespace troupe::cli
