@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Troupe VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TROUPE_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TROUPE_PYTHON "Build the Python package's extension" OFF)
 option(TROUPE_FUZZ "Build only the fuzzers, with Clang; tests/fuzz/run sets this" OFF)
 set(TROUPE_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
 
@@ -25,6 +26,9 @@ add_subdirectory(cluster)
 add_subdirectory(launcher)
 add_subdirectory(api)
 add_subdirectory(cli)
+if(TROUPE_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(TROUPE_TESTS)
   enable_testing()
