@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 # Cap'n Proto's package file needs C to be enabled.
-project(Troupe VERSION 0.1.0 LANGUAGES C CXX)
+project(Troupe VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Runs ONNX models, with their loops and recursion, on one machine or many")
 
 option(TROUPE_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(TROUPE_PYTHON "Build the Python package's extension" OFF)
@@ -28,6 +29,10 @@ add_subdirectory(api)
 add_subdirectory(cli)
 if(TROUPE_PYTHON)
   add_subdirectory(python)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Install.cmake)
 endif()
 
 if(TROUPE_TESTS)

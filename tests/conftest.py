@@ -1,7 +1,10 @@
 import os
+import subprocess
 import tempfile
 
 import pytest
+
+from tools.places import ROOT
 
 pytest.register_assert_rewrite("tests.python_support")
 
@@ -23,3 +26,12 @@ def private_weight_cache():
     with tempfile.TemporaryDirectory(prefix="troupe-cache-") as folder:
         os.environ["TROUPE_CACHE"] = folder
         yield
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """Where `cmake --install` put this build, moved afterwards to show that no path is baked in."""
+    folder = tmp_path_factory.mktemp("installed")
+    command = ["cmake", "--install", ROOT / "build", "--prefix", folder / "first"]
+    subprocess.run(command, check=True, capture_output=True)
+    return (folder / "first").rename(folder / "prefix")

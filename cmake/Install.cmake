@@ -1,0 +1,28 @@
+# What `cmake --install` puts in place, and the .deb of the same. The wheel's rules are in python/.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME native)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Troupe)
+set_target_properties(troupe PROPERTIES EXPORT_NAME program)
+install(TARGETS troupe troupe_library EXPORT Troupe FILE_SET HEADERS)
+install(EXPORT Troupe NAMESPACE Troupe:: FILE TroupeConfig.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(TroupeConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/TroupeConfigVersion.cmake DESTINATION ${package_folder})
+
+set(manual_folder ${CMAKE_INSTALL_DATADIR}/doc/troupe)
+install(FILES README.md CONTRIBUTING.md DESTINATION ${manual_folder})
+install(FILES LICENSE DESTINATION ${manual_folder} RENAME copyright)
+install(DIRECTORY docs deploy examples DESTINATION ${manual_folder} USE_SOURCE_PERMISSIONS)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_NAME troupe)
+set(CPACK_PACKAGE_CONTACT "The Troupe project")
+set(CPACK_PACKAGE_DESCRIPTION "The troupe command, and the C++ library with its headers and manual.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openssh-client, graphviz")
+include(CPack)
