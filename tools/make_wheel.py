@@ -1,0 +1,73 @@
+"""Makes the wheel, with its libraries and their licences: python -m tools.make_wheel FOLDER"""
+
+import argparse
+import importlib.metadata
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tools.places import ROOT
+
+# Their headers hold code, which is in the wheel though no library of theirs is.
+COMPILED_IN = ("cppzmq-dev", "libcli11-dev", "libprotozero-dev", "nlohmann-json3-dev")
+COMMON_LICENCE = re.compile(r"/usr/share/common-licenses/[\w.-]*\w")
+
+
+def run_module(module: str, *arguments: str | Path) -> None:
+    subprocess.run([sys.executable, "-m", module, *arguments], check=True)
+
+
+def only(folder: Path, pattern: str) -> Path:
+    (found,) = folder.glob(pattern)
+    return found
+
+
+def bundled_packages(metadata: Path) -> list[str]:
+    """The Debian packages that auditwheel took libraries from. Its list starts with the wheel."""
+    components = json.loads((metadata / "sboms/auditwheel.cdx.json").read_text())["components"]
+    return sorted({component["name"] for component in components[1:]})
+
+
+def add_notices(metadata: Path) -> None:
+    folder = metadata / "licenses/bundled"
+    folder.mkdir(parents=True)
+    packages = [*bundled_packages(metadata), *COMPILED_IN]
+    for package in packages:
+        notice = Path(shutil.copy(f"/usr/share/doc/{package}/copyright", folder / f"{package}.txt"))
+        # Debian's notices point to the long licences rather than repeat them.
+        for licence in set(COMMON_LICENCE.findall(notice.read_text())):
+            shutil.copy(licence, folder)
+    for file in importlib.metadata.files("pybind11") or []:
+        if file.name == "LICENSE":
+            shutil.copy(file.locate(), folder / "pybind11.txt")
+    row = "--showformat=${Package}: ${source:Package} ${source:Version}\n"
+    (folder / "SOURCES.txt").write_text(
+        "This wheel holds code from these Debian packages. Each is followed by its source, which\n"
+        "Debian publishes. The libraries in troupe_runtime.libs may be replaced with your own.\n\n"
+        + subprocess.check_output(["dpkg-query", "--show", row, *packages], text=True)
+    )
+
+
+def make_wheel(destination: Path, scratch: Path) -> None:
+    built, repaired, unpacked = scratch / "built", scratch / "repaired", scratch / "unpacked"
+    run_module("build", "--wheel", "--no-isolation", "--outdir", built, ROOT)
+    run_module("auditwheel", "repair", "--wheel-dir", repaired, only(built, "*.whl"))
+    run_module("wheel", "unpack", "--dest", unpacked, only(repaired, "*.whl"))
+    add_notices(only(unpacked, "*/*.dist-info"))
+    destination.mkdir(parents=True, exist_ok=True)
+    run_module("wheel", "pack", "--dest-dir", destination, only(unpacked, "*"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, metavar="FOLDER")
+    with tempfile.TemporaryDirectory() as scratch:
+        make_wheel(parser.parse_args().folder, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
