@@ -79,12 +79,12 @@ FileHashes::Hashes& FileHashes::hashes_named(const std::string& name) {
 }
 
 ContentHash FileHashes::get(const MappedFile& file, std::span<const std::byte> part,
-                            FunctionRef<ContentHash()> compute) {
+                            FunctionRef<ContentHash()> compute, std::string_view spacing) {
   const MappedFile::Identity& identity = file.identity();
   if (!had_settled(identity, std::chrono::system_clock::now())) return compute();
   const std::string name =
-      fmt::format("{:x}-{:x}-{:x}-{:x}-{:x}.hashes{}", identity.device, identity.inode,
-                  identity.size, identity.modified_ns, identity.changed_ns, kHashesFormat);
+      fmt::format("{:x}-{:x}-{:x}-{:x}-{:x}{}.hashes{}", identity.device, identity.inode,
+                  identity.size, identity.modified_ns, identity.changed_ns, spacing, kHashesFormat);
   const Range range(part.data() - file.bytes().data(), part.size());
   {
     const std::scoped_lock lock(mutex_);

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "base/content_hash.hpp"
@@ -24,9 +25,10 @@ class FileHashes {
  public:
   explicit FileHashes(CacheFolder& folder) : folder_(folder) {}
 
-  // What is remembered for this part of the file, or else what `compute` gives.
+  // What is remembered for this part of the file, or else what `compute` gives. `spacing` tells
+  // apart the hashes of only some of a part's bytes.
   ContentHash get(const MappedFile& file, std::span<const std::byte> part,
-                  FunctionRef<ContentHash()> compute);
+                  FunctionRef<ContentHash()> compute, std::string_view spacing = {});
 
  private:
   using Range = std::pair<uint64_t, uint64_t>;  // offset and length

@@ -128,6 +128,23 @@ ContentHash WeightStore::hash_of(const Tensor& tensor) {
   return file_hashes_.get(*file, tensor.bytes(), compute);
 }
 
+ContentHash WeightStore::hash_of(const WeightPart& part) {
+  if (part.axis < 0) return hash_of(part.whole);
+  const auto compute = [&] {
+    constexpr size_t kBytesAtOnce = 16 * ContentHash::kChunkBytes;
+    bytes_hashed_ += part.byte_size();
+    ContentHasher hasher;
+    for (size_t start = 0; start < part.byte_size(); start += kBytesAtOnce)
+      hasher.append(copy_of_part(part, start, kBytesAtOnce).bytes());
+    return hasher.finish();
+  };
+  const auto* file = dynamic_cast<const MappedFile*>(part.whole.buffer().get());
+  if (file == nullptr || part.byte_size() == 0) return compute();
+  const std::string spacing =
+      fmt::format("-{}-runs-{:x}", part.whole.shape().product(0, part.axis), part.byte_size());
+  return file_hashes_.get(*file, part.span_of(0, part.byte_size()), compute, spacing);
+}
+
 std::shared_ptr<CacheEntry> WeightStore::share(std::shared_ptr<CacheEntry> entry) {
   const std::scoped_lock lock(mutex_);
   if (in_use_.size() > next_sweep_) {
@@ -261,6 +278,20 @@ std::vector<Tensor> WeightStore::resolve(std::span<const std::shared_ptr<const W
   for (const auto& weight : weights)
     tensors.push_back(weight->stored ? weight->stored : derived.at(weight.get()));
   return tensors;
+}
+
+Tensor copy_of_part(const WeightPart& part, size_t start, size_t most_bytes) {
+  // A narrow part's few bytes lie in many pages, so they are dropped on the way.
+  const size_t step = std::max<size_t>(
+      1, most_bytes * (static_cast<double>(part.byte_size()) / part.whole.byte_size()));
+  Tensor copy(kUint8, {static_cast<int64_t>(std::min(most_bytes, part.byte_size() - start))});
+  for (size_t done = 0; done < copy.byte_size(); done += step) {
+    const size_t count = std::min(step, copy.byte_size() - done);
+    part.read(start + done, {copy.mutable_data() + done, count});
+    if (const MappedFile* file = file_behind(part.whole))
+      file->drop_pages(part.span_of(start + done, start + done + count));
+  }
+  return copy;
 }
 
 }  // namespace troupe::core

@@ -15,7 +15,7 @@
 #include "cluster/cache_entry.hpp"
 #include "cluster/cache_folder.hpp"
 #include "cluster/file_hashes.hpp"
-#include "graph/program.hpp"
+#include "graph/weight_part.hpp"
 
 namespace troupe::core {
 
@@ -58,6 +58,7 @@ class WeightStore {
   // The hash of the elements, which are not strings. It reads nothing for a tensor from find(), or
   // for one in a file that was hashed before and has not changed.
   ContentHash hash_of(const Tensor& tensor);
+  ContentHash hash_of(const WeightPart& part);
 
   // Hold on to the result: the cache may forget a weight at any time, but never takes one away.
   std::optional<Tensor> find(const ContentHash& hash, ElementType type, const Shape& shape);
@@ -93,5 +94,9 @@ class WeightStore {
   // Uploads that nobody has found yet. The disk may not have them.
   std::map<ContentHash, Arrival> arrivals_;
 };
+
+// At most so many of a part's bytes, from `start` on. The pages that they lay in leave this
+// process.
+Tensor copy_of_part(const WeightPart& part, size_t start, size_t most_bytes);
 
 }  // namespace troupe::core

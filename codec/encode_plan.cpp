@@ -81,7 +81,8 @@ class PlanWriter {
 
   void number_with_sources(const Weight* weight) {
     if (weight == nullptr || numbers_.contains(weight)) return;
-    for (const auto& source : weight->sources) number_with_sources(source.get());
+    if (!WeightPart::of(*weight))
+      for (const auto& source : weight->sources) number_with_sources(source.get());
     number(weight);
   }
 
@@ -105,25 +106,26 @@ class PlanWriter {
   void write_weight(schema::Weight::Builder out, const Weight& weight, bool needed) {
     out.setType(static_cast<uint8_t>(weight.type));
     out.setShape(schema::array_of(weight.shape));
+    const std::optional<WeightPart> part = WeightPart::of(weight);
     if (!needed) {
       out.setElsewhere();
-    } else if (!weight.stored) {
+    } else if (!part) {
       auto derived = out.initDerived();
       write_operation(derived.initRecipe(), weight.recipe);
       auto sources = derived.initSources(weight.sources.size());
       for (size_t i = 0; i < weight.sources.size(); ++i)
         sources.set(i, number(weight.sources[i].get()));
     } else if (weight.type == kString || weight.byte_size() < kSmallestOffered) {
-      schema::write_tensor(out.initIncluded(), weight.stored);
+      schema::write_tensor(out.initIncluded(), part->tensor());
     } else {
       out.setOffered(offered_.size());
-      offered_.push_back(weight.stored);
+      offered_.push_back(*part);
     }
   }
 
   std::vector<const Weight*> weights_;
   std::unordered_map<const Weight*, int32_t> numbers_;
-  std::vector<Tensor> offered_;
+  std::vector<WeightPart> offered_;
 };
 
 }  // namespace

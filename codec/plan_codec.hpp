@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "graph/weight_part.hpp"
 #include "graph/wiring.hpp"
 
 namespace troupe::core {
@@ -11,7 +12,8 @@ namespace troupe::core {
 // without facts and without the other workers' weights.
 struct EncodedPlan {
   Tensor bytes;
-  std::vector<Tensor> offered;  // its stored weights, except the smallest, which are in the bytes
+  // Its stored weights and its slices of them, except the smallest, which are in the bytes.
+  std::vector<WeightPart> offered;
 };
 
 EncodedPlan encode_plan(const Plan& plan, const Wiring& wiring, WorkerId worker);

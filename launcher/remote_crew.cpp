@@ -8,7 +8,9 @@ namespace troupe::core {
 namespace {
 
 // Some bytes of a weight. Once they are sent, their pages leave this process.
-Tensor chunk_of(const Tensor& weight, size_t start) {
+Tensor chunk_of(const WeightPart& part, size_t start) {
+  if (part.axis >= 0) return copy_of_part(part, start, message::Encoded::kPieceBytes);
+  const Tensor& weight = part.whole;
   const std::span<const std::byte> bytes = weight.bytes().subspan(
       start, std::min(message::Encoded::kPieceBytes, weight.byte_size() - start));
   const std::shared_ptr<const void> owner(nullptr, [weight, bytes](const void*) {
@@ -69,10 +71,10 @@ class RemoteDeployment final : public Deployment {
   void cancel(const LiveRequests& requests) override { tell_all(message::Cancel{requests}); }
 
  private:
-  message::Wanted offer(size_t worker, const std::vector<Tensor>& weights, WeightStore& store) {
+  message::Wanted offer(size_t worker, const std::vector<WeightPart>& weights, WeightStore& store) {
     message::Offer offer;
-    for (const Tensor& weight : weights)
-      offer.weights.push_back({store.hash_of(weight), weight.type(), weight.shape()});
+    for (const WeightPart& weight : weights)
+      offer.weights.push_back({store.hash_of(weight), weight.whole.type(), weight.shape()});
     auto wanted = ask<message::Wanted>(worker, std::move(offer));
     for (const uint32_t weight : wanted.weights)
       if (weight >= weights.size())
@@ -80,7 +82,7 @@ class RemoteDeployment final : public Deployment {
     return wanted;
   }
 
-  void upload(size_t worker, uint32_t number, const Tensor& weight,
+  void upload(size_t worker, uint32_t number, const WeightPart& weight,
               FunctionRef<void(int64_t)> on_sent) {
     for (size_t start = 0; start < weight.byte_size(); start += message::Encoded::kPieceBytes) {
       membership_.wait_for_room(members_[worker]);

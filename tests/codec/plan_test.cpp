@@ -26,6 +26,13 @@ Program small_bert() {
   return onnx::lower(onnx::load_model(TROUPE_TEST_DATA "/models/bert_legacy/model.onnx"));
 }
 
+std::vector<Tensor> offered_by(const EncodedPlan& encoded) {
+  std::vector<Tensor> tensors;
+  tensors.reserve(encoded.offered.size());
+  for (const WeightPart& part : encoded.offered) tensors.push_back(part.tensor());
+  return tensors;
+}
+
 TEST(PlanCodec, AWorkerGetsTheSameProgramAndItsOwnWeights) {
   for (const Program& program :
        {small_bert(), sample_program("closures"), sample_program("fibonacci")}) {
@@ -33,7 +40,7 @@ TEST(PlanCodec, AWorkerGetsTheSameProgramAndItsOwnWeights) {
     const Wiring wiring = wire(plan);
     for (const WorkerId worker : {0, 1}) {
       const EncodedPlan encoded = encode_plan(plan, wiring, worker);
-      const Plan decoded = decode_plan(encoded.bytes.bytes(), encoded.offered);
+      const Plan decoded = decode_plan(encoded.bytes.bytes(), offered_by(encoded));
       EXPECT_EQ(decoded.functions, plan.functions);
       EXPECT_TRUE(encode_plan(decoded, wire(decoded), worker).bytes == encoded.bytes);
       const auto sent = weights_of(plan, wiring, worker);
@@ -47,8 +54,8 @@ TEST(PlanCodec, AWorkerGetsTheSameProgramAndItsOwnWeights) {
 
 TEST(PlanCodec, APipelineSendsEachWeightToOneWorker) {
   const Plan plan = plan_of(small_bert(), "pipeline");
-  const std::vector<Tensor> first = encode_plan(plan, wire(plan), 0).offered;
-  const std::vector<Tensor> second = encode_plan(plan, wire(plan), 1).offered;
+  const std::vector<Tensor> first = offered_by(encode_plan(plan, wire(plan), 0));
+  const std::vector<Tensor> second = offered_by(encode_plan(plan, wire(plan), 1));
   ASSERT_FALSE(first.empty() || second.empty());
   for (const Tensor& weight : first) EXPECT_EQ(std::ranges::count(second, weight), 0);
 }
