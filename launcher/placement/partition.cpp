@@ -7,6 +7,7 @@
 #include "launcher/placement/control.hpp"
 #include "launcher/placement/replicas.hpp"
 #include "launcher/placement/shortfall.hpp"
+#include "launcher/sharding/sharded_layout.hpp"
 
 namespace troupe::core {
 namespace {
@@ -56,18 +57,21 @@ Placement Placement::parse(std::string_view text) {
   constexpr std::string_view kRandomPrefix = "random:";
   if (text == "auto") return {Kind::kAuto};
   if (text == "pipeline") return {Kind::kPipeline};
+  if (text == "tensor") return {Kind::kTensor};
   Placement random{Kind::kRandom};
   if (text.starts_with(kRandomPrefix)) {
     const auto [end, error] =
         std::from_chars(text.begin() + kRandomPrefix.size(), text.end(), random.seed);
     if (error == std::errc() && end == text.end()) return random;
   }
-  throw InputError("the placement \"{}\" is not auto, pipeline or random:SEED", text);
+  throw InputError("the placement \"{}\" is not auto, pipeline, tensor or random:SEED", text);
 }
 
 Layout partition(Program program, const Estimator& estimator, const ClusterProfile& cluster,
                  const Placement& placement, const Program* imported) {
   if (cluster.addresses.empty()) throw ClusterError("there is no worker to place the model on");
+  if (placement.kind == Placement::Kind::kTensor && !placement.pins.empty())
+    throw InputError("nodes cannot be pinned in the placement tensor, which divides them");
   Plan plan = plan_for_one_worker(std::move(program));
   if (leaves_nothing_to_decide(cluster, placement))
     return {{{std::make_shared<const Plan>(std::move(plan)), {0}}}};
@@ -80,14 +84,21 @@ Layout partition(Program program, const Estimator& estimator, const ClusterProfi
       resolve_pins(placement.pins, workload, plan.program, imported, completed);
 
   for (bool is_last_try = false;; is_last_try = true) {
+    // Sizes that were only assumed, and branches that may never run, are no reason to refuse.
+    const auto relax = [&](Workload& needs) {
+      if (!is_last_try) return;
+      const bool assumes_sizes = !estimator.assumptions().empty();
+      if (assumes_sizes || plan.functions.size() > 1) needs.forget_passing_values();
+      if (assumes_sizes) needs.forget_held_values();
+    };
+    relax(workload);
     Planner planner(plan, call_graph, workload, pinned, completed);
     const std::vector<Arrangement> arrangements = arrange_as_asked(planner, placement);
+    const Arrangement* rival = arrangements.empty() ? nullptr : &arrangements.front();
+    if (auto sharded = sharded_layout(plan.program, estimator, cluster, placement, rival, relax))
+      return std::move(*sharded);
     if (!arrangements.empty()) return layout_of(std::move(plan.program), arrangements, completed);
     if (is_last_try) refuse_for_memory(planner, workload, plan.program, placement);
-    // Sizes that were only assumed, and branches that may never run, are no reason to refuse.
-    const bool assumes_sizes = !estimator.assumptions().empty();
-    if (assumes_sizes || plan.functions.size() > 1) workload.forget_passing_values();
-    if (assumes_sizes) workload.forget_held_values();
   }
 }
 

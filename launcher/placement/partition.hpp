@@ -33,8 +33,9 @@ struct Pin {
 
 struct Placement {
   enum class Kind {
-    kAuto,      // one worker, a pipeline or replicas: whatever serves the goal best
+    kAuto,      // one worker, a pipeline, replicas or shards: whatever serves the goal best
     kPipeline,  // over all workers
+    kTensor,    // products and heads sharded over all workers; without any, a pipeline
     kRandom,    // every node anywhere: for tests
   };
   enum class Goal { kLatency, kThroughput };
@@ -44,7 +45,7 @@ struct Placement {
   Goal goal = Goal::kLatency;
   std::vector<Pin> pins;
 
-  // "auto", "pipeline" or "random:SEED". Throws an InputError for anything else.
+  // "auto", "pipeline", "tensor" or "random:SEED". Throws an InputError for anything else.
   static Placement parse(std::string_view text);
 };
 

@@ -8,6 +8,7 @@
 #include "analysis/analyse.hpp"
 #include "base/error.hpp"
 #include "graph/worker_needs.hpp"
+#include "launcher/survey.hpp"
 #include "tests/support/programs.hpp"
 
 namespace troupe::core {
@@ -16,7 +17,8 @@ namespace {
 using testing::HasSubstr;
 
 constexpr int64_t kMebibyte = 1 << 20;
-constexpr LinkProfile kFastLink = {2e9, 30e-6};
+// As between local workers, so `auto` shards only what fits in no other way.
+constexpr LinkProfile kFastLink = kLoopback;
 constexpr LinkProfile kSlowLink = {12.5e6, 200e-6};
 
 const Placement kForLatency;

@@ -1,0 +1,94 @@
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "analysis/analyse.hpp"
+#include "base/error.hpp"
+#include "graph/validate.hpp"
+#include "graph/worker_needs.hpp"
+#include "launcher/placement/partition.hpp"
+#include "launcher/survey.hpp"
+#include "tests/support/programs.hpp"
+
+namespace troupe::core {
+namespace {
+
+constexpr int64_t kMatrixMebibytes = 64;
+constexpr LinkProfile kInsideARack = {3e9, 20e-6};
+constexpr LinkProfile kOverRadio = {10e6, 3e-3};
+
+// Two products of one row. Their weights are allocated, but never touched.
+Program wide_layer() {
+  Program program = program_of(
+      "g (float[1,2048] x, float[2048,8192] up, float[8192,2048] down) => (float[1,2048] y) {"
+      "  wide = MatMul(x, up)  active = Relu(wide)  y = MatMul(active, down) }");
+  Function& entry = program.functions[Program::kEntry];
+  for (; program.inputs.size() > 1; program.inputs.pop_back()) {
+    const Tensor matrix(kFloat32, *program.inputs.back().declared.shape.concrete());
+    Variable& variable = entry.variables[--entry.parameter_count];
+    variable = {variable.name, Fact::constant(matrix), Weight::of(matrix)};
+  }
+  return analyse(program).program;
+}
+
+struct Member {
+  double speed = 1;
+  int64_t mebibytes = 0;
+};
+
+// The mebibytes of weights that each worker of the quickest replica holds.
+std::vector<int64_t> weights_held(const Program& program, const std::vector<Member>& members,
+                                  const LinkProfile& link, const Placement& placement) {
+  ClusterProfile cluster;
+  for (const auto& [speed, mebibytes] : members) {
+    cluster.addresses.push_back(std::to_string(cluster.addresses.size()));
+    cluster.workers.push_back({100e9 * speed, 10e9 * speed, mebibytes << 20});
+    cluster.links.emplace_back(members.size(), link);
+    cluster.launcher_links.push_back(link);
+  }
+  const Layout layout = partition(program, Estimator(program, {}), cluster, placement);
+  const Plan& plan = *layout.replicas.front().plan;
+  validate(plan);
+  std::vector<int64_t> held(plan.worker_count);
+  for (WorkerId worker = 0; worker < plan.worker_count; ++worker) {
+    for (const auto& weight : weights_of(plan, wire(plan), worker))
+      held[worker] += weight->byte_size();
+    held[worker] >>= 20;
+  }
+  return held;
+}
+
+TEST(Sharding, SharesFollowSpeedAndMemoryAndAutoShardsOnlyWhereItPays) {
+  const Placement tensor = {Placement::Kind::kTensor};
+  const Placement automatic;
+  const Placement for_throughput = {.goal = Placement::Goal::kThroughput};
+  const int64_t all = 2 * kMatrixMebibytes;
+  const struct {
+    const char* why;
+    std::vector<Member> members;
+    LinkProfile link;
+    Placement placement;
+    std::vector<int64_t> want;
+  } cases[] = {
+      {"equals", {{}, {}}, kOverRadio, tensor, {64, 64}},
+      {"nearly equals", {{1}, {0.9}}, kOverRadio, tensor, {64, 64}},
+      {"by speed", {{1}, {2}, {1}}, kOverRadio, tensor, {32, 64, 32}},
+      {"one worker", {{}}, kOverRadio, tensor, {all}},
+      {"fast links", {{}, {}}, kInsideARack, automatic, {64, 64}},
+      {"slow links", {{}, {}}, kOverRadio, automatic, {all}},
+      {"unknown links", {{}, {}}, {}, automatic, {all}},
+      {"local workers", {{}, {}}, kLoopback, automatic, {all}},
+      {"throughput", {{}, {}}, kInsideARack, for_throughput, {all}},
+      {"no other way", std::vector<Member>(4, {1, 80}), kOverRadio, automatic, {32, 32, 32, 32}},
+  };
+  const Program program = wide_layer();
+  for (const auto& c : cases)
+    EXPECT_EQ(weights_held(program, c.members, c.link, c.placement), c.want) << c.why;
+
+  const auto capped = weights_held(program, {{2, 64}, {}}, kOverRadio, tensor);
+  EXPECT_THAT(capped, testing::ElementsAre(testing::AllOf(testing::Ge(24), testing::Le(32)),
+                                           all - capped[0]));
+  EXPECT_THROW(weights_held(program, {{1, 64}, {1, 64}}, kOverRadio, tensor), LimitError);
+}
+
+}  // namespace
+}  // namespace troupe::core
