@@ -33,6 +33,35 @@ class Llama:
         config = json.loads(hugging_face_file(repository, "config.json").read_text())
         return cls(config, read_safetensors(hugging_face_file(repository, "model.safetensors")))
 
+    @classmethod
+    def random(cls, width: int, heads: int, key_heads: int, layers: int, words: int) -> Self:
+        """With seeded weights, and TinyLlama's proportions."""
+        config = {
+            "hidden_size": width,
+            "num_attention_heads": heads,
+            "num_key_value_heads": key_heads,
+            "num_hidden_layers": layers,
+            "vocab_size": words,
+            "rms_norm_eps": 1e-5,
+            "rope_theta": 1e4,
+            "max_position_embeddings": 4096,
+        }
+        keys, inner = width // heads * key_heads, width * 11 // 4
+        shapes = {f"self_attn.{kind}": (keys if kind in "kv" else width, width) for kind in "qkvo"}
+        shapes |= {"mlp.gate": (inner, width), "mlp.up": (inner, width), "mlp.down": (width, inner)}
+        random = np.random.default_rng(0)
+
+        def matrix(rows: int, columns: int) -> Array:
+            return random.standard_normal((rows, columns), np.float32) * columns**-0.5
+
+        weights = {"embed_tokens": matrix(words, width), "norm": np.ones(width)}
+        for layer in range(layers):
+            for name, shape in shapes.items():
+                weights[f"layers.{layer}.{name}_proj"] = matrix(*shape)
+            for name in ("input", "post_attention"):
+                weights[f"layers.{layer}.{name}_layernorm"] = random.uniform(0.5, 1.5, width)
+        return cls(config, {f"model.{name}.weight": array for name, array in weights.items()})
+
     @property
     def head_size(self) -> int:
         return int(self.config["hidden_size"] // self.config["num_attention_heads"])
