@@ -1,6 +1,6 @@
 #include "cli/interrupts.hpp"
 
-#include <chrono>
+#include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -8,7 +8,7 @@
 
 namespace troupe::cli {
 
-std::stop_token watch_for_interrupts(int status) {
+std::stop_token watch_for_interrupts(int status, std::chrono::seconds drain) {
   // Loading cannot be asked to stop. Workers notice that their launcher has gone.
   static constexpr std::chrono::milliseconds kGrace(700);
   sigset_t signals;
@@ -20,11 +20,16 @@ std::stop_token watch_for_interrupts(int status) {
   std::signal(SIGXFSZ, SIG_IGN);
 
   const std::stop_source source;
-  std::thread([signals, source, status] {
+  std::thread([signals, source, status, drain] {
     int signal = 0;
     sigwait(&signals, &signal);
     source.request_stop();
     std::this_thread::sleep_for(kGrace);
+    sigset_t impatience;
+    sigemptyset(&impatience);
+    sigaddset(&impatience, SIGINT);
+    const timespec wait{drain.count()};
+    while (sigtimedwait(&impatience, nullptr, &wait) < 0 && errno == EINTR) continue;
     if (status != EXIT_SUCCESS) std::fputs("error: interrupted\n", stderr);
     std::_Exit(status);
   }).detach();

@@ -9,6 +9,7 @@
 #include "cli/flags.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/launch.hpp"
+#include "cli/serve/serve.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -146,8 +147,10 @@ void add_worker(CLI::App& app, Arguments& arguments) {
   keygen.footer("Example:\n  troupe keygen cluster.key");
 }
 
-void perform(const std::string& command, Arguments& arguments) {
-  const std::stop_token interrupt = watch_for_interrupts(command == "worker" ? 0 : kFailed);
+void perform(const std::string& command, Arguments& arguments, const ServeArguments& serving) {
+  const std::stop_token interrupt = command == "serve"
+                                        ? watch_for_interrupts(kFailed, serving.longest_drain())
+                                        : watch_for_interrupts(command == "worker" ? 0 : kFailed);
   const Format format = arguments.json  ? Format::kJson
                         : arguments.dot ? Format::kDot
                                         : Format::kText;
@@ -160,6 +163,7 @@ void perform(const std::string& command, Arguments& arguments) {
   if (command == "run") run(arguments, interrupt);
   if (command == "bench") bench(arguments, interrupt);
   if (command == "generate") generate(arguments, interrupt);
+  if (command == "serve") serve(arguments.model, arguments.session, serving, interrupt);
   if (command == "worker") work(arguments, interrupt);
   if (command == "operators") fmt::print("{}", describe_operators());
   if (command == "plan")
@@ -180,6 +184,8 @@ int parse_and_perform(int count, char** words) {
   add_run(app, arguments);
   add_bench(app, arguments);
   add_generate(app, arguments);
+  ServeArguments serving;
+  add_serve(app, arguments, serving);
   add_descriptions(app, arguments);
   add_worker(app, arguments);
   LaunchArguments launching;
@@ -195,7 +201,7 @@ int parse_and_perform(int count, char** words) {
   }
   if (app.got_subcommand("launch"))
     return launch(launching, watch_for_interrupts(launching.keeps_cluster_up() ? 0 : kFailed));
-  perform(app.get_subcommands().front()->get_name(), arguments);
+  perform(app.get_subcommands().front()->get_name(), arguments, serving);
   return 0;
 }
 

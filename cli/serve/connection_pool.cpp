@@ -1,0 +1,117 @@
+#include "cli/serve/connection_pool.hpp"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+namespace troupe::cli {
+namespace {
+
+// Raises the limit on open files as far as it may, and leaves some for weights and workers.
+size_t affordable_connections() {
+  constexpr rlim_t kMostConnections = 10'000;
+  constexpr rlim_t kOtherFiles = 1024;
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = std::clamp(kMostConnections + kOtherFiles, files.rlim_cur, files.rlim_max);
+  setrlimit(RLIMIT_NOFILE, &files);
+  return std::min(kMostConnections, files.rlim_cur - std::min(kOtherFiles, files.rlim_cur / 2));
+}
+
+}  // namespace
+
+ConnectionPool::ConnectionPool(Descriptor listening, int thread_count,
+                               Connection::Exchange exchange)
+    : listening_(std::move(listening)),
+      events_(epoll_create1(EPOLL_CLOEXEC)),
+      ending_(eventfd(0, EFD_CLOEXEC)),
+      exchange_(std::move(exchange)),
+      most_connections_(affordable_connections()) {
+  watch(EPOLL_CTL_ADD, ending_.number(), EPOLLIN, nullptr);
+  watch(EPOLL_CTL_ADD, listening_.number(), EPOLLIN | EPOLLONESHOT, this);
+  try {
+    for (int i = 0; i < thread_count; ++i) threads_.emplace_back([this] { work(); });
+  } catch (const std::system_error& error) {
+    eventfd_write(ending_.number(), 1);
+    throw std::system_error(error.code(), fmt::format("cannot start {} threads", thread_count));
+  }
+}
+
+ConnectionPool::~ConnectionPool() {
+  eventfd_write(ending_.number(), 1);
+}
+
+void ConnectionPool::check_connections() {
+  // In case accepting has failed.
+  watch(EPOLL_CTL_MOD, listening_.number(), EPOLLIN | EPOLLONESHOT, this);
+  const Clock::time_point now = Clock::now();
+  const std::scoped_lock lock(mutex_);
+  for (auto& [socket, connection] : connections_) connection.check(now);
+}
+
+bool ConnectionPool::owes_answers() {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(connections_,
+                             [](const auto& entry) { return entry.second.owes_an_answer(); });
+}
+
+// A socket is watched for one event at a time, so only one thread ever advances a connection.
+void ConnectionPool::work() {
+  for (;;) {
+    epoll_event event{};
+    if (epoll_wait(events_.number(), &event, 1, -1) != 1) continue;
+    if (event.data.ptr == nullptr) return;
+    if (event.data.ptr == this)
+      accept_connections();
+    else
+      advance(*static_cast<Connection*>(event.data.ptr));
+  }
+}
+
+void ConnectionPool::accept_connections() {
+  constexpr int kMostInATurn = 128;
+  for (int i = 0; i < kMostInATurn; ++i) {
+    const int socket = accept4(listening_.number(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (socket < 0 && (errno == EAGAIN || errno == ECONNABORTED)) break;
+    // Out of files or memory. To try again at once would spin.
+    if (socket < 0) return;
+    const std::scoped_lock lock(mutex_);
+    if (connections_.size() >= most_connections_) make_room();
+    Connection& connection = connections_.try_emplace(socket, Descriptor(socket)).first->second;
+    if (!watch(EPOLL_CTL_ADD, socket, EPOLLIN | EPOLLONESHOT, &connection))
+      connections_.erase(socket);
+  }
+  watch(EPOLL_CTL_MOD, listening_.number(), EPOLLIN | EPOLLONESHOT, this);
+}
+
+// The newcomer may be a health check, so it is the longest idle that goes.
+void ConnectionPool::make_room() {
+  const auto expiry = [](const auto& entry) {
+    return entry.second.owes_an_answer() ? Clock::time_point::max() : entry.second.expiry();
+  };
+  const auto oldest = std::ranges::min_element(connections_, {}, expiry);
+  if (expiry(*oldest) != Clock::time_point::max()) oldest->second.hang_up();
+}
+
+void ConnectionPool::advance(Connection& connection) {
+  const int socket = connection.socket();
+  try {
+    const Connection::Need need = connection.advance(exchange_);
+    const uint32_t event = need == Connection::Need::kReadable ? EPOLLIN : EPOLLOUT;
+    if (need != Connection::Need::kClosing &&
+        watch(EPOLL_CTL_MOD, socket, event | EPOLLONESHOT, &connection))
+      return;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "warning: a connection was dropped: {}\n", error.what());
+  }
+  const std::scoped_lock lock(mutex_);
+  connections_.erase(socket);
+}
+
+bool ConnectionPool::watch(int operation, int socket, uint32_t events, void* subject) const {
+  epoll_event event{events, {subject}};
+  return epoll_ctl(events_.number(), operation, socket, &event) == 0;
+}
+
+}  // namespace troupe::cli

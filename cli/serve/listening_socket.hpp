@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "cli/serve/descriptor.hpp"
+
+namespace troupe::cli {
+
+struct ListeningSocket {
+  // HOST:PORT, with an IPv6 host in brackets. Port 0 picks a free one.
+  static ListeningSocket open(const std::string& address);
+
+  Descriptor socket;    // never blocks
+  std::string address;  // in numbers, as bound
+  bool is_loopback;
+};
+
+}  // namespace troupe::cli

@@ -1,0 +1,80 @@
+#include "cli/serve/serve.hpp"
+
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+#include "cli/serve/connection_pool.hpp"
+#include "cli/serve/listening_socket.hpp"
+#include "cli/serve/service.hpp"
+
+namespace troupe::cli {
+namespace {
+
+constexpr int kDefaultConcurrency = 8;
+constexpr int kDefaultStreams = 4;  // each reserves memory for a whole context
+// A request without a place never waits, so these are enough for health checks and refusals, and
+// too few to take the processors from the model.
+constexpr int kSpareThreads = 2;
+
+// Goes on listening while it drains, so that clients hear why they are refused.
+void serve_until_drained(Descriptor socket, Service& service, Admission& admission, Keeper& keeper,
+                         uint64_t max_body, const std::stop_token& interrupt) {
+  constexpr std::chrono::milliseconds kRound(100);
+  const HttpHandler handler = [&](const HttpRequest& request) { return service.answer(request); };
+  ConnectionPool pool(std::move(socket), admission.most_places() + kSpareThreads,
+                      [&](Connection& connection, std::string_view head) {
+                        exchange_http(connection, head, max_body, handler);
+                      });
+  const std::stop_callback on_interrupt(interrupt, [&] { admission.close(); });
+  for (;;) {
+    std::this_thread::sleep_for(kRound);
+    pool.check_connections();
+    if (keeper.has_given_up()) admission.close();
+    const Admission::Load load = admission.load();
+    if (load.is_closed && load.places == 0 && !pool.owes_answers()) return;
+  }
+}
+
+}  // namespace
+
+std::chrono::seconds ServeArguments::longest_drain() const {
+  return std::chrono::ceil<std::chrono::seconds>(Seconds(timeout_seconds)) +
+         2 * Connection::kPatience;
+}
+
+void serve(const std::filesystem::path& model_file, const SessionOptions& session,
+           const ServeArguments& arguments, const std::stop_token& interrupt) {
+  Service::Settings settings{arguments.name.empty() ? model_file.stem().string() : arguments.name,
+                             Seconds(arguments.timeout_seconds)};
+  if (!arguments.token_file.empty()) settings.token = BearerToken::load(arguments.token_file);
+  const Model model = Model::load(model_file);
+  const Signature signature(model, settings.name);
+
+  std::optional<GeneratorOptions> generation;
+  if (Generator::accepts(model))
+    generation = {.max_context = arguments.max_context,
+                  .streams = arguments.concurrency.value_or(kDefaultStreams),
+                  .stop_ids = read_stop_ids(model_file)};
+  Admission admission(
+      generation ? generation->streams : arguments.concurrency.value_or(kDefaultConcurrency),
+      arguments.queue);
+  ServedModel served(model, session, generation);
+  Service service(settings, signature, served, admission);
+
+  ListeningSocket listening = ListeningSocket::open(arguments.listen);
+  if (!listening.is_loopback && !settings.token)
+    std::fputs("warning: anyone who can reach the server may use it; see --token-file\n", stderr);
+  fmt::print("listening on {}\n", listening.address);
+  std::fflush(stdout);
+
+  Keeper& keeper = served.keeper();
+  keeper.start();
+  serve_until_drained(std::move(listening.socket), service, admission, keeper, arguments.max_body,
+                      interrupt);
+  if (keeper.has_given_up()) throw std::runtime_error(*keeper.obstacle());
+  // Loading cannot be asked to stop. Workers notice that their launcher has gone.
+  if (!served.stop()) std::_Exit(EXIT_SUCCESS);
+}
+
+}  // namespace troupe::cli

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "troupe/session.hpp"
+
+namespace CLI {
+class App;
+}
+
+namespace troupe::cli {
+
+struct Arguments;
+
+struct ServeArguments {
+  std::string name;  // by default, the file's
+  std::string listen = "127.0.0.1:8000";
+  std::filesystem::path token_file;
+  uint64_t max_body = 64 << 20;
+  std::optional<int> concurrency;
+  int queue = 64;
+  double timeout_seconds = 300;
+  int64_t max_context = 2048;
+
+  // Every accepted request has been answered by then, unless a recovery holds it.
+  std::chrono::seconds longest_drain() const;
+};
+
+void add_serve(CLI::App& app, Arguments& arguments, ServeArguments& serving);
+
+// Returns when it has been interrupted and has answered what it had accepted.
+void serve(const std::filesystem::path& model_file, const SessionOptions& session,
+           const ServeArguments& arguments, const std::stop_token& interrupt);
+
+}  // namespace troupe::cli

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "troupe/value.hpp"
+
+// Tensors as the Open Inference Protocol and Triton's binary extension write them.
+namespace troupe::cli {
+
+// Such as "FP32". Nothing for a type that the protocol lacks.
+std::optional<std::string_view> datatype_of(ElementType type);
+ElementType datatype_named(std::string_view name);
+
+// The tensor may point into `bytes`, which `owner` keeps alive.
+Tensor read_binary_tensor(std::string_view bytes, ElementType type, const Shape& shape,
+                          std::shared_ptr<const void> owner);
+size_t binary_size_of(const Tensor& tensor);
+void append_binary(std::string& to, const Tensor& tensor);
+
+// As one flat list. What is not finite is a string, since JSON has no such numbers.
+void append_json(std::string& to, const Tensor& tensor);
+
+}  // namespace troupe::cli
