@@ -81,10 +81,10 @@ class UnitDescriber {
     json_["flops"] = 0.0;
     for (int32_t position = stage.first_node; position < stage.end_node; ++position) {
       const Node& node = function_.nodes[position];
-      Json& count = json_["operators"][to_string(node.operation)];
-      count = count.is_null() ? 1 : count.get<int>() + 1;
-      json_["flops"] =
-          json_["flops"].get<double>() + replica_.estimator.operations(function_, node);
+      const double flops = replica_.estimator.operations(function_, node);
+      add(json_["operators"][to_string(node.operation)], 1);
+      add(json_["operator_flops"][to_string(node.operation)], flops);
+      add(json_["flops"], flops);
       json_["nodes"].push_back(node.name);
       if (node.is_call()) json_["local_calls"].push_back(call_json(node));
     }
@@ -125,6 +125,11 @@ class UnitDescriber {
   void operator()(const FinishUnit&) { json_["kind"] = "done"; }
 
  private:
+  template <class Number>
+  static void add(Json& total, Number amount) {
+    total = total.is_null() ? amount : total.get<Number>() + amount;
+  }
+
   std::string branch_name(const Node& node, size_t arm) const {
     if (node.call == CallKind::kCondition) return arm == 0 ? "if true" : "if false";
     if (node.call == CallKind::kIndex) return fmt::format("if {}", arm);

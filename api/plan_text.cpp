@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "api/plan_views.hpp"
+#include "base/printable.hpp"
 
 namespace troupe::core {
 namespace {
@@ -12,7 +13,7 @@ constexpr size_t kLineWidth = 100;
 constexpr size_t kMostListedValues = 4;
 
 std::string word(const Json& json) {
-  return json.get<std::string>();
+  return printable(json.get<std::string>());
 }
 
 // Breaks the list into lines; the later ones are indented further.
@@ -25,7 +26,7 @@ std::string wrapped(std::string line, const std::vector<std::string>& items) {
       text += std::exchange(line, indent) + "\n";
     else
       line += " ";
-    line += items[i];
+    line += printable(items[i]);
   }
   return text + line + "\n";
 }
@@ -38,14 +39,16 @@ std::string arms_text(const Json& call) {
 }
 
 std::string some_of(const std::vector<std::string>& names) {
-  if (names.size() <= kMostListedValues) return fmt::format("{}", fmt::join(names, ", "));
-  return fmt::format("{} and {} more", names.front(), names.size() - 1);
+  if (names.size() <= kMostListedValues)
+    return printable(fmt::format("{}", fmt::join(names, ", ")));
+  return fmt::format("{} and {} more", printable(names.front()), names.size() - 1);
 }
 
 std::string arrows_text(const Json& arrows, int worker) {
   std::string text;
   for (const ArrowBundle& bundle : bundled(arrows)) {
-    text += fmt::format("        {}{} -> #{}", bundle.branch.empty() ? "" : bundle.branch + ": ",
+    text += fmt::format("        {}{} -> #{}",
+                        bundle.branch.empty() ? "" : printable(bundle.branch) + ": ",
                         some_of(bundle.values), bundle.actor);
     if (bundle.worker != worker)
       text += fmt::format(" on worker {} ({})", bundle.worker, quantity(bundle.bytes, "B"));

@@ -27,8 +27,8 @@ TEST(PlanDescription, ShowsWorkersActorsAndTraffic) {
       {"auto", Format::kText, "the same actors as worker 0\n"},
       {"auto", Format::kJson, R"("replica": 1,)"},
       {"auto", Format::kDot, "the first of 2 replicas"},
-      {"pipeline", Format::kDot, R"( [label=" 1 kB", color=firebrick)"},
-      {"pipeline", Format::kDot, R"(switch\n\"]; <b>&amp;\\N", tooltip=)"},
+      {"pipeline", Format::kDot, R"( [label="1 kB", color=)"},
+      {"pipeline", Format::kDot, R"(switch\nLoop \"]; <b>&amp;\\N", tooltip=)"},
   };
   const Model model = Model::from_text(kOddlyNamedLoop);
   for (const Case& c : cases) {

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace troupe::core {
+
+// A name from a model as one line of valid UTF-8 that a terminal shows and does not obey. Each
+// byte of a control character, or that is not UTF-8, becomes an escape such as \x1b.
+std::string printable(std::string_view name);
+
+}  // namespace troupe::core
