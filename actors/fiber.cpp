@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/numbers.hpp"
+#include "base/recorder.hpp"
 #include "compute/stage/schedule.hpp"
 #include "graph/selector.hpp"
 
@@ -29,12 +30,12 @@ Value take(const Source& source, Value* slots) {
 
 }  // namespace
 
-Fiber::Fiber(std::shared_ptr<Outbox> outbox, RequestId request, OnReturn on_return)
-    : outbox_(std::move(outbox)), request_(request), on_return_(std::move(on_return)) {}
+Fiber::Fiber(std::shared_ptr<Outbox> outbox, const Tag& tag, UnitId stage, OnReturn on_return)
+    : outbox_(std::move(outbox)), tag_(tag), stage_(stage), on_return_(std::move(on_return)) {}
 
-void Fiber::start(std::shared_ptr<Outbox> outbox, const Tag& tag, const Routine& routine,
-                  std::vector<Value> arguments, OnReturn on_return) {
-  const auto fiber = std::make_shared<Fiber>(std::move(outbox), tag.request, std::move(on_return));
+void Fiber::start(std::shared_ptr<Outbox> outbox, const Tag& tag, UnitId stage,
+                  const Routine& routine, std::vector<Value> arguments, OnReturn on_return) {
+  const auto fiber = std::make_shared<Fiber>(std::move(outbox), tag, stage, std::move(on_return));
   const int threads = fiber->outbox_->threads();
   fiber->fork_budget_ = threads > 1 ? kForksPerThread * threads : 0;
   fiber->begin(routine, std::move(arguments), tag.step);
@@ -54,7 +55,7 @@ Work Fiber::continuation() {
 
 // Once the fiber has been handed on, another thread may be running it: nothing is touched after.
 void Fiber::resume(double allowance) {
-  if (outbox_->is_over(request_)) return;
+  if (outbox_->is_over(tag_.request)) return;
   try {
     spent_ = 0;
     const Pause pause = run(allowance);
@@ -81,6 +82,9 @@ void Fiber::resume(double allowance) {
 }
 
 Fiber::Pause Fiber::run(double allowance) {
+  recorder_ = outbox_->recorder();
+  const TraceSpan span(
+      recorder_, {.kind = TraceEvent::Kind::kStage, .figures = {tag_.request, tag_.step, stage_}});
   const double turn = std::min(allowance, kTurn);
   for (;;) {
     Frame& frame = frames_.back();
@@ -108,15 +112,17 @@ bool Fiber::run_segment(const Instruction& instruction, Value* slots, double all
   Recent& recent = recent_[instruction.segment_number % recent_.size()];
   if (recent.segment != &segment || !recent.schedule->fits(slots)) {
     if (spent_ + segment.steps().size() * Schedule::kLaunchCost > allowance) return false;
+    const TraceSpan span(recorder_, {TraceEvent::Kind::kSetUp, "find shapes"});
     recent = {&segment, segment.schedule_for(slots, tally_)};
   }
   const Schedule& schedule = *recent.schedule;
   if (spent_ + schedule.cost() > allowance) return false;
   spent_ += schedule.cost();
   tally_.kernels += schedule.launches();
-  schedule.run(slots, [this] {
-    if (outbox_->is_over(request_)) throw Cancelled("the request is over");
-  });
+  const auto poll = [this] {
+    if (outbox_->is_over(tag_.request)) throw Cancelled("the request is over");
+  };
+  schedule.run(slots, poll, recorder_);
   return true;
 }
 
@@ -179,7 +185,7 @@ void Fiber::fork() {
   std::vector<Work> children;
   for (const Instruction& call : calls) {
     const Routine& routine = *pass_arguments(call, frame.base, top).routine;
-    const auto child = std::make_shared<Fiber>(outbox_, request_, nullptr);
+    const auto child = std::make_shared<Fiber>(outbox_, tag_, stage_, nullptr);
     child->on_return_ = [self = shared_from_this(), child = child.get(), &call,
                          spent_before](std::vector<Value> results) {
       Value* slots = self->slots_.data() + self->frames_.back().base;
@@ -207,7 +213,7 @@ void Fiber::emit() {
   const int64_t index = to_integer(read(instruction.inputs[0], slots).tensor());
   Value value = read(instruction.inputs[1], slots);
   for (int32_t slot : instruction.releases) slots[slot] = {};
-  outbox_->emit(request_, index, std::move(value),
+  outbox_->emit(tag_.request, index, std::move(value),
                 [self = shared_from_this()] { self->outbox_->run_soon(self->continuation()); });
 }
 
@@ -224,7 +230,7 @@ void Fiber::report(const Error& error) {
   if (loop != frames_.rend()) message += fmt::format(", step {}", loop->step);
   slots_ = {};
   charge_ = {};
-  outbox_->fail(request_, Error(error.kind(), message));
+  outbox_->fail(tag_.request, Error(error.kind(), message));
 }
 
 }  // namespace troupe::core

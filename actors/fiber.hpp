@@ -18,10 +18,10 @@ class Fiber : public std::enable_shared_from_this<Fiber> {
   using OnReturn = std::function<void(std::vector<Value> results)>;
 
   // A failure goes to the outbox instead, and a request that is over just stops.
-  static void start(std::shared_ptr<Outbox> outbox, const Tag& tag, const Routine& routine,
-                    std::vector<Value> arguments, OnReturn on_return);
+  static void start(std::shared_ptr<Outbox> outbox, const Tag& tag, UnitId stage,
+                    const Routine& routine, std::vector<Value> arguments, OnReturn on_return);
 
-  Fiber(std::shared_ptr<Outbox> outbox, RequestId request, OnReturn on_return);
+  Fiber(std::shared_ptr<Outbox> outbox, const Tag& tag, UnitId stage, OnReturn on_return);
 
  private:
   struct Frame {
@@ -46,7 +46,8 @@ class Fiber : public std::enable_shared_from_this<Fiber> {
   void report(const Error& error);
 
   std::shared_ptr<Outbox> outbox_;
-  RequestId request_;
+  Tag tag_;  // these two of the stage that it runs, or was forked from
+  UnitId stage_;
   OnReturn on_return_;
   std::vector<Frame> frames_;
   std::vector<Value> slots_;
@@ -54,7 +55,8 @@ class Fiber : public std::enable_shared_from_this<Fiber> {
   int64_t depth_below_ = 0;  // frames of the fibers that it was forked from
 
   Tally tally_;
-  double spent_ = 0;  // since it last got a thread
+  Recorder* recorder_ = nullptr;  // looked up each time that it gets a thread
+  double spent_ = 0;              // since it last got a thread
   std::atomic<double> spent_in_all_{0};
   int32_t fork_budget_ = 0;
   std::atomic<int32_t> unfinished_forks_{0};

@@ -89,9 +89,9 @@ void Host::flush(WorkerId to, std::vector<Token> tokens) {
 }
 
 void Host::fail(RequestId request, const Error& error) {
-  if (!is_over(request))
-    peers_->fail(request,
-                 Error(error.kind(), fmt::format("{}, on worker {}", error.what(), name_)));
+  if (is_over(request)) return;
+  peers_->recorder().add_failure(error.what(), request);
+  peers_->fail(request, Error(error.kind(), fmt::format("{}, on worker {}", error.what(), name_)));
 }
 
 void Host::emit(RequestId request, int64_t index, Value value, std::function<void()> taken) {

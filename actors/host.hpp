@@ -9,6 +9,7 @@
 
 #include "actors/actor.hpp"
 #include "actors/scheduler.hpp"
+#include "base/recorder.hpp"
 
 namespace troupe::core {
 
@@ -22,6 +23,8 @@ class Peers {
   virtual void fail(RequestId request, const Error& error) = 0;
   // The launcher answers with Host::taken().
   virtual void emit(RequestId request, int64_t index, Value value) = 0;
+  // What this worker records for the launcher.
+  virtual Recorder& recorder() = 0;
 };
 
 // Runs one worker's part of one plan: a CAF actor for each of its units.
@@ -58,6 +61,7 @@ class Host final : public Outbox {
   void emit(RequestId request, int64_t index, Value value, std::function<void()> taken) override;
   bool is_over(RequestId request) const override;
   void count(const Tally& tally) override;
+  Recorder* recorder() override { return peers_->recorder().if_on(); }
 
   void spawn(UnitId id);
   void handle(Actor& actor, Token token);

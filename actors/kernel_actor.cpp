@@ -15,7 +15,7 @@ void KernelActor::on(Token token, Outbox& out) {
     table_.erase(token.tag);
   }
   // The fiber keeps the outbox alive, and with it the script.
-  Fiber::start(out.shared_from_this(), token.tag, script_.stage(id_), std::move(inputs),
+  Fiber::start(out.shared_from_this(), token.tag, id_, script_.stage(id_), std::move(inputs),
                [&stage = role_, &out, tag = token.tag,
                 finisher = own_.finisher](std::vector<Value> outputs) {
                  for (size_t i = 0; i < outputs.size(); ++i)

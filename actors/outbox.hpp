@@ -10,6 +10,8 @@
 
 namespace troupe::core {
 
+class Recorder;
+
 // Work is told how many arithmetic operations it may spend on the thread that it has been given.
 using Work = std::function<void(double allowance)>;
 
@@ -32,6 +34,8 @@ class Outbox : public std::enable_shared_from_this<Outbox> {
   virtual void emit(RequestId request, int64_t index, Value value, std::function<void()> taken) = 0;
   virtual bool is_over(RequestId request) const = 0;
   virtual void count(const Tally& tally) = 0;
+  // Null unless work is being timed.
+  virtual Recorder* recorder() { return nullptr; }
 
   // The last arrow gets the value itself, so that its receiver may hold it alone.
   void send_along(const Arrows& arrows, const Tag& tag, Value value) {

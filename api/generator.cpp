@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/bridge.hpp"
+#include "api/chrome_trace.hpp"
 #include "base/mapped_file.hpp"
 #include "launcher/generation/token_source.hpp"
 
@@ -64,6 +65,10 @@ void Generator::prepare() const {
 
 Report Generator::report() const {
   return core::guarded([&] { return core::outer(source_->report()); });
+}
+
+void Generator::write_trace(const std::filesystem::path& path) const {
+  core::guarded([&] { core::write_chrome_trace(path, source_->take_timeline()); });
 }
 
 TokenIds read_stop_ids(const std::filesystem::path& model_file) {

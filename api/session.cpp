@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "api/bridge.hpp"
+#include "api/chrome_trace.hpp"
 
 namespace troupe {
 namespace {
@@ -8,6 +11,20 @@ core::NamedValues inner_values(const NamedValues& values) {
   for (const auto& [name, value] : values)
     result.emplace_hint(result.end(), name, core::inner(value));
   return result;
+}
+
+Profile outer_profile(const core::LaunchProfile& timed) {
+  constexpr double kSecond = 1e9;
+  Profile profile{timed.duration / kSecond};
+  core::TimeTotals all;
+  for (size_t i = 0; i < timed.workers.size(); ++i) {
+    profile.workers.push_back({timed.addresses[i], timed.workers[i].busy / kSecond});
+    core::add_totals(all, timed.workers[i]);
+  }
+  for (const auto& [name, total] : all.operators)
+    profile.operators.push_back({name, total.calls, total.time / kSecond});
+  std::ranges::stable_sort(profile.operators, std::greater(), &Profile::OperatorTime::seconds);
+  return profile;
 }
 
 }  // namespace
@@ -39,6 +56,14 @@ double Session::estimate_operations(const NamedValues& inputs) const {
 
 Report Session::report() const {
   return core::guarded([&] { return core::outer(launcher_->report()); });
+}
+
+Profile Session::profile(const std::function<void()>& work) const {
+  return core::guarded([&] { return outer_profile(launcher_->profile(work)); });
+}
+
+void Session::write_trace(const std::filesystem::path& path) const {
+  core::guarded([&] { core::write_chrome_trace(path, launcher_->take_timeline()); });
 }
 
 Report core::outer(const LaunchReport& counted) {

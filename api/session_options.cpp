@@ -48,7 +48,8 @@ LaunchOptions inner(const SessionOptions& options) {
       .weights = checked_weights(options),
       .cache = options.cache.empty() ? WeightStore::default_folder() : options.cache,
       .program = options.program,
-      .on_progress = options.on_progress};
+      .on_progress = options.on_progress,
+      .trace = options.trace};
   if (options.on_warning) result.on_warning = options.on_warning;
   std::filesystem::path key = options.key;
   if (!options.cluster.empty()) {

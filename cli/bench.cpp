@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/function_ref.hpp"
 #include "cli/commands.hpp"
+#include "cli/measurements.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -64,19 +65,27 @@ std::vector<double> time_requests(core::FunctionRef<double()> timed_request, int
   return times;
 }
 
+// Timing each kernel slows small ones, so the profile has requests of its own. They add at most a
+// quarter to the run, or two seconds, but every caller gets one.
+int64_t requests_to_profile(const Arguments& arguments, const Measurements& measured) {
+  constexpr double kLongestSeconds = 2;
+  const double affordable =
+      std::min(arguments.requests / 4.0, measured.requests_per_second * kLongestSeconds);
+  return std::min(arguments.requests, std::max<int64_t>(arguments.concurrency, affordable));
+}
+
 }  // namespace
 
 void bench(const Arguments& arguments, const std::stop_token& interrupt) {
+  Measurements measured{.concurrency = arguments.concurrency};
   Clock::time_point start = Clock::now();
   const Model model = Model::load(arguments.model);
-  double load_seconds = seconds_since(start);
+  measured.load_seconds = seconds_since(start);
   const NamedValues inputs = read_inputs(model, arguments.inputs);
-  start = Clock::now();
-  const Session session(model, arguments.session);
-  session.prepare(inputs);
-  load_seconds += seconds_since(start);
-
   const std::vector<Value> expected = read_expected(model, arguments.expected);
+  start = Clock::now();
+  const Session session(model, session_options(arguments));
+
   const auto timed_request = [&] {
     const Clock::time_point asked = Clock::now();
     const std::vector<Value> outputs = session.run(inputs, {.stop = interrupt});
@@ -87,31 +96,24 @@ void bench(const Arguments& arguments, const std::stop_token& interrupt) {
                                to_string(expected[k]));
     return milliseconds;
   };
-  const double first_ms = timed_request();
-  start = Clock::now();
-  const std::vector<double> times =
-      time_requests(timed_request, arguments.requests, arguments.concurrency);
-  const double per_second = times.size() / seconds_since(start);
-  const double median_ms = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
-  const double p99_ms = times[std::ceil(0.99 * times.size()) - 1];
+  with_records(arguments, session, [&] {
+    session.prepare(inputs);
+    measured.load_seconds += seconds_since(start);
+    measured.first_ms = timed_request();
+    start = Clock::now();
+    measured.sorted_ms = time_requests(timed_request, arguments.requests, arguments.concurrency);
+    measured.requests_per_second = arguments.requests / seconds_since(start);
+  });
 
+  measured.profiled_requests = requests_to_profile(arguments, measured);
+  measured.profile = session.profile(
+      [&] { time_requests(timed_request, measured.profiled_requests, arguments.concurrency); });
   if (arguments.json) {
-    int64_t weight_bytes = 0;
+    measured.flops = session.estimate_operations(inputs);
     for (const Report::Worker& worker : session.report().workers)
-      weight_bytes += worker.counts.at("weight_bytes");
-    fmt::print(
-        R"({{"load_seconds": {}, "first_ms": {}, "min_ms": {}, "median_ms": {}, "p99_ms": {}, )"
-        R"("requests_per_second": {}, "flops": {}, "weight_bytes": {}}})"
-        "\n",
-        load_seconds, first_ms, times[0], median_ms, p99_ms, per_second,
-        session.estimate_operations(inputs), weight_bytes);
-  } else {
-    fmt::print(
-        "load {:.3f} s, first request {:.4g} ms\n"
-        "{} requests, {} at a time: median {:.4g} ms, p99 {:.4g} ms, {:.1f} a second\n",
-        load_seconds, first_ms, times.size(), arguments.concurrency, median_ms, p99_ms, per_second);
+      measured.weight_bytes += worker.counts.at("weight_bytes");
   }
-  write_report(arguments.report, session);
+  fmt::print("{}", arguments.json ? json_of(measured) : text_of(measured));
 }
 
 }  // namespace troupe::cli

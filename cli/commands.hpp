@@ -59,7 +59,13 @@ NamedValues read_inputs(const Model& model, const InputArguments& arguments);
 // A JSON number, string, bool, nested list or null, as a value of this input.
 Value parse_literal(const std::string& text, const Port& port);
 std::function<void(int64_t, int64_t)> progress_bar();
-void write_report(const std::filesystem::path& path, const Session& session);
-void write_report(const std::filesystem::path& path, const Report& report);
+
+// The arguments' own, with a trace if they name a file for one.
+SessionOptions session_options(const Arguments& arguments);
+// Does the work and, whether or not that fails, writes the report and the trace that are asked for.
+void with_records(const Arguments& arguments, const Session& session,
+                  const std::function<void()>& work);
+void with_records(const Arguments& arguments, const Generator& generator,
+                  const std::function<void()>& work);
 
 }  // namespace troupe::cli

@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands.hpp"
+#include "cli/deadline.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -96,19 +97,14 @@ void generate_all(const Generator& generator, int streams, const Arguments& argu
 }  // namespace
 
 void generate(const Arguments& arguments, const std::stop_token& interrupt) {
-  const Model model = Model::load(arguments.model);
+  // The load has as long as each prompt has.
+  const Deadline deadline(arguments.timeout_seconds);
+  const Model model = deadline.guard([&] { return Model::load(arguments.model); });
   const GeneratorOptions options = generator_options(arguments);
-  const Generator generator(model, arguments.session, options);
-  const auto report = [&] {
-    if (!arguments.report.empty()) write_report(arguments.report, generator.report());
-  };
-  try {
-    generate_all(generator, options.streams, arguments, interrupt);
-  } catch (...) {
-    report();
-    throw;
-  }
-  report();
+  const Generator generator =
+      deadline.guard([&] { return Generator(model, session_options(arguments), options); });
+  with_records(arguments, generator,
+               [&] { generate_all(generator, options.streams, arguments, interrupt); });
 }
 
 }  // namespace troupe::cli

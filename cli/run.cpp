@@ -2,7 +2,9 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "base/printable.hpp"
 #include "cli/commands.hpp"
+#include "cli/deadline.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -14,10 +16,13 @@ class NpyFiles {
 
   std::filesystem::path path_for(const std::string& name) {
     constexpr size_t kLongestStem = 200;
+    // Some file systems take only UTF-8, and a cut may fall inside a character.
     std::string stem = name.substr(0, kLongestStem);
+    const bool is_text = core::printable(stem) == stem;
     for (char& letter : stem) {
       const auto code = static_cast<unsigned char>(letter);
-      if (code < 128 && std::isalnum(code) == 0 && letter != '.' && letter != '-') letter = '_';
+      if ((code < 128 || !is_text) && std::isalnum(code) == 0 && letter != '.' && letter != '-')
+        letter = '_';
     }
     if (stem.empty() || stem[0] == '.' || stem[0] == '-') stem.insert(0, "_");
     std::string file = stem + ".npy";
@@ -38,36 +43,50 @@ void write_outputs(const Arguments& arguments, const std::vector<Port>& ports,
     const auto* tensor = std::get_if<Tensor>(&values[k]);
     const auto* items = std::get_if<Sequence>(&values[k]);
     if (arguments.outputs.empty())
-      fmt::print("{}: {}\n", ports[k].name, to_string(values[k]));
+      fmt::print("{}: {}\n", core::printable(ports[k].name), to_string(values[k]));
     else if (arguments.output_format == "pb")
       write_pb(arguments.outputs / fmt::format("output_{}.pb", k), values[k], ports[k]);
     else if (tensor != nullptr)
       write_npy(files.path_for(ports[k].name), *tensor);
     else if (items == nullptr || items->empty())
-      fmt::print(stderr, "warning: output \"{}\" is empty, so it has no file\n", ports[k].name);
+      fmt::print(stderr, "warning: output \"{}\" is empty, so it has no file\n",
+                 core::printable(ports[k].name));
     else
       for (size_t i = 0; i < items->size(); ++i)
         write_npy(files.path_for(fmt::format("{}.{}", ports[k].name, i)), (*items)[i]);
   }
 }
 
+std::vector<Value> answer_in_time(const Arguments& arguments, const Session& session,
+                                  const NamedValues& inputs, const Deadline& deadline,
+                                  const std::stop_token& interrupt) {
+  deadline.guard([&] { session.prepare(inputs); },
+                 [&] { with_records(arguments, session, [] {}); });
+  try {
+    return session.run(inputs, {deadline.time_left(), interrupt});
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::kCancelled || interrupt.stop_requested() ||
+        !arguments.timeout_seconds)
+      throw;
+    // The session knows only what was left of the time.
+    throw core::Cancelled("the request timed out after {} s", *arguments.timeout_seconds);
+  }
+}
+
 }  // namespace
 
 void run(const Arguments& arguments, const std::stop_token& interrupt) {
-  const Model model = Model::load(arguments.model);
-  const NamedValues inputs = read_inputs(model, arguments.inputs);
-  const Session session(model, arguments.session);
+  const Deadline deadline(arguments.timeout_seconds);
+  const Model model = deadline.guard([&] { return Model::load(arguments.model); });
+  const NamedValues inputs = deadline.guard([&] { return read_inputs(model, arguments.inputs); });
+  const Session session =
+      deadline.guard([&] { return Session(model, session_options(arguments)); });
   // Before the run, so that a long one is not lost to a bad path.
   if (!arguments.outputs.empty()) std::filesystem::create_directories(arguments.outputs);
-  RunOptions options{.stop = interrupt};
-  if (arguments.timeout_seconds) options.timeout.emplace(*arguments.timeout_seconds);
-  try {
-    write_outputs(arguments, model.outputs(), session.run(inputs, options));
-  } catch (const Error&) {
-    write_report(arguments.report, session);
-    throw;
-  }
-  write_report(arguments.report, session);
+  with_records(arguments, session, [&] {
+    write_outputs(arguments, model.outputs(),
+                  answer_in_time(arguments, session, inputs, deadline, interrupt));
+  });
 }
 
 }  // namespace troupe::cli

@@ -4,14 +4,15 @@ namespace troupe::core {
 
 std::shared_ptr<Host> start_host(Scheduler& scheduler, WeightStore& store,
                                  std::shared_ptr<const Plan> plan, WorkerId worker,
-                                 std::shared_ptr<Peers> peers, std::string name) {
+                                 const std::shared_ptr<Peers>& peers, std::string name) {
+  const TraceSpan span(peers->recorder().if_on(), {TraceEvent::Kind::kSetUp, "load"});
   auto script = std::make_unique<const Script>(
       std::move(plan), worker, [&](std::span<const std::shared_ptr<const Weight>> weights) {
         std::vector<Tensor> tensors;
         scheduler.pool().execute([&] { tensors = store.resolve(weights); });
         return tensors;
       });
-  return Host::start(scheduler, std::move(script), std::move(peers), std::move(name));
+  return Host::start(scheduler, std::move(script), peers, std::move(name));
 }
 
 void add_to_report(WorkerReport& report, const Host* host) {

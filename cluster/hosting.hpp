@@ -13,7 +13,7 @@ namespace troupe::core {
 // Derives and maps the weights, compiles the stages and starts the actors.
 std::shared_ptr<Host> start_host(Scheduler& scheduler, WeightStore& store,
                                  std::shared_ptr<const Plan> plan, WorkerId worker,
-                                 std::shared_ptr<Peers> peers, std::string name);
+                                 const std::shared_ptr<Peers>& peers, std::string name);
 
 // Adds the host's counts, and sets those of the process.
 void add_to_report(WorkerReport& report, const Host* host);

@@ -1,5 +1,7 @@
 #include "cluster/link.hpp"
 
+#include "cluster/traced_messages.hpp"
+
 namespace troupe::core {
 
 void Link::connect(const std::vector<std::string>& addresses, const Wiring& wiring, WorkerId self) {
@@ -38,7 +40,7 @@ void Link::emit(RequestId request, int64_t index, Value value) {
 
 void Link::tell(PeerId to, message::Body body) {
   ++messages_sent_;
-  tensor_bytes_sent_ += endpoint_.send(to, {deployment_, std::move(body)});
+  tensor_bytes_sent_ += send_traced(endpoint_, *recorder_, to, {deployment_, std::move(body)});
 }
 
 }  // namespace troupe::core

@@ -13,8 +13,12 @@ namespace troupe::core {
 // Joins one deployment's actors to the bus, and counts what they send.
 class Link final : public Peers {
  public:
-  Link(Endpoint& endpoint, message::Topic deployment, PeerId launcher)
-      : endpoint_(endpoint), deployment_(deployment), launcher_(launcher) {}
+  Link(Endpoint& endpoint, message::Topic deployment, PeerId launcher,
+       std::shared_ptr<Recorder> recorder)
+      : endpoint_(endpoint),
+        deployment_(deployment),
+        launcher_(launcher),
+        recorder_(std::move(recorder)) {}
 
   // Reaches every other worker that has actors. It blocks, and comes before any other use.
   void connect(const std::vector<std::string>& addresses, const Wiring& wiring, WorkerId self);
@@ -29,6 +33,7 @@ class Link final : public Peers {
   void send(WorkerId to, std::vector<Token> tokens) override;
   void fail(RequestId request, const Error& error) override;
   void emit(RequestId request, int64_t index, Value value) override;
+  Recorder& recorder() override { return *recorder_; }
 
  private:
   void tell(PeerId to, message::Body body);
@@ -36,6 +41,7 @@ class Link final : public Peers {
   Endpoint& endpoint_;
   const message::Topic deployment_;
   const PeerId launcher_;
+  const std::shared_ptr<Recorder> recorder_;
   std::vector<PeerId> workers_;
   mutable std::mutex mutex_;  // for the next, since a peer may be lost while others are reached
   std::map<PeerId, std::string> addresses_;

@@ -2,6 +2,7 @@
 
 #include "cluster/hosting.hpp"
 #include "cluster/measure.hpp"
+#include "cluster/traced_messages.hpp"
 #include "codec/plan_codec.hpp"
 
 namespace troupe::core {
@@ -57,18 +58,22 @@ void Worker::on_message(PeerId from, message::Message message) {
   };
   if (std::holds_alternative<message::Probe>(message.body)) return answer(message::Ready{});
   if (std::holds_alternative<message::AskReport>(message.body)) return answer(report_for(from));
+  if (const auto* terms = std::get_if<RecordingTerms>(&message.body))
+    return answer(recorder_for(from)->take(*terms));
   if (const auto* question = std::get_if<message::Survey>(&message.body))
     return in_background(from, topic,
                          [this, answer, question = *question] { answer(survey(question)); });
 
   if (std::holds_alternative<message::Offer>(message.body))
-    deployments_.try_emplace(topic, std::make_shared<Link>(*endpoint_, topic, from),
+    deployments_.try_emplace(topic,
+                             std::make_shared<Link>(*endpoint_, topic, from, recorder_for(from)),
                              WeightIntake(store_));
   const auto found = deployments_.find(topic);
   if (found == deployments_.end()) return;
   Deployment& deployment = found->second;
   if (from != deployment.link->launcher() && !std::holds_alternative<message::Tokens>(message.body))
     return;
+  const TraceSpan receipt = trace_receipt(*recorder_for(deployment.link->launcher()), message);
   if (std::holds_alternative<message::Retire>(message.body)) return retire(topic);
   if (deployment.host) return serve(*deployment.host, std::move(message.body));
   try {
@@ -120,6 +125,12 @@ WorkerReport Worker::report_for(PeerId launcher) {
   return report;
 }
 
+const std::shared_ptr<Recorder>& Worker::recorder_for(PeerId launcher) {
+  std::shared_ptr<Recorder>& recorder = recorders_[launcher];
+  if (!recorder) recorder = std::make_shared<Recorder>();
+  return recorder;
+}
+
 void Worker::on_lost(PeerId peer, const std::string& reason) {
   std::vector<message::Topic> orphans;
   for (auto& [topic, deployment] : deployments_) {
@@ -130,6 +141,7 @@ void Worker::on_lost(PeerId peer, const std::string& reason) {
   }
   for (const message::Topic topic : orphans) retire(topic);
   retired_counts_.erase(peer);
+  recorders_.erase(peer);
 }
 
 void Worker::retire(message::Topic topic) {

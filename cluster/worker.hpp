@@ -45,6 +45,7 @@ class Worker {
   void prepare(Deployment& deployment, message::Topic topic, message::Body body);
   static void serve(Host& host, message::Body body);
   WorkerReport report_for(PeerId launcher);
+  const std::shared_ptr<Recorder>& recorder_for(PeerId launcher);
   void on_lost(PeerId peer, const std::string& reason);
   void retire(message::Topic topic);
   void in_background(PeerId asker, message::Topic topic, std::function<void()> task);
@@ -63,7 +64,8 @@ class Worker {
   std::mutex mutex_;
   bool stopping_ = false;
   std::map<message::Topic, Deployment> deployments_;
-  std::map<PeerId, WorkerReport> retired_counts_;  // by launcher
+  std::map<PeerId, WorkerReport> retired_counts_;  // these two by launcher
+  std::map<PeerId, std::shared_ptr<Recorder>> recorders_;
   std::list<std::future<void>> background_;
   std::optional<Scheduler> scheduler_;
   std::unique_ptr<Endpoint> endpoint_;

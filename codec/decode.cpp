@@ -4,6 +4,7 @@
 
 #include "codec/fields.hpp"
 #include "codec/message.hpp"
+#include "codec/recording_fields.hpp"
 #include "graph/wiring.hpp"
 
 namespace troupe::core::message {
@@ -61,6 +62,10 @@ class Decoder {
         return read_surveyed();
       case schema::Message::PROBE:
         return Probe{only_bytes()};
+      case schema::Message::RECORDING_TERMS:
+        return RecordingTerms{in_.getRecordingTerms().getIsOn(), in_.getRecordingTerms().getRoom()};
+      case schema::Message::RECORDING:
+        return schema::read_recording(in_.getRecording());
     }
     throw ClusterError("a message is of an unknown kind");
   }
@@ -202,7 +207,7 @@ Message decode(std::span<const std::span<const std::byte>> pieces) {
   Message message{};
   schema::read_flat(pieces[0], [&](capnp::MessageReader& reader) {
     const auto root = reader.getRoot<schema::Message>();
-    message = {root.getTopic(), Decoder(root, pieces.subspan(1)).read()};
+    message = {root.getTopic(), Decoder(root, pieces.subspan(1)).read(), root.getFlow()};
   });
   return message;
 }

@@ -4,6 +4,7 @@
 
 #include "codec/fields.hpp"
 #include "codec/message.hpp"
+#include "codec/recording_fields.hpp"
 
 namespace troupe::core::message {
 namespace {
@@ -116,6 +117,13 @@ class Encoder {
     add(body.load);
   }
 
+  void operator()(const RecordingTerms& body) {
+    auto out = out_.initRecordingTerms();
+    out.setIsOn(body.is_on);
+    out.setRoom(body.room);
+  }
+
+  void operator()(const Recording& body) { schema::write_recording(out_.initRecording(), body); }
   void operator()(const Ready&) { out_.setReady(); }
   void operator()(const AskReport&) { out_.setAskReport(); }
   void operator()(const Retire&) { out_.setRetire(); }
@@ -176,6 +184,7 @@ Encoded encode(const Message& message) {
   capnp::MallocMessageBuilder builder({first_segment.data(), first_segment.size()});
   auto root = builder.initRoot<schema::Message>();
   root.setTopic(message.topic);
+  root.setFlow(message.flow);
   Encoder encoder(root);
   std::visit(encoder, message.body);
   Encoded encoded = encoder.write_values();

@@ -1,16 +1,19 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
 #include "base/content_hash.hpp"
 #include "base/error.hpp"
 #include "base/profiles.hpp"
+#include "base/recording.hpp"
 #include "base/worker_report.hpp"
 #include "graph/plan.hpp"
 #include "graph/token.hpp"
@@ -122,12 +125,22 @@ struct Retire {
   bool operator==(const Retire&) const = default;
 };
 
+// RecordingTerms are answered by the Recording that the worker has made for this launcher.
 using Body = std::variant<Tokens, Offer, Wanted, Chunk, Deploy, Ready, Failure, Cancel, Emitted,
-                          Taken, AskReport, WorkerReport, Retire, Survey, Surveyed, Probe>;
+                          Taken, AskReport, WorkerReport, Retire, Survey, Surveyed, Probe,
+                          RecordingTerms, Recording>;
+
+// What a trace calls each kind.
+inline constexpr auto kNames = std::to_array<std::string_view>(
+    {"tokens", "offer", "wanted", "weights", "deploy", "ready", "failure", "cancel", "emitted",
+     "taken", "ask report", "report", "retire", "survey", "surveyed", "probe", "recording terms",
+     "recording"});
+static_assert(kNames.size() == std::variant_size_v<Body>);
 
 struct Message {
   Topic topic;
   Body body;
+  uint64_t flow = 0;  // while it is traced: see TraceEvent
   bool operator==(const Message&) const = default;
 };
 

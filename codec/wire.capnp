@@ -3,7 +3,7 @@
 using Cxx = import "/capnp/c++.capnp";
 $Cxx.namespace("troupe::core::schema");
 
-# What crosses the bus. Each struct mirrors the one of its name in graph/ or codec/message.hpp.
+# What crosses the bus. Each struct mirrors the one of its name in base/, graph/ or message.hpp.
 # A change that old workers cannot read raises the bus's protocol version.
 
 struct Tensor {
@@ -126,6 +126,37 @@ struct Link {
   failure @2 :Data;
 }
 
+struct TraceEvent {
+  kind @0 :UInt8;
+  thread @1 :UInt32;
+  name @2 :UInt32;
+  detail @3 :UInt32;
+  start @4 :Int64;
+  end @5 :Int64;
+  request @6 :UInt64;
+  step @7 :Int64;
+  unit @8 :Int32;
+  flow @9 :UInt64;
+  bytes @10 :Int64;
+}
+
+struct OperatorTime {
+  name @0 :Data;
+  calls @1 :Int64;
+  time @2 :Int64;
+}
+
+struct Recording {
+  recorder @0 :UInt64;
+  takenAt @1 :Int64;
+  texts @2 :List(Data);
+  events @3 :List(TraceEvent);
+  leftOut @4 :Int64;
+  unfinished @5 :Int64;
+  operators @6 :List(OperatorTime);
+  busy @7 :Int64;
+}
+
 struct Message {
   topic @0 :UInt64;
   values @1 :List(Value);
@@ -172,5 +203,11 @@ struct Message {
       links @28 :List(Link);
     }
     probe @29 :Void;  # the load is the one value
+    recordingTerms :group {
+      isOn @30 :Bool;
+      room @31 :Int64;
+    }
+    recording @32 :Recording;
   }
+  flow @33 :UInt64;
 }

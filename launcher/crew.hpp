@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/recorder.hpp"
 #include "base/worker_report.hpp"
 #include "cluster/endpoint.hpp"
 #include "graph/wiring.hpp"
@@ -52,6 +53,11 @@ class Crew {
   // In the order of addresses(). A lost worker's is empty.
   virtual std::vector<WorkerReport> reports() = 0;
   virtual int64_t messages_received() const = 0;
+
+  // The launcher's own.
+  virtual Recorder& recorder() = 0;
+  // As Recorder::take(), one call at a time for each worker. Throws if the worker is lost.
+  virtual Recording take_recording(size_t worker, const RecordingTerms& terms) = 0;
 
   // Checks every link. Two workers that cannot connect are an error the first time; later, one of
   // them is left out.

@@ -14,7 +14,8 @@ double helping_allowance(int threads) {
 
 class PeersInProcess final : public Peers {
  public:
-  explicit PeersInProcess(std::shared_ptr<Listener> listener) : listener_(std::move(listener)) {}
+  PeersInProcess(std::shared_ptr<Listener> listener, Recorder& recorder)
+      : listener_(std::move(listener)), recorder_(recorder) {}
 
   void send(WorkerId, std::vector<Token> tokens) override {
     listener_->on_tokens(std::move(tokens));
@@ -25,9 +26,11 @@ class PeersInProcess final : public Peers {
   void emit(RequestId request, int64_t index, Value value) override {
     listener_->on_emit(0, request, index, std::move(value));
   }
+  Recorder& recorder() override { return recorder_; }
 
  private:
   std::shared_ptr<Listener> listener_;
+  Recorder& recorder_;
 };
 
 class DeploymentInProcess final : public Deployment {
@@ -57,6 +60,11 @@ class CrewInProcess final : public Crew {
   Roster survey(bool) override { return {ClusterProfile::assumed(addresses())}; }
   bool recall() override { return false; }
 
+  Recorder& recorder() override { return launchers_recorder_; }
+  Recording take_recording(size_t, const RecordingTerms& terms) override {
+    return workers_recorder_.take(terms);
+  }
+
   std::vector<WorkerReport> reports() override {
     WorkerReport report;
     const std::scoped_lock lock(mutex_);
@@ -67,15 +75,17 @@ class CrewInProcess final : public Crew {
   std::unique_ptr<Deployment> deploy(std::shared_ptr<const Plan> plan, const Wiring&,
                                      const std::vector<std::string>&,
                                      std::shared_ptr<Listener> listener) override {
-    std::shared_ptr<Host> host =
-        start_host(scheduler_, store_, std::move(plan), 0,
-                   std::make_shared<PeersInProcess>(std::move(listener)), kOwnAddress);
+    std::shared_ptr<Host> host = start_host(
+        scheduler_, store_, std::move(plan), 0,
+        std::make_shared<PeersInProcess>(std::move(listener), workers_recorder_), kOwnAddress);
     const std::scoped_lock lock(mutex_);
     hosts_.push_back(host);
     return std::make_unique<DeploymentInProcess>(std::move(host), scheduler_.pool().size());
   }
 
  private:
+  Recorder launchers_recorder_;
+  Recorder workers_recorder_;
   WeightStore store_;
   Scheduler scheduler_;
   std::mutex mutex_;

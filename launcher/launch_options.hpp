@@ -25,6 +25,7 @@ struct LaunchOptions {
   std::string program = "troupe";  // which local workers are started as
   std::function<void(const std::string&)> on_warning = [](const std::string&) {};
   OnProgress on_progress;
+  bool trace = false;
 
   int32_t worker_count() const;
   // For each local worker: the given number, or an even share of the cores.

@@ -32,6 +32,7 @@ Launcher::Launcher(std::shared_ptr<const Program> imported, LaunchOptions option
   crew_ = workers.empty()
               ? crew_in_process(options_.threads, options_.cache)
               : remote_crew(options_.network, workers, options_.cache, options_.on_progress);
+  tracer_.emplace(*crew_, options_.trace);
   director_.emplace(*imported_, std::move(analysis), options_, *crew_);
   if (deploys_now) prepare();
 }
@@ -77,6 +78,12 @@ std::shared_ptr<Production> Launcher::production_for(const BoundInputs& inputs) 
 
 LaunchReport Launcher::report() {
   return {crew_->messages_received(), crew_->addresses(), crew_->reports()};
+}
+
+Timeline Launcher::take_timeline() {
+  Timeline timeline = tracer_->take_timeline();
+  for (const std::string& gap : gaps_in(timeline)) options_.on_warning(gap);
+  return timeline;
 }
 
 double Launcher::estimated_operations(NamedValues inputs) {

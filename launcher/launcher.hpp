@@ -8,6 +8,7 @@
 #include "launcher/director.hpp"
 #include "launcher/inputs.hpp"
 #include "launcher/local_workers.hpp"
+#include "launcher/trace/tracer.hpp"
 
 namespace troupe::core {
 
@@ -32,6 +33,9 @@ class Launcher {
 
   void recall_workers() { director_->recall_workers(); }
   LaunchReport report();
+  // As the Tracer's. It warns of what the timeline lacks.
+  Timeline take_timeline();
+  LaunchProfile profile(FunctionRef<void()> work) { return tracer_->profile(work); }
   // The arithmetic of a request with these inputs, with every function counted once.
   double estimated_operations(NamedValues inputs);
 
@@ -42,6 +46,7 @@ class Launcher {
   const LaunchOptions options_;
   std::optional<LocalWorkers> local_workers_;
   std::unique_ptr<Crew> crew_;
+  std::optional<Tracer> tracer_;
   std::optional<Director> director_;
 };
 

@@ -85,7 +85,9 @@ void Membership::Subscription::break_off(const Error& error) {
 }
 
 void Membership::on_message(PeerId from, message::Message message) {
-  ++messages_received_;
+  // Watching a run must not change its counts.
+  if (!std::holds_alternative<Recording>(message.body)) ++messages_received_;
+  const TraceSpan receipt = trace_receipt(recorder_, message);
   if (questions_.take_answer(from, message)) return;
   const std::scoped_lock lock(mutex_);
   const auto found = subscriptions_.find(message.topic);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cluster/questions.hpp"
+#include "cluster/traced_messages.hpp"
 #include "launcher/crew.hpp"
 
 namespace troupe::core {
@@ -25,6 +26,7 @@ class Membership {
 
   const std::vector<std::string>& addresses() const { return addresses_; }
   int64_t messages_received() const { return messages_received_; }
+  Recorder& recorder() { return recorder_; }
 
   // Throws if it is lost.
   Member member(const std::string& address);
@@ -40,8 +42,8 @@ class Membership {
   // Throws what has broken the topic's deployment, if anything has.
   void expect_unbroken(message::Topic topic);
 
-  void tell(const Member& member, const message::Message& message) {
-    endpoint_->send(member.peer, message);
+  void tell(const Member& member, message::Message message) {
+    send_traced(*endpoint_, recorder_, member.peer, std::move(message));
   }
   void wait_for_room(const Member& member) { endpoint_->wait_for_room(member.peer); }
 
@@ -79,6 +81,7 @@ class Membership {
 
   const std::vector<std::string> addresses_;
   std::atomic<int64_t> messages_received_{0};
+  Recorder recorder_;
   Questions questions_;
 
   std::mutex mutex_;

@@ -13,10 +13,11 @@ Production::Production(Crew& crew, const Roster& roster, const Layout& layout)
     std::vector<std::string> members;
     members.reserve(planned.members.size());
     for (const int32_t member : planned.members) members.push_back(roster_[member]);
-    const auto requests = std::make_shared<Requests>(wire(*planned.plan));
+    const auto requests = std::make_shared<Requests>(wire(*planned.plan), crew.recorder());
     replicas_[index] = {planned.plan, planned.seconds_per_request, requests,
                         crew.deploy(planned.plan, requests->wiring(), members, requests)};
   };
+  const TraceSpan span(crew.recorder().if_on(), {TraceEvent::Kind::kSetUp, "deploy"});
   if (replicas_.size() == 1)
     deploy(0);
   else

@@ -134,6 +134,12 @@ class RemoteCrew final : public Crew {
     return reports;
   }
 
+  Recorder& recorder() override { return membership_.recorder(); }
+  Recording take_recording(size_t worker, const RecordingTerms& terms) override {
+    return membership_.ask<Recording>(membership_.member(membership_.addresses()[worker]),
+                                      {recording_topic_, terms});
+  }
+
   Roster survey(bool measure) override {
     Roster roster = survey_workers(membership_, measure, !has_surveyed_);
     has_surveyed_ = true;
@@ -155,6 +161,8 @@ class RemoteCrew final : public Crew {
  private:
   WeightStore store_;  // only to remember the model file's hashes
   OnProgress on_progress_;
+  // Drawn once, since that takes long enough to spoil a reading of a worker's clock.
+  const message::Topic recording_topic_ = Questions::new_topic();
   std::atomic<bool> has_surveyed_ = false;
   std::atomic<bool> has_left_some_out_ = false;
   Membership membership_;

@@ -19,11 +19,16 @@ std::vector<Value> Requests::run(Deployment& deployment, const std::vector<Value
   live_[id] = &request;
   lock.unlock();
 
+  const TraceSpan span(recorder_.if_on(), {TraceEvent::Kind::kRequest, "request", {}, {id}});
   try {
     const std::stop_callback on_stop(caller.options.stop,
                                      [&] { on_failure(id, caller.why_it_gave_up()); });
     start(deployment, id, inputs, alone);
     await(deployment, id, request, caller);
+  } catch (const Error& error) {
+    recorder_.add_failure(error.what(), id);
+    deployment.cancel(end(id));
+    throw;
   } catch (...) {
     deployment.cancel(end(id));
     throw;

@@ -16,7 +16,7 @@ class Requests final : public Listener {
   // Further callers wait: nothing inside the graph can.
   static constexpr size_t kMostInFlight = 256;
 
-  explicit Requests(Wiring wiring) : wiring_(std::move(wiring)) {}
+  Requests(Wiring wiring, Recorder& recorder) : wiring_(std::move(wiring)), recorder_(recorder) {}
 
   const Wiring& wiring() const { return wiring_; }
 
@@ -46,6 +46,7 @@ class Requests final : public Listener {
   LiveRequests end(RequestId id);
 
   const Wiring wiring_;
+  Recorder& recorder_;
   std::mutex mutex_;
   std::condition_variable_any room_;
   std::map<RequestId, Request*> live_;

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "base/recorder.hpp"
+
 namespace troupe::core {
 namespace {
 
@@ -12,6 +14,11 @@ Tensor grown(const Tensor& old, ElementType type, const Shape& shape) {
   std::shared_ptr<Buffer> buffer = Buffer::allocate(bytes + old.byte_size() / 2);
   const std::byte* data = buffer->bytes().data();
   return {type, shape, data, std::move(buffer)};
+}
+
+[[gnu::noinline]] void record_kernel(Recorder& recorder, const Node& node, Nanoseconds start) {
+  const Nanoseconds end = clock_now();
+  recorder.add({TraceEvent::Kind::kKernel, to_string(node.operation), node.name}, start, end);
 }
 
 }  // namespace
@@ -29,7 +36,7 @@ bool Schedule::Expected::fits_otherwise(const Value& value) const {
   }
 }
 
-void Schedule::run(Value* frame, FunctionRef<void()> poll) const {
+void Schedule::run(Value* frame, FunctionRef<void()> poll, Recorder* recorder) const {
   constexpr size_t kFewOperands = 32;
   std::array<Value*, kFewOperands> few;
   std::vector<Value*> many(most_operands_ > kFewOperands ? most_operands_ : 0);
@@ -43,7 +50,10 @@ void Schedule::run(Value* frame, FunctionRef<void()> poll) const {
     for (const Action& action : actions_) {
       current = &action;
       if (action.is_long) poll();
+      const Nanoseconds start = recorder != nullptr ? clock_now() : 0;
       perform(action, frame, arena ? arena->bytes().data() : nullptr, pointers);
+      if (recorder != nullptr && action.kind >= Action::Kind::kLaunch) [[unlikely]]
+        record_kernel(*recorder, *action.step->node, start);
       for (int32_t slot : action.releases) frame[slot] = {};
     }
   } catch (...) {

@@ -9,6 +9,8 @@
 
 namespace troupe::core {
 
+class Recorder;
+
 // How a segment runs for one signature: every shape is known, arithmetic on sizes is already done,
 // and tensors that stay inside have their place in one arena.
 class Schedule {
@@ -30,8 +32,8 @@ class Schedule {
   }
 
   // Leaves in the frame what lives on, and nothing else. Before each long kernel it calls `poll`,
-  // which may throw.
-  void run(Value* frame, FunctionRef<void()> poll) const;
+  // which may throw. Kernels are timed if there is a recorder.
+  void run(Value* frame, FunctionRef<void()> poll, Recorder* recorder) const;
 
   double cost() const { return cost_; }
   int64_t launches() const { return launches_; }

@@ -43,6 +43,10 @@ Tensor counting(int64_t count) {
   return tensor;
 }
 
+Recording one_event(const TraceEvent& event) {
+  return {1, 2, {"name", "\xff"}, {event}, 3, 4, {{{"Add", {5, 6}}}, 7}};
+}
+
 std::vector<Message> one_of_each() {
   const Tensor bytes = parse_value("u8[3]{1,2,3}").tensor();
   const std::vector<Body> bodies = {
@@ -65,10 +69,12 @@ std::vector<Message> one_of_each() {
       Survey{1, {"a:1", "b:2"}, true},
       Surveyed{{1e9, 2e9, 3, 4}, {{5e6, 0.25}, {}}, {"", "refused"}},
       Probe{bytes},
+      RecordingTerms{true, 5},
+      one_event({TraceEvent::Kind::kSend, 1, 0, 1, 2, 3, {4, 5, 6, 7, 8}}),
   };
   std::vector<Message> messages;
   messages.reserve(bodies.size());
-  for (const Body& body : bodies) messages.push_back({UINT64_MAX, body});
+  for (const Body& body : bodies) messages.push_back({UINT64_MAX, body, 77});
   return messages;
 }
 
@@ -102,6 +108,26 @@ TEST(Message, ALargeTensorIsSentOnceAndNotCopied) {
 
 TEST(Message, AFunctionCannotBeSent) {
   EXPECT_THROW(encode(carrying({Closure{0}})), Error);
+}
+
+TEST(Message, EventsThatNoRecorderMakesAreRefused) {
+  constexpr auto kKernel = TraceEvent::Kind::kKernel;
+  const TraceEvent events[] = {
+      {static_cast<TraceEvent::Kind>(99), 0, 0, 0, 1, 2},
+      {kKernel, 0, 2, 0, 1, 2},
+      {kKernel, 0, 0, 2, 1, 2},
+      {kKernel, 0, 0, 0, -1, 2},
+      {kKernel, 0, 0, 0, 2, 1},
+      {kKernel, 0, 0, 0, 1, INT64_MAX},
+  };
+  for (const TraceEvent& event : events)
+    EXPECT_THROW(received(copy_of({1, one_event(event)})), Error) << &event - events;
+}
+
+TEST(Message, AFullRecordingCrosses) {
+  Recording full = one_event({});
+  full.events.resize(kMostTraceEvents);
+  EXPECT_TRUE(received(copy_of({1, full})) == Message(1, full));
 }
 
 TEST(Message, CountersThatWouldOverflowAreRefused) {

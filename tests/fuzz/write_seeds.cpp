@@ -36,7 +36,15 @@ std::vector<message::Body> seed_messages() {
           WorkerReport{1, 2, 3},
           Survey{1, {"a:1", "b:2"}, true},
           Surveyed{{1e9, 2e9, 3, 4}, {{5e6, 0.25}, {}}, {"", "refused"}},
-          Probe{bytes}};
+          Probe{bytes},
+          RecordingTerms{true, 5},
+          Recording{1,
+                    2,
+                    {"Add", "sum"},
+                    {{TraceEvent::Kind::kKernel, 1, 0, 1, 2, 3}},
+                    3,
+                    4,
+                    {{{"Add", {5, 6}}}, 7}}};
 }
 
 // Deals the nodes out to the workers. The entry also returns a weight derived from an offered one.

@@ -54,6 +54,7 @@ class Generator {
 
   void prepare() const;  // as a Session's
   Report report() const;
+  void write_trace(const std::filesystem::path& path) const;  // as a Session's
 
  private:
   std::shared_ptr<core::TokenSource> source_;

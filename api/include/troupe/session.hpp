@@ -39,6 +39,8 @@ struct SessionOptions {
   // These may be called from any thread. The second tells of weights on their way to workers.
   std::function<void(const std::string&)> on_warning;
   std::function<void(int64_t sent, int64_t total)> on_progress;
+
+  bool trace = false;  // records what every process does, for write_trace()
 };
 
 struct RunOptions {
@@ -60,6 +62,23 @@ struct Report {
   std::vector<Worker> workers;
 };
 
+// Where the workers' time went.
+struct Profile {
+  struct OperatorTime {
+    std::string name;  // as it runs, after the rewrites
+    int64_t calls = 0;
+    double seconds = 0;  // summed over workers, and over kernels that ran side by side
+  };
+  struct Worker {
+    std::string address;
+    double busy_seconds = 0;  // with at least one stage running
+  };
+
+  double seconds = 0;                   // from its start to its end
+  std::vector<OperatorTime> operators;  // the longest first
+  std::vector<Worker> workers;
+};
+
 // A model ready to run. Many threads may use one at once, and their requests overlap.
 class Session {
  public:
@@ -77,6 +96,12 @@ class Session {
   // The arithmetic operations of such a request, with each loop body and branch counted once.
   double estimate_operations(const NamedValues& inputs) const;
   Report report() const;
+
+  // Times the kernels of all requests for as long as `work` runs, which slows very small ones.
+  Profile profile(const std::function<void()>& work) const;
+  // Writes a Chrome and Perfetto trace of what happened since the last call, or since the session
+  // began. It needs SessionOptions::trace. If a trace gets full, on_warning says so.
+  void write_trace(const std::filesystem::path& path) const;
 
  private:
   std::shared_ptr<core::Launcher> launcher_;
