@@ -2,17 +2,20 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <tuple>
 
 #include "base/error.hpp"
 
 namespace troupe::core {
 
-// A factor that polynomial arithmetic cannot open. Its text identifies it.
+// A factor that polynomial arithmetic cannot open.
 struct Dim::Atom {
   enum class Kind { kSymbol, kQuotient, kMin, kMax, kBroadcast };
 
   Kind kind;
   std::string text;
+  // The text with its symbols marked, which identifies it: a symbol may be named "2" or "n + 1".
+  std::string key;
   Dim a;
   Dim b;
   bool nonnegative;
@@ -20,7 +23,7 @@ struct Dim::Atom {
 
 struct Dim::Term {
   int64_t coefficient;
-  std::vector<std::shared_ptr<const Atom>> factors;  // sorted by text
+  std::vector<std::shared_ptr<const Atom>> factors;  // sorted by atom_before()
 };
 
 struct Dim::Algebra {
@@ -31,7 +34,7 @@ struct Dim::Algebra {
 
   static bool atom_before(const std::shared_ptr<const Atom>& a,
                           const std::shared_ptr<const Atom>& b) {
-    return a->text < b->text;
+    return std::tie(a->text, a->key) < std::tie(b->text, b->key);
   }
 
   static bool term_before(const Term& a, const Term& b) {
@@ -65,6 +68,24 @@ struct Dim::Algebra {
     return sum;
   }
 
+  static std::string spelled(const Dim& dim, std::string Atom::* spelling) {
+    if (dim.is_unknown()) return "?";
+    if (dim.is_constant()) return std::to_string(dim.constant_);
+    std::string text;
+    for (const Term& term : all_terms(dim)) {
+      std::string product = std::to_string(term.coefficient).substr(term.coefficient < 0 ? 1 : 0);
+      if (product == "1" && !term.factors.empty()) product.clear();
+      for (const auto& factor : term.factors)
+        product += (product.empty() ? "" : "*") + (*factor).*spelling;
+      if (term.coefficient < 0)
+        text += text.empty() ? "-" : " - ";
+      else if (!text.empty())
+        text += " + ";
+      text += product;
+    }
+    return text;
+  }
+
   static Dim of(Atom atom) {
     return sum_of({{1, {std::make_shared<const Atom>(std::move(atom))}}});
   }
@@ -74,7 +95,9 @@ struct Dim::Algebra {
     if (kind != Kind::kQuotient && to_string(b) < to_string(a)) std::swap(a, b);
     std::string text = fmt::format("{}({}, {})", name, to_string(a), to_string(b));
     if (text.size() > kLongestAtom) return {};
-    return of({kind, std::move(text), std::move(a), std::move(b), nonnegative});
+    std::string key =
+        fmt::format("{}({}, {})", name, spelled(a, &Atom::key), spelled(b, &Atom::key));
+    return of({kind, std::move(text), std::move(key), std::move(a), std::move(b), nonnegative});
   }
 
   static const Atom* only_atom(const Dim& dim) {
@@ -134,7 +157,8 @@ struct Dim::Algebra {
 };
 
 Dim Dim::symbol(std::string_view name) {
-  return Algebra::of({Atom::Kind::kSymbol, std::string(name), {}, {}, true});
+  std::string key = fmt::format("${}:{}", name.size(), name);
+  return Algebra::of({Atom::Kind::kSymbol, std::string(name), std::move(key), {}, {}, true});
 }
 
 int64_t Dim::constant() const {
@@ -259,26 +283,13 @@ bool operator==(const Dim& a, const Dim& b) {
   if (a.terms_ == b.terms_) return true;
   const auto equal = [](const Dim::Term& x, const Dim::Term& y) {
     return x.coefficient == y.coefficient &&
-           std::ranges::equal(x.factors, y.factors, {}, &Dim::Atom::text, &Dim::Atom::text);
+           std::ranges::equal(x.factors, y.factors, {}, &Dim::Atom::key, &Dim::Atom::key);
   };
   return a.terms_ && b.terms_ && std::ranges::equal(*a.terms_, *b.terms_, equal);
 }
 
 std::string to_string(const Dim& dim) {
-  if (dim.is_unknown()) return "?";
-  if (dim.is_constant()) return std::to_string(dim.constant_);
-  std::string text;
-  for (const Dim::Term& term : Dim::Algebra::all_terms(dim)) {
-    std::string product = std::to_string(term.coefficient).substr(term.coefficient < 0 ? 1 : 0);
-    if (product == "1" && !term.factors.empty()) product.clear();
-    for (const auto& factor : term.factors) product += (product.empty() ? "" : "*") + factor->text;
-    if (term.coefficient < 0)
-      text += text.empty() ? "-" : " - ";
-    else if (!text.empty())
-      text += " + ";
-    text += product;
-  }
-  return text;
+  return Dim::Algebra::spelled(dim, &Dim::Atom::text);
 }
 
 bool same(const Dim& a, const Dim& b) {

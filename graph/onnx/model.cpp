@@ -11,8 +11,9 @@ Dim declared_size(int64_t size) {
 }
 
 Dim declared_size(std::string_view name) {
-  // Converters write these for any size, so two of them need not be equal.
-  const bool placeholder = name.empty() || name == "?" || name == "-1" || name == "None";
+  // Converters write these for any size, so two of them need not be equal. Symbols that begin
+  // with a question mark are analysis's own.
+  const bool placeholder = name.empty() || name.starts_with('?') || name == "-1" || name == "None";
   return placeholder ? Dim::unknown() : Dim::symbol(name);
 }
 

@@ -33,6 +33,18 @@ TEST(Dim, SimplifiesOnlyWhatIsCertain) {
   for (const auto& [dim, want] : cases) EXPECT_EQ(to_string(dim), want);
 }
 
+TEST(Dim, NeverTakesASymbolForWhatItsNameSpells) {
+  const Dim n = Dim::symbol("n");
+  const std::pair<Dim, std::string> cases[] = {
+      {floor_div(n, Dim(2)) - floor_div(n, Dim::symbol("2")), "2"},
+      {min(n + 1, Dim(9)) - min(Dim::symbol("n + 1"), Dim(9)), "6"},
+      {max(n, Dim(1)) + Dim::symbol("max(1, n)"), "15"},
+  };
+  const auto value_of = [](const std::string& name) { return Dim(name == "n" ? 12 : 3); };
+  for (const auto& [dim, want] : cases) EXPECT_EQ(to_string(dim.substitute(value_of)), want);
+  EXPECT_FALSE(same(floor_div(n, Dim(2)), floor_div(n, Dim::symbol("2"))));
+}
+
 TEST(Dim, TellsCertainFromPossible) {
   const Dim n = Dim::symbol("n");
   EXPECT_TRUE(differ(n, n + 1));

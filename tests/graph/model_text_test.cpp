@@ -18,6 +18,7 @@ TEST(ModelText, ReadsTypes) {
       {"float x", "float32[]"},
       {"float[] x", "float32[...]"},
       {"int64[N, ?, 3, \"a b\", -1, None] x", "int64[N,?,3,a b,?,?]"},
+      {"float[\"?\", \"?1.0\"] x", "float32[?,?]"},
       {"seq(float8e4m3fn[2]) x", "sequence<float8_e4m3fn[2]>"},
       {"optional(seq(string)) x", "optional<sequence<string[]>>"},
       {"sparse_tensor(double[2]) x", "float64[2]"},
