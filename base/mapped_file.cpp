@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/descriptor.hpp"
 #include "base/error.hpp"
 
 namespace troupe::core {
@@ -16,13 +17,6 @@ namespace {
 int64_t nanoseconds(const timespec& time) {
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
-
-struct OpenFile {
-  int descriptor;
-  ~OpenFile() {
-    if (descriptor >= 0) close(descriptor);
-  }
-};
 
 }  // namespace
 
@@ -35,16 +29,16 @@ MappedFile::MappedFile(const std::filesystem::path& path) : Buffer(false) {
     return InputError("cannot read {}: {}", path.string(), std::generic_category().message(errno));
   };
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  const OpenFile file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status{};
-  if (file.descriptor < 0 || fstat(file.descriptor, &status) != 0) throw failure();
+  if (!file || fstat(file.get(), &status) != 0) throw failure();
   if (!S_ISREG(status.st_mode))
     throw InputError("cannot read {}: it is {}", path.string(),
                      S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
   identity_ = {static_cast<int64_t>(status.st_dev), static_cast<int64_t>(status.st_ino),
                status.st_size, nanoseconds(status.st_mtim), nanoseconds(status.st_ctim)};
   if (status.st_size == 0) return;
-  void* start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.descriptor, 0);
+  void* start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (start == MAP_FAILED) throw failure();
   bytes_ = {static_cast<std::byte*>(start), static_cast<size_t>(status.st_size)};
 }

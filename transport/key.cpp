@@ -2,13 +2,13 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <memory>
 #include <system_error>
 
 #include <fcntl.h>
 #include <sodium.h>
 #include <unistd.h>
 
+#include "base/descriptor.hpp"
 #include "base/error.hpp"
 
 namespace troupe::core {
@@ -79,9 +79,9 @@ Key Key::parse(std::string_view text) {
 Key Key::load(const std::filesystem::path& path) {
   try {
     if (path == "-") return parse(read_key_text(STDIN_FILENO, true));
-    const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "re"), std::fclose);
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!file) throw std::system_error(errno, std::generic_category());
-    return parse(read_key_text(fileno(file.get()), false));
+    return parse(read_key_text(file.get(), false));
   } catch (const std::runtime_error& error) {
     throw InputError("cannot read a key from {}: {}",
                      path == "-" ? "standard input" : path.string(), error.what());

@@ -7,7 +7,6 @@
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "base/error.hpp"
 
@@ -25,13 +24,11 @@ int checked(int result) {
 Reactor::Reactor()
     : poller_(checked(epoll_create1(EPOLL_CLOEXEC))),
       doorbell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))) {
-  watch(doorbell_, [this] { run_posted(); });
+  watch(doorbell_.get(), [this] { run_posted(); });
 }
 
 Reactor::~Reactor() {
   stop();
-  close(doorbell_);
-  close(poller_);
 }
 
 void Reactor::start() {
@@ -40,33 +37,33 @@ void Reactor::start() {
 
 void Reactor::stop() {
   if (!thread_.request_stop()) return;
-  eventfd_write(doorbell_, 1);
+  eventfd_write(doorbell_.get(), 1);
   thread_.join();
 }
 
 void Reactor::watch(int descriptor, Task on_readable) {
   const std::scoped_lock lock(mutex_);
   epoll_event event{.events = EPOLLIN, .data = {.fd = descriptor}};
-  checked(epoll_ctl(poller_, EPOLL_CTL_ADD, descriptor, &event));
+  checked(epoll_ctl(poller_.get(), EPOLL_CTL_ADD, descriptor, &event));
   watched_[descriptor] = std::move(on_readable);
 }
 
 void Reactor::forget(int descriptor) {
   const std::scoped_lock lock(mutex_);
-  epoll_ctl(poller_, EPOLL_CTL_DEL, descriptor, nullptr);
+  epoll_ctl(poller_.get(), EPOLL_CTL_DEL, descriptor, nullptr);
   watched_.erase(descriptor);
 }
 
 void Reactor::post(Task task) {
   const std::scoped_lock lock(mutex_);
   posted_.push_back(std::move(task));
-  if (posted_.size() == 1) eventfd_write(doorbell_, 1);
+  if (posted_.size() == 1) eventfd_write(doorbell_.get(), 1);
 }
 
 void Reactor::run_posted() {
   std::unique_lock lock(mutex_);
   eventfd_t rings = 0;
-  eventfd_read(doorbell_, &rings);
+  eventfd_read(doorbell_.get(), &rings);
   const std::vector<Task> tasks = std::exchange(posted_, {});
   lock.unlock();
   for (const Task& task : tasks) task();
@@ -75,7 +72,7 @@ void Reactor::run_posted() {
 void Reactor::run(const std::stop_token& stop) {
   std::array<epoll_event, 64> events{};
   while (!stop.stop_requested()) {
-    const int count = epoll_wait(poller_, events.data(), events.size(), -1);
+    const int count = epoll_wait(poller_.get(), events.data(), events.size(), -1);
     for (int i = 0; i < count; ++i) {
       std::unique_lock lock(mutex_);
       const auto found = watched_.find(int{events[i].data.fd});

@@ -6,6 +6,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/descriptor.hpp"
+
 namespace troupe::core {
 
 // One thread that sleeps until a descriptor is readable or a task is posted.
@@ -29,8 +31,8 @@ class Reactor {
   void run(const std::stop_token& stop);
   void run_posted();
 
-  int poller_;
-  int doorbell_;
+  const Descriptor poller_;
+  const Descriptor doorbell_;
   std::mutex mutex_;
   std::map<int, Task> watched_;
   std::vector<Task> posted_;

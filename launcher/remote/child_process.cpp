@@ -41,8 +41,8 @@ using namespace std::chrono_literals;
 }  // namespace
 
 ChildProcess::ChildProcess(const Words& command, Streams streams) {
-  const auto failure = [&](int code) {
-    return ClusterError("cannot start {}: {}", command[0], std::generic_category().message(code));
+  const auto failure = [&] {
+    return ClusterError("cannot start {}: {}", command[0], std::generic_category().message(errno));
   };
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
@@ -50,37 +50,34 @@ ChildProcess::ChildProcess(const Words& command, Streams streams) {
   arguments.push_back(nullptr);
   const std::string complaint = fmt::format("cannot run {}; is it installed?\n", command[0]);
 
-  std::array<int, 2> ends{-1, -1};
-  if (streams == Streams::kCaptured &&
-      socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    throw failure(errno);
+  Descriptor far_end;
+  if (streams == Streams::kCaptured) {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw failure();
+    socket_ = Descriptor(ends[0]);
+    far_end = Descriptor(ends[1]);
+  }
   const pid_t parent = getpid();
   id_ = fork();
-  if (id_ == 0) become(arguments.data(), ends[1], parent, complaint);
-  const int code = errno;
-  socket_ = ends[0];
-  if (socket_ >= 0) close(ends[1]);
-  if (id_ > 0) return;
-  if (socket_ >= 0) close(socket_);
-  throw failure(code);
+  if (id_ == 0) become(arguments.data(), far_end.get(), parent, complaint);
+  if (id_ < 0) throw failure();
 }
 
 ChildProcess::~ChildProcess() {
   finish();
-  if (socket_ >= 0) close(socket_);
 }
 
 void ChildProcess::set_patience(std::chrono::seconds patience) {
   patience_ = patience;
   const timeval time{.tv_sec = patience.count()};
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
-    setsockopt(socket_, SOL_SOCKET, option, &time, sizeof time);
+    setsockopt(socket_.get(), SOL_SOCKET, option, &time, sizeof time);
 }
 
 void ChildProcess::write(std::string_view bytes) const {
   while (!bytes.empty()) {
     const ssize_t count =
-        TEMP_FAILURE_RETRY(send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL));
+        TEMP_FAILURE_RETRY(send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
     if (count < 0 && errno == EAGAIN)
       throw ClusterError("it took nothing for {} s", patience_.count());
     if (count < 0) return;
@@ -92,7 +89,7 @@ std::optional<std::string> ChildProcess::read_line() {
   constexpr size_t kLongestLine = 64 << 10;
   while (unread_.find('\n') == std::string::npos && unread_.size() < kLongestLine) {
     std::array<char, 4096> bytes{};
-    const ssize_t count = TEMP_FAILURE_RETRY(read(socket_, bytes.data(), bytes.size()));
+    const ssize_t count = TEMP_FAILURE_RETRY(read(socket_.get(), bytes.data(), bytes.size()));
     if (count < 0 && errno == EAGAIN)
       throw ClusterError("it said nothing for {} s", patience_.count());
     if (count <= 0) break;
@@ -106,7 +103,7 @@ std::optional<std::string> ChildProcess::read_line() {
 }
 
 void ChildProcess::hang_up() const {
-  if (socket_ >= 0) shutdown(socket_, SHUT_RDWR);
+  if (socket_) shutdown(socket_.get(), SHUT_RDWR);
 }
 
 // The child is left unreaped, so its id stays safe to signal.
@@ -132,7 +129,7 @@ int ChildProcess::wait(const std::stop_token& stop) {
 int ChildProcess::finish() {
   constexpr auto kMoment = 2s;
   if (status_) return *status_;
-  const pid_t target = socket_ >= 0 ? -id_ : id_;  // with whatever it started
+  const pid_t target = socket_ ? -id_ : id_;  // with whatever it started
   hang_up();
   for (const int signal : {SIGTERM, SIGKILL})
     if (!ends_within(kMoment)) kill(target, signal);

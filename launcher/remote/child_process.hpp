@@ -9,6 +9,8 @@
 
 #include <sys/types.h>
 
+#include "base/descriptor.hpp"
+
 namespace troupe::core {
 
 using Words = std::vector<std::string>;
@@ -48,7 +50,7 @@ class ChildProcess {
   bool ends_within(std::chrono::milliseconds time) const;
 
   pid_t id_ = 0;
-  int socket_ = -1;
+  Descriptor socket_;  // none unless its streams are captured
   std::chrono::seconds patience_{0};
   std::string unread_;
   std::optional<int> status_;

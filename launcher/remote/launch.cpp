@@ -3,13 +3,13 @@
 #include <cerrno>
 #include <cstdio>
 #include <future>
-#include <memory>
 #include <system_error>
 #include <utility>
 
 #include <fmt/format.h>
 #include <sys/mman.h>
 
+#include "base/descriptor.hpp"
 #include "base/error.hpp"
 #include "launcher/remote/launch_claim.hpp"
 #include "transport/bus.hpp"
@@ -22,12 +22,11 @@ int run_on_new_workers(std::vector<ClusterFile::Host> hosts, Words command,
   const RemoteWorkers workers(std::move(hosts), key, options, interrupt);
 
   // The command inherits the key as a file in memory, so no disk ever holds it.
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(fdopen(memfd_create("key", 0), "w"),
-                                                   std::fclose);
-  if (!file || dprintf(fileno(file.get()), "%s\n", key.text().c_str()) < 0)
+  const Descriptor file(memfd_create("key", 0));
+  if (!file || dprintf(file.get(), "%s\n", key.text().c_str()) < 0)
     throw std::system_error(errno, std::generic_category(), "cannot hand the key over");
   command.push_back(fmt::format("--workers={}", fmt::join(workers.addresses(), ",")));
-  command.push_back(fmt::format("--key=/proc/self/fd/{}", fileno(file.get())));
+  command.push_back(fmt::format("--key=/proc/self/fd/{}", file.get()));
   return ChildProcess(command, ChildProcess::Streams::kShared).wait(interrupt);
 }
 

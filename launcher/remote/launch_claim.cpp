@@ -16,6 +16,12 @@
 namespace troupe::core {
 namespace {
 
+Descriptor local_socket() {
+  Descriptor made(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (!made) throw std::system_error(errno, std::generic_category(), "cannot make a socket");
+  return made;
+}
+
 // Calls bind or connect. A name that starts with a zero byte is in no file system.
 bool reach_claim(decltype(connect) call, int socket, const std::filesystem::path& cluster_file) {
   const std::string path =
@@ -29,33 +35,25 @@ bool reach_claim(decltype(connect) call, int socket, const std::filesystem::path
 
 }  // namespace
 
-LaunchClaim::LaunchClaim() : socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
-  if (socket_ < 0) throw std::system_error(errno, std::generic_category(), "cannot make a socket");
-}
-
-LaunchClaim::LaunchClaim(const std::filesystem::path& cluster_file) : LaunchClaim() {
-  if (!reach_claim(bind, socket_, cluster_file) || listen(socket_, SOMAXCONN) != 0)
+LaunchClaim::LaunchClaim(const std::filesystem::path& cluster_file) : socket_(local_socket()) {
+  if (!reach_claim(bind, socket_.get(), cluster_file) || listen(socket_.get(), SOMAXCONN) != 0)
     throw ClusterError("{0} is up already: use it with --cluster {0}, or end it with --stop",
                        cluster_file.string());
 }
 
-LaunchClaim::~LaunchClaim() {
-  close(socket_);
-}
-
 void LaunchClaim::stop_holder(const std::filesystem::path& cluster_file) {
   constexpr int kPatienceMilliseconds = 10'000;
-  const LaunchClaim caller;
+  const Descriptor caller = local_socket();
   ucred holder{};
   socklen_t size = sizeof holder;
-  if (!reach_claim(connect, caller.socket_, cluster_file) ||
-      getsockopt(caller.socket_, SOL_SOCKET, SO_PEERCRED, &holder, &size) != 0 ||
+  if (!reach_claim(connect, caller.get(), cluster_file) ||
+      getsockopt(caller.get(), SOL_SOCKET, SO_PEERCRED, &holder, &size) != 0 ||
       holder.uid != geteuid() || holder.pid <= 0)
     throw ClusterError("no `troupe launch {}` of yours runs on this machine",
                        cluster_file.string());
   kill(holder.pid, SIGTERM);
   // The holder accepts nobody, so the only event is its end.
-  pollfd end{.fd = caller.socket_, .events = POLLIN};
+  pollfd end{.fd = caller.get(), .events = POLLIN};
   if (TEMP_FAILURE_RETRY(poll(&end, 1, kPatienceMilliseconds)) != 1)
     throw ClusterError("the launcher, process {}, does not stop", holder.pid);
 }

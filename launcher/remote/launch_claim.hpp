@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include "base/descriptor.hpp"
+
 namespace troupe::core {
 
 // Marks this process as the one that keeps a cluster file's workers up, for this user on this
@@ -10,16 +12,12 @@ class LaunchClaim {
  public:
   // Throws a ClusterError if another process has the claim.
   explicit LaunchClaim(const std::filesystem::path& cluster_file);
-  LaunchClaim(const LaunchClaim&) = delete;
-  ~LaunchClaim();
 
   // Asks the holder to stop, and waits until it has. Throws a ClusterError if there is none.
   static void stop_holder(const std::filesystem::path& cluster_file);
 
  private:
-  LaunchClaim();
-
-  int socket_;
+  Descriptor socket_;
 };
 
 }  // namespace troupe::core
