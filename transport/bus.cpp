@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <future>
 #include <map>
 #include <mutex>
@@ -12,6 +11,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/sleep.hpp"
 #include "transport/address.hpp"
 #include "transport/peer.hpp"
 #include "transport/reactor.hpp"
@@ -299,10 +299,7 @@ class Bus::State {
   // Pulses leave from a thread of their own. Silence is counted where they arrive, at most one beat
   // at a time, so a slow handler or a pause of this process is never blamed on a peer.
   void beat(const std::stop_token& stop) {
-    std::mutex sleeping;
-    std::condition_variable_any alarm;
-    std::unique_lock lock(sleeping);
-    while (!alarm.wait_for(lock, stop, kHeartbeat, [&] { return stop.stop_requested(); })) {
+    while (sleep_unless_stopped(stop, kHeartbeat)) {
       for (const std::shared_ptr<Peer>& peer : all_peers()) peer->send_pulse();
       if (!count_is_posted_.exchange(true)) reactor_.post([this] { count_silence(); });
     }

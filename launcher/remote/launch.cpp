@@ -11,6 +11,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
+#include "base/sleep.hpp"
 #include "launcher/remote/launch_claim.hpp"
 #include "transport/bus.hpp"
 
@@ -39,10 +40,7 @@ void keep_cluster_up(const std::filesystem::path& file, const RemoteWorkers::Opt
   if (!std::filesystem::exists(cluster.key)) Key::generate().save(cluster.key);
   const RemoteWorkers workers(cluster.hosts, Key::load(cluster.key), options, interrupt);
   on_ready(cluster.hosts.size());
-
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait(lock, interrupt, [] { return false; });
+  sleep_until_stopped(interrupt);
 }
 
 std::vector<std::string> troubles_of(const ClusterFile& cluster) {

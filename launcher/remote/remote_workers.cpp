@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/sleep.hpp"
 #include "launcher/local_workers.hpp"
 #include "launcher/remote/host_list.hpp"
 #include "launcher/remote/start_command.hpp"
@@ -67,15 +68,11 @@ void RemoteWorkers::keep(ClusterFile::Host& host, const std::stop_token& stop) {
       reason = fmt::format("cannot start a worker on {}: {}", host.name, error.what());
     }
     if (stop.stop_requested()) return;
+    if (!has_started) return note_failure(reason);
 
-    std::unique_lock lock(mutex_);
-    if (!has_started) {
-      if (failure_.empty()) failure_ = reason;
-      return changed_.notify_all();
-    }
     if (std::chrono::steady_clock::now() - begun > kLongestPause) pause = kShortestPause;
     log(host, fmt::format("{}; trying again in {} s", reason, pause.count()));
-    changed_.wait_for(lock, stop, pause, [] { return false; });
+    sleep_unless_stopped(stop, pause);
   }
 }
 
@@ -118,6 +115,12 @@ void RemoteWorkers::note_start(ClusterFile::Host& host, int port) {
   const std::scoped_lock lock(mutex_);
   host.address = to_string(HostAndPort{HostAndPort::parse(host.address).host, port});
   ++started_;
+  changed_.notify_all();
+}
+
+void RemoteWorkers::note_failure(const std::string& reason) {
+  const std::scoped_lock lock(mutex_);
+  if (failure_.empty()) failure_ = reason;
   changed_.notify_all();
 }
 

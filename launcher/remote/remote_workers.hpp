@@ -49,6 +49,7 @@ class RemoteWorkers {
   int start(ChildProcess& shell, const ClusterFile::Host& host) const;
   void send_file(const ChildProcess& shell, const std::string& path) const;
   void note_start(ClusterFile::Host& host, int port);
+  void note_failure(const std::string& reason);
   void log(const ClusterFile::Host& host, const std::string& line) const;
 
   std::vector<ClusterFile::Host> hosts_;
