@@ -27,6 +27,7 @@ constexpr auto kHandshakeTime = 2500ms;
 constexpr auto kLingerTime = 1000ms;
 constexpr auto kHeartbeat = 250ms;
 constexpr int kBeatsUntilLost = 9;
+constexpr PeerId kNoPeer = 0;
 constexpr int kMostSockets = 8192;  // A link takes four.
 
 uint64_t random_id() {
@@ -104,9 +105,9 @@ class Bus::State {
     lock.unlock();
     outcome.wait_until(deadline);
     lock.lock();
-    end_handshake(id, 0, "nobody answers there");
+    end_handshake(id, kNoPeer, "nobody answers there");
     const auto [peer, reason] = outcome.get();
-    if (peer == 0) throw ClusterError("cannot connect to {}: {}", text, reason);
+    if (peer == kNoPeer) throw ClusterError("cannot connect to {}: {}", text, reason);
     if (peers_.contains(peer)) addresses_[text] = peer;
     return peer;
   }
@@ -149,7 +150,7 @@ class Bus::State {
 
   void take_welcome(LinkId id, Link& link, const Envelope& welcome) {
     if (welcome.version != kProtocolVersion)
-      return end_handshake(id, 0,
+      return end_handshake(id, kNoPeer,
                            fmt::format("it speaks protocol version {}, and this program version {}",
                                        welcome.version, kProtocolVersion));
     if (const std::shared_ptr<Peer> known = peer_with(welcome.incarnation))
@@ -245,7 +246,7 @@ class Bus::State {
 
   void on_closed(LinkId id, int descriptor) {
     const std::scoped_lock lock(mutex_);
-    end_handshake(id, 0, why_refused(descriptor));
+    end_handshake(id, kNoPeer, why_refused(descriptor));
     const auto link = links_.find(id);
     if (link == links_.end()) return;
     link->second.data.socket->set_linger(0ms);
@@ -320,7 +321,7 @@ class Bus::State {
   std::string address_;
 
   std::mutex mutex_;
-  PeerId last_peer_ = 0;
+  PeerId last_peer_ = kNoPeer;
   std::map<PeerId, std::shared_ptr<Peer>> peers_;
   std::map<LinkId, Link> links_;
   std::map<std::string, PeerId> addresses_;

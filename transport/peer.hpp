@@ -33,6 +33,8 @@ class Peer {
   void send_pulse();
   void wait_for_room();
   void mark_lost();
+  // From now on only data shows that the peer lives, so it is lost soon after its last.
+  void distrust_pulses() { trusts_pulses_ = false; }
 
   // The rest is for the receiving thread.
 
@@ -42,8 +44,6 @@ class Peer {
   // Whether the envelope shows that the peer has lost this bus since, and starts afresh.
   bool has_restarted(const Envelope& envelope) const;
   void note_session(const Envelope& envelope) { remote_session_ = envelope.session; }
-  // From now on only data shows that the peer lives, so it is lost soon after its last.
-  void distrust_pulses() { trusts_pulses_ = false; }
   // Called once a heartbeat; says for how many the peer has been silent.
   int count_silence() { return ++silent_beats_; }
 

@@ -1,6 +1,5 @@
 #include "launcher/remote/host_list.hpp"
 
-#include <algorithm>
 #include <charconv>
 #include <utility>
 
@@ -62,12 +61,12 @@ void HostList::add(ClusterFile::Host host, int first_port) {
       HostAndPort::parse(host.listen.empty() ? interface_for(place.host) : host.listen);
   if (listen.port) throw InputError("listen takes no port: that is the address's");
   host.listen = listen.host;
+  addresses_.insert(host.address);
   hosts_.push_back(std::move(host));
 }
 
 bool HostList::is_taken(const HostAndPort& place) const {
-  return place.port != 0 &&
-         std::ranges::count(hosts_, to_string(place), &ClusterFile::Host::address) > 0;
+  return place.port != 0 && addresses_.contains(to_string(place));
 }
 
 }  // namespace troupe::core

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,6 +38,7 @@ class HostList {
   bool is_taken(const HostAndPort& place) const;
 
   std::vector<ClusterFile::Host> hosts_;
+  std::set<std::string> addresses_;
 };
 
 }  // namespace troupe::core
