@@ -7,7 +7,13 @@
 namespace troupe::core::onnx {
 
 Operand constant_operand(std::string name, std::shared_ptr<const Weight> weight) {
-  return std::make_shared<const Definition>(Definition{std::move(name), -1, std::move(weight)});
+  return std::make_shared<const Definition>(
+      Definition{std::move(name), kNoFunction, std::move(weight)});
+}
+
+Operand integer_operand(int64_t integer, const Shape& shape) {
+  return constant_operand(std::to_string(integer),
+                          Weight::of(Tensor::scalar(integer).reshaped(shape)));
 }
 
 bool is_given(const Operand& operand) {

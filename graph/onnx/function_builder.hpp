@@ -10,6 +10,8 @@
 
 namespace troupe::core::onnx {
 
+inline constexpr FunctionId kNoFunction = -1;
+
 // A value of the program being built, which any function may mention.
 struct Definition {
   std::string name;
@@ -23,6 +25,7 @@ using Operand = std::shared_ptr<const Definition>;  // null for an omitted input
 using Operands = std::vector<Operand>;
 
 Operand constant_operand(std::string name, std::shared_ptr<const Weight> weight);
+Operand integer_operand(int64_t integer, const Shape& shape = {});
 bool is_given(const Operand& operand);
 Operands joined(Operands first, const Operands& second);
 

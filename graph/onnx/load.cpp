@@ -2,13 +2,13 @@
 
 #include "base/error.hpp"
 #include "base/mapped_file.hpp"
+#include "graph/onnx/external_data.hpp"
 
 namespace troupe::core::onnx {
 
 Model load_model(const std::filesystem::path& path) {
   const std::shared_ptr<MappedFile> file = MappedFile::open(path);
-  // The folder of the path as given: in a Hugging Face cache, that of a link's target is no use.
-  const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
+  const std::filesystem::path folder = ExternalData::folder_of(path);
   try {
     if (path.extension() == ".onnxtxt") return parse_model_text(file->text(), folder);
     return parse_model(file, folder);

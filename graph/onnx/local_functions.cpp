@@ -1,7 +1,6 @@
 #include "graph/onnx/local_functions.hpp"
 
 #include "base/error.hpp"
-#include "graph/onnx/function_builder.hpp"
 #include "graph/onnx/stored_tensor.hpp"
 
 namespace troupe::core::onnx {

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "graph/onnx/function_builder.hpp"
 #include "graph/onnx/model.hpp"
 #include "graph/program.hpp"
 
@@ -22,7 +23,7 @@ struct Instance {
   Bindings attributes;        // without the defaults
   std::vector<bool> omitted;  // for each input
   int32_t first_call;         // for messages; it is no part of the instance's identity
-  FunctionId id = -1;
+  FunctionId id = kNoFunction;
 };
 
 // A model's own functions, and the work list of their instances that are yet to be lowered.

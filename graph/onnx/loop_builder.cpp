@@ -61,11 +61,6 @@ Operand goes_on(FunctionBuilder& function, const Origin& origin, const Operand& 
 
 }  // namespace
 
-Operand integer_operand(int64_t integer, const Shape& shape) {
-  return constant_operand(std::to_string(integer),
-                          Weight::of(Tensor::scalar(integer).reshaped(shape)));
-}
-
 Operands add_loop(FunctionBuilder& caller, const Origin& origin, const Loop& loop,
                   TripBuilder trip) {
   const size_t carried_count = loop.carried.size();
@@ -112,7 +107,7 @@ Operands add_loop(FunctionBuilder& caller, const Origin& origin, const Loop& loo
     starts = caller.apply(origin, Operation::own("Doubt"), {starts});
 
   const Operands captures = body.captures();
-  const FunctionId finish = starts ? build_finish(caller, origin, loop) : -1;
+  const FunctionId finish = starts ? build_finish(caller, origin, loop) : kNoFunction;
   const auto add_choice = [&](FunctionBuilder& function, const Operand& choice,
                               const Operands& arguments, const Operands& so_far) {
     std::vector<Callee> callees = {{body.id(), joined(arguments, captures)}};

@@ -40,6 +40,4 @@ using TripBuilder = FunctionRef<TripOutputs(FunctionBuilder&, const TripInputs&)
 Operands add_loop(FunctionBuilder& caller, const Origin& origin, const Loop& loop,
                   TripBuilder trip);
 
-Operand integer_operand(int64_t integer, const Shape& shape = {});
-
 }  // namespace troupe::core::onnx

@@ -5,6 +5,7 @@
 #include "graph/onnx/call_trail.hpp"
 #include "graph/onnx/control_flow.hpp"
 #include "graph/onnx/node_order.hpp"
+#include "graph/onnx/parts.hpp"
 #include "graph/onnx/scope.hpp"
 
 namespace troupe::core::onnx {

@@ -8,8 +8,7 @@
 
 namespace troupe::core::onnx {
 
-// Sorts the nodes of one model's graphs. A node also reads whatever its subgraphs take from
-// outside.
+// Sorts the nodes of one model's graphs. A node also reads what its subgraphs take from outside.
 class NodeOrder {
  public:
   // Each node after those whose outputs it reads, and otherwise as in the file. Throws for a cycle.

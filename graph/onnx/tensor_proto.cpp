@@ -7,6 +7,7 @@
 #include "base/numbers.hpp"
 #include "graph/onnx/fields.hpp"
 #include "graph/onnx/message.hpp"
+#include "graph/onnx/stored_tensor.hpp"
 
 namespace troupe::core::onnx {
 namespace {
@@ -129,8 +130,8 @@ TensorReader::TensorReader(std::shared_ptr<Buffer> owner, std::filesystem::path 
     : owner_(std::move(owner)), external_(std::move(folder)) {
   if (file().size() > kMaxFileBytes)
     throw LimitError(
-        "it has {} bytes, and ONNX's format allows {}; larger weights must be stored "
-        "as external data",
+        "it has {} bytes, and ONNX's format allows {}; "
+        "larger weights must be stored as external data",
         file().size(), kMaxFileBytes);
 }
 

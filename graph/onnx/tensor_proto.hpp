@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
+#include "graph/onnx/external_data.hpp"
 #include "graph/onnx/limits.hpp"
 #include "graph/onnx/model.hpp"
-#include "graph/onnx/stored_tensor.hpp"
 
 namespace troupe::core::onnx {
 

@@ -6,6 +6,7 @@
 #include "base/numbers.hpp"
 #include "graph/onnx/limits.hpp"
 #include "graph/onnx/model.hpp"
+#include "graph/onnx/stored_tensor.hpp"
 
 namespace troupe::core::onnx {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "graph/fact.hpp"
+#include "graph/onnx/external_data.hpp"
 #include "graph/onnx/scanner.hpp"
-#include "graph/onnx/stored_tensor.hpp"
 
 // Types and tensors in ONNX's text syntax.
 namespace troupe::core::onnx {

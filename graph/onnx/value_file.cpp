@@ -79,7 +79,7 @@ Value read_value(const std::filesystem::path& path, const Fact& declared) {
   const std::shared_ptr<MappedFile> file = MappedFile::open(path);
   try {
     refuse_lfs_pointer(file->text());
-    TensorReader tensors(file, path.has_parent_path() ? path.parent_path() : ".");
+    TensorReader tensors(file, ExternalData::folder_of(path));
     ValueReader reader(tensors, declared.type);
     if (declared.may_be_none) return reader.read_optional(file->text());
     if (declared.is_sequence()) return reader.read_sequence(file->text());
