@@ -45,8 +45,8 @@ def save(text, path):
     ("content", "cause"),
     [
         (None, "No such file"),
-        (b"", "empty"),
-        (BERT.read_bytes()[:100_000], "truncated"),
+        (b"", "it is empty"),
+        (BERT.read_bytes()[:100_000], "it is truncated"),
         (b"<!DOCTYPE html><title>Not found</title>", "not an ONNX"),
         (LFS_POINTER.encode(), "Git LFS pointer"),
     ],
@@ -60,15 +60,16 @@ def test_a_bad_file(command, content, cause, tmp_path):
 
 
 def test_a_folder_for_a_model(tmp_path):
-    assert_fails(troupe("run", tmp_path), str(tmp_path), "folder")
+    assert_fails(troupe("run", tmp_path), str(tmp_path), "it is a folder")
 
 
-@pytest.mark.parametrize("kept_bytes", [None, 8], ids=["missing", "truncated"])
-def test_bad_external_data(kept_bytes, tmp_path):
+@pytest.mark.parametrize(("kept_bytes", "fault"), [(None, "missing"), (8, "truncated")])
+def test_bad_external_data(kept_bytes, fault, tmp_path):
     model = shutil.copy(EXTERNAL / "model.onnx", tmp_path)
     if kept_bytes:
         (tmp_path / "weights.data").write_bytes(bytes(kept_bytes))
-    assert_fails(troupe("run", model, "--inputs", EXTERNAL / "test_data_set_0"), "weights.data")
+    done = troupe("run", model, "--inputs", EXTERNAL / "test_data_set_0")
+    assert_fails(done, f'"weights.data" is {fault}')
 
 
 def test_all_unsupported_operators_are_listed_with_their_opsets(tmp_path):
