@@ -108,14 +108,8 @@ def test_launch_copies_the_program_through_ssh_once_and_leaves_nothing_running(
 ):
     hosts, start = ssh_hosts
     write_layers(tmp_path, layers=6, width=64, rows=4)
-    command = [
-        "launch",
-        "--hosts=one,two,one",
-        "--start",
-        start,
-        "--",
-        *layers_command(tmp_path, 3),
-    ]
+    command = ["launch", "--hosts=one,two,one", "--start", start]
+    command += ["--", *layers_command(tmp_path, 3)]
 
     first, second = head.run(*command), head.run(*command)
     assert first.returncode == 0, first.stderr

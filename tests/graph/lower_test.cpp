@@ -44,9 +44,10 @@ TEST(Lower, LeavesOutWhatIsNeedless) {
       {"g (x) => (y) { k = Constant <value_int = 1> () t = Identity (k) y = Add (x, t) }",
        "1: Add"},
       {"g (x) => (x) {} <domain: \"l\"> Unreached () => (y) { y = Neg (nothing) }", "1:"},
-      {"g (c, a, b) => (y) <float k = {1}> { y = If (c) <then_branch = t () => (r) { r = Add (a, "
-       "k) },"
-       " else_branch = e () => (s) { s = Add (a, late) }> late = Neg (b) }",
+      {"g (c, a, b) => (y) <float k = {1}> {"
+       " y = If (c) <then_branch = t () => (r) { r = Add (a, k) },"
+       "             else_branch = e () => (s) { s = Add (a, late) }>"
+       " late = Neg (b) }",
        "3: Neg If | 1: Add | 2: Add"},
       {loop("n, c", "on = Not (v) w = Neg (v)"),
        "3: Less And Loop | 3: Not Neg Add Less And Loop | 1:"},
@@ -76,8 +77,8 @@ TEST(Lower, EndsATripInATailCall) {
 
 TEST(Lower, BelievesOnlyTheDeclarationsOfInputs) {
   const std::string text =
-      "g (float[N] x, float w = {2}) => (float[9] y) <float[9] y> { y, \"\" = Dropout (x, w, \"\") "
-      "}";
+      "g (float[N] x, float w = {2}) => (float[9] y) <float[9] y> {"
+      " y, \"\" = Dropout (x, w, \"\") }";
   const Program program = lowered(text);
   const Function& entry = program.functions[0];
   EXPECT_EQ(show(entry.fact(0)), "f32[N]");
@@ -94,8 +95,8 @@ TEST(Lower, BelievesOnlyTheDeclarationsOfInputs) {
 
 TEST(Lower, SharesAWeightAmongItsUsers) {
   const Program program = lowered(
-      "g (c) => (y) <float w = {1}> { y = If (c) <then_branch = t () => (w) {}, else_branch = e () "
-      "=> (w) {}> }");
+      "g (c) => (y) <float w = {1}> {"
+      " y = If (c) <then_branch = t () => (w) {}, else_branch = e () => (w) {}> }");
   ASSERT_TRUE(program.functions.at(1).is_constant(0));
   EXPECT_EQ(program.functions[1].variables[0].weight,
             program.functions.at(2).variables.at(0).weight);
@@ -119,8 +120,8 @@ TEST(Lower, RefusesMalformedModels) {
       {"g (x) => (y) { y, z = l.F (x) }" + f + "(a) => (a) {}",
        "returns 1 values, and the call takes 2"},
       {call + "(a) => (a) {}" + f + "(a) => (a) {}", "function \"l.F\" is defined twice"},
-      {call + "(a) => (b) { b = If (a) <then_branch = t () => (r) { r = Neg (x) }, else_branch = e "
-              "() => (a) {}> }",
+      {call + "(a) => (b) { b = If (a) <then_branch = t () => (r) { r = Neg (x) },"
+              " else_branch = e () => (a) {}> }",
        "node \"r\" (Neg): \"x\" is undefined: no input, initializer or node has that name\n"
        "  in:   the then branch of \"b\"\n"
        "  from: node \"b\" (If) in function \"l.F\"\n"
@@ -130,8 +131,8 @@ TEST(Lower, RefusesMalformedModels) {
       {"g () => (f) { f = troupe.Partial <function = 0> () }", "\"function\" must be a string"},
       {"g (x) => (y) { y = Softmax <axis = @k> (x) }", "@k outside a function"},
       {"g (c) => (y) { y = If (c) }", "\"then_branch\" must be a graph"},
-      {"g (c) => (y) { y = If (c) <then_branch = t () => (c) {}, else_branch = e () => (c, c) {}> "
-       "}",
+      {"g (c) => (y) {"
+       " y = If (c) <then_branch = t () => (c) {}, else_branch = e () => (c, c) {}> }",
        "its then branch has 1 outputs, but its else branch has 2"},
       {"g (n) => (y) { y = Loop (n, , n) <body = b (i, c) => (c, i) {}> }",
        "must take 3 inputs, and takes 2"},
@@ -140,11 +141,11 @@ TEST(Lower, RefusesMalformedModels) {
       {"g (x) => (y) { y = Scan <num_scan_inputs = 2, body = b (v) => (v) {}> (x) }",
        "num_scan_inputs is 2"},
       {"g () => (y) { y = Constant () }", "exactly one attribute"},
-      {"g (x) => (y) { y = l.F (x) } <domain: \"l\", opset_import: [\"\" : 99]> F (a) => (b) { b = "
-       "Neg (a) }",
+      {"g (x) => (y) { y = l.F (x) }"
+       " <domain: \"l\", opset_import: [\"\" : 99]> F (a) => (b) { b = Neg (a) }",
        "opset 99 of ai.onnx is not supported; the newest is 27"},
-      {call + "<g = again () => (r) { r = Neg (a) }> (a) => (b) { b = If <then_branch = @g, "
-              "else_branch = @g> (a) }",
+      {call + "<g = again () => (r) { r = Neg (a) }> (a) => (b) {"
+              " b = If <then_branch = @g, else_branch = @g> (a) }",
        "\"a\" is undefined"},
   };
   for (const LowerCase& c : cases)

@@ -11,6 +11,7 @@
 #include "tests/support/evaluator.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/literals.hpp"
+#include "tests/support/programs.hpp"
 #include "tests/support/random_program.hpp"
 #include "tests/support/well_formed.hpp"
 
@@ -64,8 +65,7 @@ struct MeaningCase {
 };
 
 void expect_meaning(const onnx::Model& model, const MeaningCase& c) {
-  std::vector<Value> inputs(c.inputs.size());
-  std::ranges::transform(c.inputs, inputs.begin(), parse_value);
+  const std::vector<Value> inputs = values_of(c.inputs);
   EXPECT_EQ(show(evaluate_plainly(model, inputs)), c.want) << c.model;
   EXPECT_EQ(show(run_lowered(model, inputs)), c.want) << c.model;
 }
@@ -100,23 +100,23 @@ TEST(LoweredMeaning, OfProgramsWithFunctionValues) {
 
 TEST(LoweredMeaning, OfCorners) {
   const MeaningCase cases[] = {
-      {"shadows (n, x) => (y) { y = Loop (n, , x) <body = b (n, c, x) => (c, y) { y = Add (x, n) "
-       "}> }",
+      {"shadows (n, x) => (y) {"
+       " y = Loop (n, , x) <body = b (n, c, x) => (c, y) { y = Add (x, n) }> }",
        {"i64[1]{4}", "i64[]{10}"},
        "i64[]{16}"},
-      {"ignores_condition (n) => (y) { y = Loop (n) <body = b (i, c) => (no, i) { no = Not (c) }> "
-       "}",
+      {"ignores_condition (n) => (y) {"
+       " y = Loop (n) <body = b (i, c) => (no, i) { no = Not (c) }> }",
        {"i64[]{3}"},
        "i64[3]{0,1,2}"},
-      {"lists_of_one (n, c) => (y, z) { y, z = Loop (n, c) <body = b (int64[1] i, c) => (c, i, c) "
-       "{}> }",
+      {"lists_of_one (n, c) => (y, z) {"
+       " y, z = Loop (n, c) <body = b (int64[1] i, c) => (c, i, c) {}> }",
        {"i64[1]{2}", "bool[1]{1}"},
        "i64[2,1]{0,1} bool[2,1]{1,1}"},
       {"no_trips (n) => (y) { y = Loop (n) <body = b (i, c) => (c, int64 i) {}> }",
        {"i64[]{-1}"},
        "i64[0]{}"},
-      {"maps (s, x) => (y) { y = SequenceMap (s, x, s) <body = b (a, k, b) => (r) { r = Sum (a, k, "
-       "b) }> }",
+      {"maps (s, x) => (y) {"
+       " y = SequenceMap (s, x, s) <body = b (a, k, b) => (r) { r = Sum (a, k, b) }> }",
        {"seq(f32[]{1};f32[2]{2,3})", "f32[]{10}"},
        "seq(f32[]{12};f32[2]{14,16})"},
       {"maps_nothing (s) => (y) { y = SequenceMap (s) <body = b (a) => (a) {}> }",
@@ -126,8 +126,8 @@ TEST(LoweredMeaning, OfCorners) {
        " <domain: \"l\"> F (x, low, high) => (y, x) { y = Clip (x, low, high) }",
        {"f32[2]{1,3}", "f32[]{2}"},
        "f32[2]{2,3} f32[2]{1,2}"},
-      {"omits_condition (n) => (y) { y = l.F (n) } <domain: \"l\"> F (n, c) => (y) { y = l.G (n, "
-       "c) }"
+      {"omits_condition (n) => (y) { y = l.F (n) }"
+       " <domain: \"l\"> F (n, c) => (y) { y = l.G (n, c) }"
        " <domain: \"l\"> G (n, c) => (y) { y = Loop (n, c) <body = b (i, c) => (c, i) {}> }",
        {"i64[]{2}"},
        "i64[2]{0,1}"},
@@ -136,10 +136,10 @@ TEST(LoweredMeaning, OfCorners) {
        " <domain: \"l\", overload: \"other\"> F (x) => (x) {}",
        {"i64[]{2}"},
        "i64[]{-2} i64[]{2}"},
-      {"refers (c) => (y, z) { y = l.F (c) z = l.F <k = 7> (c) } <domain: \"l\"> F <k = 5> (c) => "
-       "(y) {"
-       " y = If (c) <then_branch = t () => (r) { r = Constant <value_int = @k> () }, else_branch = "
-       "e () => (c) {}> }",
+      {"refers (c) => (y, z) { y = l.F (c) z = l.F <k = 7> (c) }"
+       " <domain: \"l\"> F <k = 5> (c) => (y) {"
+       " y = If (c) <then_branch = t () => (r) { r = Constant <value_int = @k> () },"
+       "             else_branch = e () => (c) {}> }",
        {"bool[]{1}"},
        "i64[]{5} i64[]{7}"},
   };
@@ -172,8 +172,7 @@ TEST(LoweredMeaning, UnequalLengthsFail) {
   };
   for (const MeaningCase& c : cases) {
     const onnx::Model model = model_at_opset(18, "g (a, b) => (y) { y = " + c.model + " (a, b) }");
-    const std::vector<Value> inputs = {parse_value(c.inputs[0]), parse_value(c.inputs[1])};
-    EXPECT_THAT(outcome_of([&] { return show(run_lowered(model, inputs)); }),
+    EXPECT_THAT(outcome_of([&] { return show(run_lowered(model, values_of(c.inputs))); }),
                 testing::HasSubstr(c.want));
   }
 }

@@ -16,6 +16,21 @@ namespace fs = std::filesystem;
 using namespace std::string_literals;
 using testing::HasSubstr;
 
+// Fields of Protocol Buffers, to spell out messages that no writer of ours makes.
+std::string varint(uint64_t number) {
+  std::string bytes;
+  for (; number >= 0x80; number >>= 7) bytes += static_cast<char>(number | 0x80);
+  return bytes + static_cast<char>(number);
+}
+
+std::string field(int number, int64_t integer) {
+  return varint(number << 3) + varint(integer);
+}
+
+std::string field(int number, std::string_view bytes) {
+  return varint(number << 3 | 2) + varint(bytes.size()) + std::string(bytes);
+}
+
 std::string model_around(const std::string& graph) {
   return field(1, 8) + field(7, graph) + field(8, field(2, 17));
 }

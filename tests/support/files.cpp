@@ -1,8 +1,9 @@
 #include "tests/support/files.hpp"
 
 #include <cstdlib>
-#include <fstream>
 #include <system_error>
+
+#include "base/write_file.hpp"
 
 namespace troupe::core {
 
@@ -21,27 +22,13 @@ std::filesystem::path ScratchFolder::write(const std::filesystem::path& name,
                                            std::string_view bytes) const {
   std::filesystem::path path = path_ / name;
   std::filesystem::create_directories(path.parent_path());
-  std::ofstream(path, std::ios::binary) << bytes;
+  write_file(path, bytes);
   return path;
 }
 
 std::shared_ptr<Buffer> buffer_of(std::string bytes) {
   const auto owner = std::make_shared<const std::string>(std::move(bytes));
   return Buffer::borrow(std::as_bytes(std::span(*owner)), owner);
-}
-
-std::string varint(uint64_t number) {
-  std::string bytes;
-  for (; number >= 0x80; number >>= 7) bytes += static_cast<char>(number | 0x80);
-  return bytes + static_cast<char>(number);
-}
-
-std::string field(int number, int64_t integer) {
-  return varint(number << 3) + varint(integer);
-}
-
-std::string field(int number, std::string_view bytes) {
-  return varint(number << 3 | 2) + varint(bytes.size()) + std::string(bytes);
 }
 
 }  // namespace troupe::core

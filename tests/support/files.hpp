@@ -39,9 +39,4 @@ std::string outcome_of(const Attempt& attempt) {
   }
 }
 
-// Fields of Protocol Buffers, to spell out messages that no writer of ours makes.
-std::string varint(uint64_t number);
-std::string field(int number, int64_t integer);
-std::string field(int number, std::string_view bytes);
-
 }  // namespace troupe::core

@@ -5,6 +5,7 @@
 
 #include "base/numbers.hpp"
 #include "compute/kernel.hpp"
+#include "tests/support/files.hpp"
 
 namespace troupe::core {
 namespace {
@@ -176,22 +177,16 @@ std::string show(const std::vector<Value>& values) {
 std::string inferred(std::string_view operation, const std::vector<std::string_view>& facts) {
   Facts inputs(facts.size());
   std::ranges::transform(facts, inputs.begin(), parse_fact);
-  try {
+  return outcome_of([&] {
     return joined(Kernel(parse_operation(operation)).infer(inputs), " ",
                   [](const Fact& fact) { return show(fact); });
-  } catch (const Error& error) {
-    return error.what();
-  }
+  });
 }
 
 std::string computed(std::string_view operation, const std::vector<std::string_view>& values) {
   std::vector<Value> inputs(values.size());
   std::ranges::transform(values, inputs.begin(), parse_value);
-  try {
-    return show(Kernel(parse_operation(operation)).evaluate(inputs));
-  } catch (const Error& error) {
-    return error.what();
-  }
+  return outcome_of([&] { return show(Kernel(parse_operation(operation)).evaluate(inputs)); });
 }
 
 }  // namespace troupe::core

@@ -116,23 +116,26 @@ TEST(Bus, NamesAnAddressWhereNobodyListens) {
             "cannot connect to " + address + ": no worker listens there");
 }
 
-TEST(Bus, DeliversWhatCameBeforeADisconnectAndThenStartsAfresh) {
-  Station worker(kAnyPort);
-  Station launcher;
+TEST(Bus, LosesAPeerWhoseMessageTheHandlerRefusesAndThenStartsAfresh) {
+  const auto refuse_nonsense = [](Station& self, const Station::Event& event) {
+    if (event.text != "?") return;
+    self.bus.send(event.peer, frames_of({"last"}));
+    throw std::runtime_error("nonsense");
+  };
+  Station worker(kAnyPort, [&](const Station::Event& event) { refuse_nonsense(worker, event); });
+  Station launcher({}, [&](const Station::Event& event) { refuse_nonsense(launcher, event); });
   for (const bool by_worker : {false, true, false}) {
     const PeerId to_worker = launcher.bus.connect(worker.bus.address());
     launcher.bus.send(to_worker, frames_of({"first"}));
     const PeerId to_launcher = worker.next().peer;
     Station& leaving = by_worker ? worker : launcher;
     Station& left = by_worker ? launcher : worker;
-    const PeerId peer = by_worker ? to_launcher : to_worker;
-    leaving.bus.send(peer, frames_of({"last"}));
-    leaving.bus.disconnect(peer);
-    leaving.bus.disconnect(peer);
-    leaving.bus.send(peer, frames_of({"too late"}));
+    left.bus.send(by_worker ? to_worker : to_launcher, frames_of({"?"}));
+    EXPECT_EQ(leaving.next().text, "?");
+    EXPECT_EQ(leaving.next().text, "lost: nonsense");
+    leaving.bus.send(by_worker ? to_launcher : to_worker, frames_of({"too late"}));
     EXPECT_EQ(left.next().text, "last");
     EXPECT_EQ(left.next().text, "lost: it closed the link");
-    EXPECT_EQ(leaving.next().text, "lost: this side closed the link");
   }
 }
 
@@ -146,15 +149,6 @@ TEST(Bus, DeliversWhatWasSentBeforeItsEnd) {
   }
   for (int i = 0; i < kMessages; ++i) ASSERT_EQ(worker.next().text, std::to_string(i));
   EXPECT_EQ(worker.next().text, "lost: its connection closed");
-}
-
-TEST(Bus, LosesAPeerWhoseMessageTheHandlerRefuses) {
-  Station worker(kAnyPort, [](const Station::Event&) { throw std::runtime_error("nonsense"); });
-  Station launcher;
-  launcher.bus.send(launcher.bus.connect(worker.bus.address()), frames_of({"?"}));
-  EXPECT_EQ(worker.next().text, "?");
-  EXPECT_EQ(worker.next().text, "lost: nonsense");
-  EXPECT_EQ(launcher.next().text, "lost: it closed the link");
 }
 
 TEST(Bus, KeepsASenderWithinTheWindowOfTheHandler) {

@@ -8,6 +8,7 @@
 #include <zmq_addon.hpp>
 
 #include "base/error.hpp"
+#include "tests/support/files.hpp"
 #include "tests/transport/station.hpp"
 #include "transport/parts.hpp"
 
@@ -41,7 +42,8 @@ TEST(Key, RefusesOtherTextWithoutQuotingIt) {
 
 TEST(Key, IsSavedForItsOwnerOnlyAndNeverOverwritten) {
   namespace fs = std::filesystem;
-  const fs::path path = fmt::format("{}troupe-{}.key", testing::TempDir(), getpid());
+  const ScratchFolder scratch;
+  const fs::path path = scratch.path() / "cluster.key";
   const Key key = Key::generate();
   key.save(path);
   EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
