@@ -10,7 +10,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands.hpp"
-#include "cli/deadline.hpp"
+#include "cli/time_limit.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -98,11 +98,11 @@ void generate_all(const Generator& generator, int streams, const Arguments& argu
 
 void generate(const Arguments& arguments, const std::stop_token& interrupt) {
   // The load has as long as each prompt has.
-  const Deadline deadline(arguments.timeout_seconds);
-  const Model model = deadline.guard([&] { return Model::load(arguments.model); });
+  const TimeLimit limit(arguments.timeout_seconds);
+  const Model model = limit.guard([&] { return Model::load(arguments.model); });
   const GeneratorOptions options = generator_options(arguments);
   const Generator generator =
-      deadline.guard([&] { return Generator(model, session_options(arguments), options); });
+      limit.guard([&] { return Generator(model, session_options(arguments), options); });
   with_records(arguments, generator,
                [&] { generate_all(generator, options.streams, arguments, interrupt); });
 }

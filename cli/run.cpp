@@ -4,7 +4,7 @@
 #include "base/error.hpp"
 #include "base/printable.hpp"
 #include "cli/commands.hpp"
-#include "cli/deadline.hpp"
+#include "cli/time_limit.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -58,12 +58,11 @@ void write_outputs(const Arguments& arguments, const std::vector<Port>& ports,
 }
 
 std::vector<Value> answer_in_time(const Arguments& arguments, const Session& session,
-                                  const NamedValues& inputs, const Deadline& deadline,
+                                  const NamedValues& inputs, const TimeLimit& limit,
                                   const std::stop_token& interrupt) {
-  deadline.guard([&] { session.prepare(inputs); },
-                 [&] { with_records(arguments, session, [] {}); });
+  limit.guard([&] { session.prepare(inputs); }, [&] { with_records(arguments, session, [] {}); });
   try {
-    return session.run(inputs, {deadline.time_left(), interrupt});
+    return session.run(inputs, {limit.time_left(), interrupt});
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::kCancelled || interrupt.stop_requested() ||
         !arguments.timeout_seconds)
@@ -76,16 +75,15 @@ std::vector<Value> answer_in_time(const Arguments& arguments, const Session& ses
 }  // namespace
 
 void run(const Arguments& arguments, const std::stop_token& interrupt) {
-  const Deadline deadline(arguments.timeout_seconds);
-  const Model model = deadline.guard([&] { return Model::load(arguments.model); });
-  const NamedValues inputs = deadline.guard([&] { return read_inputs(model, arguments.inputs); });
-  const Session session =
-      deadline.guard([&] { return Session(model, session_options(arguments)); });
+  const TimeLimit limit(arguments.timeout_seconds);
+  const Model model = limit.guard([&] { return Model::load(arguments.model); });
+  const NamedValues inputs = limit.guard([&] { return read_inputs(model, arguments.inputs); });
+  const Session session = limit.guard([&] { return Session(model, session_options(arguments)); });
   // Before the run, so that a long one is not lost to a bad path.
   if (!arguments.outputs.empty()) std::filesystem::create_directories(arguments.outputs);
   with_records(arguments, session, [&] {
     write_outputs(arguments, model.outputs(),
-                  answer_in_time(arguments, session, inputs, deadline, interrupt));
+                  answer_in_time(arguments, session, inputs, limit, interrupt));
   });
 }
 

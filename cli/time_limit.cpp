@@ -1,4 +1,4 @@
-#include "cli/deadline.hpp"
+#include "cli/time_limit.hpp"
 
 #include <algorithm>
 #include <condition_variable>
@@ -9,12 +9,12 @@
 
 namespace troupe::cli {
 
-std::optional<Deadline::Seconds> Deadline::time_left() const {
+std::optional<TimeLimit::Seconds> TimeLimit::time_left() const {
   if (!limit_) return std::nullopt;
   return std::max<Seconds>(*limit_ - (std::chrono::steady_clock::now() - start_), Seconds(0));
 }
 
-std::jthread Deadline::watch(const std::function<void()>& last_words) const {
+std::jthread TimeLimit::watch(const std::function<void()>& last_words) const {
   // A longer wait would overflow the clock.
   constexpr Seconds kForever = std::chrono::years(100);
   if (!limit_ || *limit_ > kForever) return {};

@@ -8,11 +8,11 @@
 namespace troupe::cli {
 
 // A command's --timeout, counted from when this is made.
-class Deadline {
+class TimeLimit {
  public:
   using Seconds = std::chrono::duration<double>;
 
-  explicit Deadline(std::optional<double> seconds) : limit_(seconds) {}
+  explicit TimeLimit(std::optional<double> seconds) : limit_(seconds) {}
 
   std::optional<Seconds> time_left() const;
 
