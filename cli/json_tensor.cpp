@@ -108,7 +108,10 @@ T integer_element(std::string_view word, ElementType type) {
   if (type == ElementType::kBool && word == "false") return 0;
   T number = 0;
   const auto [end, error] = std::from_chars(word.begin(), word.end(), number);
-  if (end != word.end()) throw not_of_type(word, type);
+  // Some languages write every number with a point.
+  const std::string_view rest(end, word.end());
+  if (error == std::errc::invalid_argument || (!rest.empty() && rest != ".0"))
+    throw not_of_type(word, type);
   if (error != std::errc())
     throw bad_tensor("{} is out of range for {}", clipped(word), to_string(type));
   return number;

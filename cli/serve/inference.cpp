@@ -39,6 +39,16 @@ size_t length_of_json(const HttpRequest& request, size_t body_size) {
   return *length;
 }
 
+// Before the data is read, which as strings could take ten times the body's size.
+ElementType checked_type(const JsonObject& input, const Port& port) {
+  const std::string given = required(input.text("datatype"), "datatype");
+  const ElementType type = datatype_named(given);
+  if (const ElementType wanted = port.type.element.value_or(type); type != wanted)
+    throw bad_request("its datatype must be {}, not {}",
+                      datatype_of(wanted).value_or("one that the protocol lacks"), given);
+  return type;
+}
+
 template <class Read>
 auto naming_input(const std::string& name, const Read& read) {
   try {
@@ -62,23 +72,24 @@ Inference::Inference(const HttpRequest& request, const Signature& signature)
 }
 
 void Inference::read_inputs(const JsonBody& json, std::string_view binary) {
-  const auto read = [&](const JsonObject& object) {
+  const auto read = [&](const JsonObject& object, const Port& port) {
     const std::optional<size_t> size = supported_parameters(object).count("binary_data_size");
     const std::optional<std::string_view> text = json.bulk_of(object);
     if (size && text) throw bad_request(R"(it has both "data" and "binary_data_size")");
     if (size > binary.size())
-      throw bad_request("its binary_data_size is {}, but {} bytes are left after the {} of JSON",
-                        *size, binary.size(), kJsonLength);
+      throw bad_request("its binary_data_size is {}, but {} bytes are left (see {})", *size,
+                        binary.size(), kJsonLength);
     const std::string_view data = size ? binary.substr(0, *size) : required(text, "data");
     binary.remove_prefix(size.value_or(0));
-    return Input{datatype_named(required(object.text("datatype"), "datatype")),
-                 required(object.counts("shape"), "shape"), data, size.has_value()};
+    return Input{checked_type(object, port), required(object.counts("shape"), "shape"), data,
+                 size.has_value()};
   };
   if (json.root().find("inputs") == nullptr) throw bad_request(R"("inputs" is missing)");
   for (const JsonObject& object : json.root().objects("inputs")) {
     const std::string name = required(object.text("name"), "name");
-    Input input = naming_input(name, [&] { return read(object); });
-    if (!inputs_.emplace(signature_.input_named(name), std::move(input)).second)
+    const Port port = signature_.input_named(name);
+    Input input = naming_input(name, [&] { return read(object, port); });
+    if (!inputs_.emplace(port.name, std::move(input)).second)
       throw bad_request("input \"{}\" is given twice", name);
   }
   if (!binary.empty()) throw bad_request("{} bytes of the body belong to no input", binary.size());

@@ -1,5 +1,7 @@
 #include "cli/serve/json_body.hpp"
 
+#include <cmath>
+
 #include "cli/json_tokens.hpp"
 
 namespace troupe::cli {
@@ -9,7 +11,11 @@ constexpr int kDeepestJson = 16;
 constexpr size_t kLongestParsedJson = 256 << 10;
 
 bool is_count(const Json& json) {
-  return json.is_number_unsigned() && json.get<uint64_t>() <= INT64_MAX;
+  if (!json.is_number_float())
+    return json.is_number_unsigned() && json.get<uint64_t>() <= INT64_MAX;
+  constexpr double kLargestExact = 0x1p53;
+  const auto number = json.get<double>();
+  return number >= 0 && number <= kLargestExact && number == std::floor(number);
 }
 
 template <class T, class Fits>

@@ -34,9 +34,10 @@ std::vector<Port> outputs_of(const Model& model) {
 
 }  // namespace
 
-Signature::Signature(const Model& model, const std::string& name) : name_(as_utf8(name)) {
-  const Json inputs = add_inputs(model);
-  const Json outputs = add_outputs(model);
+Signature::Signature(const Model& model, const std::string& name)
+    : model_(model), name_(as_utf8(name)) {
+  const Json inputs = add_inputs();
+  const Json outputs = add_outputs();
   metadata_ = json_text({{"name", name_},
                          {"versions", Json::array({kVersion})},
                          {"platform", "onnx_onnxv1"},
@@ -44,10 +45,10 @@ Signature::Signature(const Model& model, const std::string& name) : name_(as_utf
                          {"outputs", outputs}});
 }
 
-Json Signature::add_inputs(const Model& model) {
+Json Signature::add_inputs() {
   Json listed = Json::array();
-  for (const Port& port : model.inputs()) {
-    if (!inputs_.emplace(as_utf8(port.name), port.name).second)
+  for (const Port& port : model_.inputs()) {
+    if (!inputs_.emplace(as_utf8(port.name), port).second)
       throw std::runtime_error(
           fmt::format("two inputs are called \"{}\" in UTF-8; rename one", as_utf8(port.name)));
     if (port.has_default) continue;
@@ -60,9 +61,9 @@ Json Signature::add_inputs(const Model& model) {
   return listed;
 }
 
-Json Signature::add_outputs(const Model& model) {
+Json Signature::add_outputs() {
   Json listed = Json::array();
-  const std::vector<Port> ports = outputs_of(model);
+  const std::vector<Port> ports = outputs_of(model_);
   for (size_t index = 0; index < ports.size(); ++index) {
     const Port& port = ports[index];
     if (can_be_carried(port.type)) {
@@ -77,10 +78,10 @@ Json Signature::add_outputs(const Model& model) {
   return listed;
 }
 
-// The session refuses an unknown one, and suggests the nearest.
-std::string Signature::input_named(const std::string& name) const {
+// The model refuses an unknown one, and suggests the nearest.
+Port Signature::input_named(const std::string& name) const {
   const auto found = inputs_.find(name);
-  return found == inputs_.end() ? name : found->second;
+  return found == inputs_.end() ? model_.input(name) : found->second;
 }
 
 const Signature::Output& Signature::output_named(const std::string& name) const {

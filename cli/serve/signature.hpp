@@ -28,19 +28,20 @@ class Signature {
   const std::string& metadata() const { return metadata_; }
   const std::vector<Output>& outputs() const { return outputs_; }
 
-  // What the model calls the input that clients call this.
-  std::string input_named(const std::string& name) const;
+  // These take the names that clients use, and throw for others.
+  Port input_named(const std::string& name) const;
   const Output& output_named(const std::string& name) const;
 
   // What every answer starts from.
   Json answer_to(const std::optional<std::string>& id) const;
 
  private:
-  Json add_inputs(const Model& model);
-  Json add_outputs(const Model& model);
+  Json add_inputs();
+  Json add_outputs();
 
+  Model model_;
   std::string name_;
-  std::map<std::string, std::string> inputs_;
+  std::map<std::string, Port> inputs_;
   std::vector<Output> outputs_;
   std::string metadata_;
 };

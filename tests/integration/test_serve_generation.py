@@ -2,6 +2,8 @@
 
 import http.client
 import json
+import os
+import signal
 import socket
 
 import numpy as np
@@ -138,12 +140,17 @@ def test_a_slow_reader_holds_generation_back_and_a_vanished_one_ends_it():
         assert running.metric("troupe_requests_total", code=499) == 1
 
 
-def test_a_stream_outlives_sigterm():
-    with Server(LLAMA, "--threads", 1) as running:
-        with open_stream(running, {"input_ids": PROMPT, "max_tokens": 1000}) as response:
+def test_a_stream_outlives_a_worker_and_sigterm():
+    request = {"input_ids": PROMPT, "max_tokens": 400, "id": "padding" * 30}
+    with Server(LLAMA, *PLACES["workers"]) as running:
+        undisturbed = running.ask(GENERATE, request).json["output_ids"]
+        with open_stream(running, request) as response:
+            first = response.readline()
+            os.kill(children_of(running.process.pid)[0], signal.SIGKILL)
             running.process.terminate()
             running.wait_until_ready(False)
-            assert len(tokens_of(events_in(response.read()))) == 1000
+            assert tokens_of(events_in(first + response.read())) == undisturbed
+        assert "planning again" in running.log()
         assert running.process.wait(PATIENCE_SECONDS) == 0
 
 

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from tests.python_support import Worker, start_troupe
+from tests.python_support import Worker, start_troupe, troupe
 from tests.python_support.processes import children_of, is_running, wait_until, wait_until_idle
 from tests.python_support.server import (
     FOR_EVER,
@@ -141,6 +141,17 @@ def test_idle_and_slow_connections_hold_no_thread(loop):
         assert_swapped(server.ask(INFER, swapping_request(1)))
 
 
+def test_the_longest_idle_connection_makes_room(loop):
+    with Server(loop, *ONE_AT_A_TIME, under=["prlimit", "--nofile=128"]) as server:
+        working = server.begin(INFER, swapping_request(FOR_EVER))
+        server.wait_for_load(1, 0)
+        idle = [server.connect() for _ in range(300)]
+        assert idle[0].recv(1) == b""
+        server.wait_for_load(1, 0)
+        working.close()
+        assert_swapped(server.ask(INFER, swapping_request(1)))
+
+
 def test_deadlines_count_the_time_in_the_queue(loop):
     with Server(loop, *ONE_AT_A_TIME) as server:
         running = server.ask(INFER, swapping_request(FOR_EVER, timeout=50_000))
@@ -218,6 +229,17 @@ def test_ready_follows_the_workers(loop, absent_worker):
                 assert server.ask("/v2/models/m/ready").json == {"name": "m", "ready": True}
                 assert_swapped(server.ask(INFER, swapping_request(1)))
         assert len(re.findall("^ready$", server.log(), re.MULTILINE)) == 2
+
+
+def test_a_key_from_standard_input_serves_every_attempt(loop, absent_worker, tmp_path):
+    key = tmp_path / "key"
+    assert troupe("keygen", key).returncode == 0
+    with_key_as_input = ["sh", "-c", 'exec "$@" < "$0"', key]
+    with Server(loop, "--workers", absent_worker, "--key=-", under=with_key_as_input) as server:
+        assert server.ask(INFER, swapping_request(1)).status == 503
+        with start_troupe("worker", "--listen", absent_worker, "--threads", 1, "--key", key):
+            server.wait_until_ready()
+            assert_swapped(server.ask(INFER, swapping_request(1)))
 
 
 def test_sigterm_while_workers_are_awaited(loop, absent_worker):

@@ -171,11 +171,11 @@ def chunked(body):
     ],
 )
 def test_nested_json_however_it_is_sent(server, headers, packed):
-    data = {name: [[1, 0, 1], [0, 0, 1]] for name in VALUES}
+    data = {name: [[1, 0, 1.0], [0, 0, 1]] for name in VALUES}
     data["BYTES"] = [["a", "b", "c"], ["d", "e", "f"]]
     data["BF16"] = [[1.5, "NaN", np.nan], ["-Infinity", "Infinity", -0.0]]
     inputs = [
-        {"data": rows, "name": name, "datatype": name, "shape": [2, 3]}
+        {"data": rows, "name": name, "datatype": name, "shape": [2, 3.0]}
         for name, rows in data.items()
     ]
     body = json.dumps({"inputs": inputs, "id": None}, indent="\t").encode()

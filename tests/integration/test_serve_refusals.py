@@ -12,7 +12,8 @@ from tests.python_support.server import INFER, Server, answer_on
 
 MODEL = """
 <ir_version: 8, opset_import: ["" : 17]>
-pick (float[N] x, int32[1] at = {0}) => (float[1] y) {
+pick (float[N] x, int32[1] at = {0}, string BYTES = {""}, bool BOOL = {0}, uint64 UINT64 = {0},
+      int64 INT64 = {0}) => (float[1] y) {
   two = Constant <value_ints = [2]> ()
   pair = Reshape (x, two)
   y = Gather (pair, at)
@@ -79,7 +80,8 @@ BAD_JSON = [
     (with_x(name=None), 400, '"name" is missing'),
     (with_x(data=None), 400, 'input "x": "data" is missing'),
     (with_x(datatype="float32"), 400, "none of BOOL"),
-    (with_x(datatype="FP64"), 400, "must be float32[N], but is float64[2]"),
+    (with_x(datatype="FP64"), 400, "its datatype must be FP32, not FP64"),
+    (with_x(shape=[1.5]), 400, '"shape" must be'),
     (with_x(shape=[-1]), 400, '"shape" must be'),
     (with_x(shape=[2**63]), 400, '"shape" must be'),
     (with_x(shape=[1, 2]), 400, "but is float32[1,2]"),
@@ -93,10 +95,10 @@ BAD_JSON = [
     (with_x(data=[1, "2"]), 400, '"2" is not of type float32'),
     (with_x(data=[1, None]), 400, "null is not of type"),
     (with_x(data=[1, {}]), 400, "an object"),
-    (with_x(datatype="BYTES"), 400, "1 is not of type"),
-    (with_x(datatype="BOOL"), 400, "2 is out of range for bool"),
-    (with_x(datatype="UINT64", data=[0, -1]), 400, "-1 is not of type uint64"),
-    (with_x(datatype="INT64", data=[0, 2**63]), 400, f"{2**63} is out of range"),
+    (with_x(name="BYTES", datatype="BYTES"), 400, "1 is not of type"),
+    (with_x(name="BOOL", datatype="BOOL"), 400, "2 is out of range for bool"),
+    (with_x(name="UINT64", datatype="UINT64", data=[0, -1]), 400, "-1 is not of type uint64"),
+    (with_x(name="INT64", datatype="INT64", data=[0, 2**63]), 400, f"{2**63} is out of range"),
     (with_data(b"[1, 2,]"), 400, "an element is missing"),
     (with_data(b"[1 2]"), 400, "2 is out of place"),
     (with_data(b"[" * 100_000 + b"]" * 100_000), 400, "nested too deeply"),
@@ -121,10 +123,22 @@ def test_bad_json(server, body, status, cause):
         ({}, -8, bytes(8), None, '"binary_data_size" must be'),
         ({"shape": [2**62]}, 0, b"", None, "overflows"),
         ({"data": [1, 2]}, 8, bytes(8), None, "both"),
-        ({"datatype": "BOOL"}, 2, b"\1\2", None, "neither 0 nor 1"),
-        ({"datatype": "BYTES"}, 6, bytes(6), None, "string 1 runs past the end"),
-        ({"datatype": "BYTES"}, 4, struct.pack("<I", 2**32 - 1), None, "string 0 runs past"),
-        ({"datatype": "BYTES", "shape": [2**50]}, 4, bytes(4), None, "1 elements do not fill"),
+        ({"name": "BOOL", "datatype": "BOOL"}, 2, b"\1\2", None, "neither 0 nor 1"),
+        ({"name": "BYTES", "datatype": "BYTES"}, 6, bytes(6), None, "string 1 runs past the end"),
+        (
+            {"name": "BYTES", "datatype": "BYTES"},
+            4,
+            struct.pack("<I", 2**32 - 1),
+            None,
+            "string 0 runs past",
+        ),
+        (
+            {"name": "BYTES", "datatype": "BYTES", "shape": [2**50]},
+            4,
+            bytes(4),
+            None,
+            "1 elements do not fill",
+        ),
         ({}, 8, bytes(8), "9" * 30, JSON_LENGTH),
         ({}, 8, bytes(8), "-1", JSON_LENGTH),
         ({}, 8, bytes(8), "20", "not JSON"),

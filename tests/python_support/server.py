@@ -7,7 +7,7 @@ import re
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -72,8 +72,10 @@ def answer_on(connection: http.client.HTTPConnection | socket.socket) -> Answer:
 class Server:
     """A server on a free port of loopback, for the length of a `with` block."""
 
-    def __init__(self, model: Path, *flags: Argument, name: str | bytes = "m") -> None:
-        command = [built_program(), "serve", model, "--listen=127.0.0.1:0", *flags]
+    def __init__(
+        self, model: Path, *flags: Argument, name: str | bytes = "m", under: Sequence[Argument] = ()
+    ) -> None:
+        command = [*under, built_program(), "serve", model, "--listen=127.0.0.1:0", *flags]
         self._cleanup = contextlib.ExitStack()
         self._log = self._cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self.process = subprocess.Popen(
