@@ -60,7 +60,7 @@ void require_of_caller(bool holds, const std::string& otherwise) {
 std::vector<std::string> FunctionBuilder::names_of(const std::vector<Term>& terms) const {
   std::vector<std::string> names;
   for (const Term& term : terms) {
-    require_of_caller(term.name_.empty() || term.function_ == index_,
+    require_of_caller(term.name_.empty() || (term.draft_ == draft_ && term.function_ == index_),
                       "a term belongs to another function: pass it as an argument");
     names.push_back(term.name_);
   }
@@ -71,6 +71,7 @@ std::vector<Term> FunctionBuilder::terms_named(const std::vector<std::string>& n
   std::vector<Term> terms(names.size());
   for (size_t i = 0; i < names.size(); ++i) {
     terms[i].name_ = names[i];
+    terms[i].draft_ = draft_;
     terms[i].function_ = index_;
   }
   return terms;

@@ -44,6 +44,25 @@ void Model::save(const std::filesystem::path& path) const {
   });
 }
 
+std::vector<std::byte> Model::to_bytes() const {
+  return core::guarded([&] {
+    const std::string encoded = core::onnx::encode_model(model_->syntax);
+    const std::span<const std::byte> bytes = std::as_bytes(std::span(encoded));
+    return std::vector(bytes.begin(), bytes.end());
+  });
+}
+
+Metadata Model::metadata() const {
+  const core::onnx::Model& file = model_->syntax;
+  return {.producer_name = file.producer_name,
+          .domain = file.domain,
+          .version = file.version,
+          .description = file.doc,
+          .graph_name = file.graph.name,
+          .graph_description = file.graph.doc,
+          .properties = file.metadata};
+}
+
 std::vector<Port> Model::inputs() const {
   return outer_ports(model_->program.inputs);
 }

@@ -95,6 +95,13 @@ std::span<const std::byte> Tensor::bytes() const {
   return tensor_->bytes();
 }
 
+std::span<std::byte> Tensor::unshare() {
+  if (tensor_.use_count() != 1 || !tensor_->is_exclusive())
+    *this = core::guarded([&] { return core::Access::outer(tensor_->clone()); });
+  const std::span<const std::byte> own = bytes();
+  return {const_cast<std::byte*>(own.data()), own.size()};
+}
+
 Tensor Tensor::cast(ElementType type) const {
   return core::guarded([&] { return core::Access::outer(converted(*tensor_, inner_type(type))); });
 }

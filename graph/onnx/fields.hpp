@@ -21,7 +21,7 @@ struct FunctionField {
                     kDomain = 10, kDefault = 11, kOverload = 13 };
 };
 struct GraphField {
-  enum : uint32_t { kNode = 1, kName = 2, kInitializer = 5, kInput = 11, kOutput = 12,
+  enum : uint32_t { kNode = 1, kName = 2, kInitializer = 5, kDoc = 10, kInput = 11, kOutput = 12,
                     kSparseInitializer = 15 };
 };
 struct NodeField {

@@ -74,6 +74,7 @@ struct Graph {
   std::vector<ValueInfo> outputs;
   std::vector<Initializer> initializers;
   std::vector<Node> nodes;  // in any order
+  std::string doc;
 };
 
 struct Function {

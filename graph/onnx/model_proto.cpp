@@ -139,6 +139,7 @@ class ModelReader {
     while (next(fields)) {
       const uint32_t field = fields.field();
       if (field == GraphField::kName) graph.name = fields.text();
+      if (field == GraphField::kDoc) graph.doc = fields.text();
       if (field == GraphField::kNode) read_node(fields.message(), graph.nodes.emplace_back());
       if (field == GraphField::kInput) read_info(fields.message(), graph.inputs.emplace_back());
       if (field == GraphField::kOutput) read_info(fields.message(), graph.outputs.emplace_back());

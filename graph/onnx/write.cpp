@@ -160,6 +160,7 @@ std::string encode_graph(const Graph& graph) {
   out.bytes(GraphField::kName, graph.name.empty() ? "graph" : graph.name);
   for (const auto& [name, value] : graph.initializers)
     out.bytes(GraphField::kInitializer, encode_tensor(value, name));
+  out.unless_empty(GraphField::kDoc, graph.doc);
   write_infos(out, GraphField::kInput, graph.inputs);
   write_infos(out, GraphField::kOutput, graph.outputs);
   return out.take();

@@ -19,6 +19,7 @@ class Term {
   friend class FunctionBuilder;
 
   std::string name_;
+  std::shared_ptr<const core::Draft> draft_;
   size_t function_ = 0;
 };
 

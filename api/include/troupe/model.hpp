@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -22,6 +23,17 @@ struct Port {
   bool has_default = false;  // an input that has an initializer
 };
 
+// What a file says about itself.
+struct Metadata {
+  std::string producer_name;
+  std::string domain;
+  int64_t version = 0;
+  std::string description;
+  std::string graph_name;
+  std::string graph_description;
+  std::map<std::string, std::string> properties;
+};
+
 using InputShapes = std::map<std::string, Shape>;
 
 // Only a plan can be drawn, in Graphviz's DOT.
@@ -37,8 +49,10 @@ class Model {
 
   // As one .onnx file, with the weights inside.
   void save(const std::filesystem::path& path) const;
+  std::vector<std::byte> to_bytes() const;
 
   // As the file declares them.
+  Metadata metadata() const;
   std::vector<Port> inputs() const;
   std::vector<Port> outputs() const;
   // Throws, suggesting the nearest name, if there is none.

@@ -66,7 +66,7 @@ constexpr ElementType element_type_of() {
 
 using Shape = std::vector<int64_t>;
 
-// A dense row-major array that never changes. Copies share the elements.
+// A dense row-major array. Copies share the elements, which never change while they do.
 class Tensor {
  public:
   // Copies the elements, of which there must be as many as the shape holds.
@@ -100,6 +100,10 @@ class Tensor {
   }
   // Throws for strings.
   std::span<const std::byte> bytes() const;
+
+  // The bytes, to write to until this tensor is next copied. They are first moved to new memory
+  // if anything else can see them: another tensor, a model, or whoever lent them.
+  std::span<std::byte> unshare();
 
   // As ONNX's Cast.
   Tensor cast(ElementType type) const;

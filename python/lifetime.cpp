@@ -1,0 +1,182 @@
+#include "python/lifetime.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <set>
+#include <thread>
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include "troupe/error.hpp"
+
+namespace troupe::python {
+namespace {
+
+namespace py = pybind11;
+
+// An object whose last owner in Troupe went on a thread without the GIL.
+struct Orphan {
+  PyObject* object;
+  Orphan* next;
+};
+
+struct Process {
+  unsigned long main_thread = 0;
+  bool may_have_threads = false;
+  bool is_forked = false;
+  std::set<Keeper*> keepers;  // the GIL guards this and the above
+
+  std::stop_source exit;
+  std::atomic<int> busy{0};
+  std::atomic<Orphan*> orphans{nullptr};
+};
+
+Process& process() {
+  static auto* state = new Process;  // Never destroyed: threads may outlive static objects.
+  return *state;
+}
+
+void release_or_orphan(PyObject* object) {
+  if (Py_IsInitialized() != 0 && PyGILState_Check() != 0) return Py_DecRef(object);
+  auto* orphan = new Orphan{object, process().orphans.load()};
+  while (!process().orphans.compare_exchange_weak(orphan->next, orphan)) {
+  }
+}
+
+void release_orphans() {
+  if (process().orphans.load(std::memory_order_relaxed) == nullptr) return;
+  for (Orphan* next = process().orphans.exchange(nullptr); next != nullptr;) {
+    const std::unique_ptr<Orphan> orphan(std::exchange(next, next->next));
+    Py_DecRef(orphan->object);
+  }
+}
+
+// Not inlined, since in a caller that cannot throw the unwinding would end the process.
+template <class Body>
+[[gnu::noinline]] void or_park(const Body& body) {
+  struct Parking {
+    bool has_returned = false;
+    ~Parking() {
+      while (!has_returned) pause();
+    }
+  };
+  Parking parking;
+  body();
+  parking.has_returned = true;
+}
+
+void after_fork() {
+  process().main_thread = PyThread_get_thread_ident();
+  process().is_forked = process().may_have_threads;
+}
+
+void after_the_interpreter() {
+  using namespace std::chrono_literals;
+  constexpr auto kPatience = 2s;
+  if (is_forked()) return;
+  process().exit.request_stop();
+  for (Keeper* keeper : process().keepers) keeper->give_up();
+  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  while (process().busy > 0 && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(1ms);
+  if (process().busy == 0) return;
+  // Loading cannot be stopped, and must not see static objects destroyed under it.
+  on_exit(
+      [](int status, void*) {
+        std::fflush(nullptr);
+        std::_Exit(status);
+      },
+      nullptr);
+}
+
+}  // namespace
+
+void follow_the_process() {
+  process().main_thread =
+      py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
+  pthread_atfork(nullptr, nullptr, after_fork);
+  Py_AtExit(after_the_interpreter);
+}
+
+bool is_main_thread() {
+  return PyThread_get_thread_ident() == process().main_thread;
+}
+
+bool is_forked() {
+  return process().is_forked;
+}
+
+void claim_threads() {
+  process().may_have_threads = true;
+  if (is_forked())
+    throw Error(Error::Kind::kInput,
+                "this process was forked from one that had used Troupe, and lacks its threads\n"
+                "  hint: fork before the first use, or use multiprocessing's \"spawn\" method");
+}
+
+std::stop_token exit_token() {
+  return process().exit.get_token();
+}
+
+std::shared_ptr<const void> shared_owner(py::handle object) {
+  return {object.inc_ref().ptr(), release_or_orphan};
+}
+
+py::object call_or_park(py::handle function, const py::tuple& arguments) {
+  PyObject* result = nullptr;
+  or_park([&] { result = PyObject_CallObject(function.ptr(), arguments.ptr()); });
+  if (result == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
+}
+
+Busy::Busy() {
+  ++process().busy;
+}
+
+Busy::~Busy() {
+  --process().busy;
+}
+
+Released::Released() {
+  ++process().busy;
+  state_ = PyEval_SaveThread();
+}
+
+Released::~Released() {
+  --process().busy;
+  or_park([&] {
+    PyEval_RestoreThread(state_);
+    release_orphans();
+  });
+}
+
+Keeper::Keeper(std::shared_ptr<void> kept) : kept_(std::move(kept)) {
+  process().keepers.insert(this);
+}
+
+Keeper::~Keeper() {
+  process().keepers.erase(this);
+  close();
+}
+
+void Keeper::close() {
+  if (!kept_) return;
+  std::shared_ptr<void> kept = give_up();
+  if (is_forked()) {
+    new std::shared_ptr<void>(std::move(kept));
+    return;
+  }
+  const Released released;
+  kept.reset();
+}
+
+const std::shared_ptr<void>& Keeper::kept() const {
+  claim_threads();
+  if (!kept_) throw Error(Error::Kind::kInput, "the session is closed");
+  return kept_;
+}
+
+}  // namespace troupe::python

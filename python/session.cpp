@@ -1,0 +1,141 @@
+#include "troupe/session.hpp"
+
+#include <cstdio>
+#include <unordered_map>
+
+#include "python/arrays.hpp"
+#include "python/bindings.hpp"
+#include "python/interrupts.hpp"
+#include "python/reports.hpp"
+
+namespace troupe::python {
+namespace {
+
+using OutputNames = std::optional<std::vector<std::string>>;
+
+std::vector<Value> selected(std::vector<Value> values, const std::vector<size_t>& indices) {
+  if (indices.empty()) return values;
+  std::vector<Value> chosen;
+  chosen.reserve(indices.size());
+  for (const size_t index : indices) chosen.push_back(values[index]);
+  return chosen;
+}
+
+class KeptSession : public Kept<Session> {
+ public:
+  KeptSession(const Model& model, const SessionOptions& options)
+      : Kept(abandonably([model, options] { return std::make_shared<Session>(model, options); })),
+        has_weights_to_send_(options.local > 0 || !options.workers.empty() ||
+                             !options.cluster.empty()) {
+    for (const Port& port : model.inputs()) input_types_.emplace(port.name, port.type);
+    const std::vector<Port> outputs = model.outputs();
+    for (size_t i = 0; i < outputs.size(); ++i) output_indices_.emplace(outputs[i].name, i);
+  }
+
+  py::list run(const OutputNames& names, const py::object& feed, const py::object& callers_stop,
+               std::optional<double> timeout) {
+    const std::vector<size_t> indices = indices_of(names);
+    const NamedValues inputs = inputs_from(py::dict(feed));
+    if (has_weights_to_send_) {
+      abandonably([session = get(), inputs] { session->prepare(inputs); });
+      has_weights_to_send_ = false;
+    }
+    const auto request = [&](const Session& session, std::stop_token stop) {
+      RunOptions options{.stop = std::move(stop)};
+      if (timeout) options.timeout.emplace(*timeout);
+      std::vector<Value> outputs = selected(session.run(inputs, options), indices);
+      unshare(outputs);
+      return outputs;
+    };
+    std::stop_token stop;
+    if (!callers_stop.is_none()) stop = callers_stop.cast<std::stop_source&>().get_token();
+    return to_python(stoppably(*this, stop, request));
+  }
+
+ private:
+  std::vector<size_t> indices_of(const OutputNames& names) const {
+    std::vector<size_t> indices;
+    if (!names) return indices;
+    for (const std::string& name : *names) {
+      const auto found = output_indices_.find(name);
+      if (found == output_indices_.end())
+        throw Error(Error::Kind::kInput, "the model has no output \"" + name + "\"");
+      indices.push_back(found->second);
+    }
+    return indices;
+  }
+
+  NamedValues inputs_from(const py::dict& feed) const {
+    NamedValues inputs;
+    for (const auto& [key, object] : feed) {
+      if (!py::isinstance<py::str>(key)) throw py::type_error("an input's name must be a string");
+      auto name = key.cast<std::string>();
+      // The session refuses an unknown name, and suggests the nearest.
+      const auto type = input_types_.find(name);
+      Value value = type == input_types_.end() ? Value() : converted(name, object, type->second);
+      inputs.emplace(std::move(name), std::move(value));
+    }
+    return inputs;
+  }
+
+  static Value converted(const std::string& name, py::handle object, const ValueType& type) {
+    const auto refusal = [&](const std::string& reason) {
+      return Error(Error::Kind::kInput, "input \"" + name + "\": " + reason);
+    };
+    try {
+      return to_value(object, type);
+    } catch (const Error& error) {
+      throw error.kind() == Error::Kind::kInput ? refusal(error.what()) : error;
+    } catch (const py::error_already_set& error) {
+      if (!error.matches(PyExc_ValueError)) throw;
+      throw refusal(py::str(error.value()));
+    }
+  }
+
+  std::unordered_map<std::string, ValueType> input_types_;
+  std::unordered_map<std::string, size_t> output_indices_;
+  bool has_weights_to_send_;
+};
+
+void print_warning(const std::string& warning) {
+  std::fprintf(stderr, "troupe: warning: %s\n", warning.c_str());
+}
+
+void bind_options(py::module_& module) {
+  py::class_<SessionOptions>(module, "LaunchOptions")
+      .def(py::init([](bool prints_warnings) {
+        SessionOptions options;
+        if (prints_warnings) options.on_warning = print_warning;
+        return options;
+      }))
+      .def_readwrite("local", &SessionOptions::local)
+      .def_readwrite("workers", &SessionOptions::workers)
+      .def_readwrite("cluster", &SessionOptions::cluster)
+      .def_readwrite("key", &SessionOptions::key)
+      .def_readwrite("threads", &SessionOptions::threads)
+      .def_readwrite("placement", &SessionOptions::placement)
+      .def_readwrite("goal", &SessionOptions::goal)
+      .def_readwrite("pins", &SessionOptions::pins)
+      .def_readwrite("shapes", &SessionOptions::shapes)
+      .def_readwrite("rewrites", &SessionOptions::rewrites)
+      .def_readwrite("weights", &SessionOptions::weights)
+      .def_readwrite("cache", &SessionOptions::cache)
+      .def_readwrite("program", &SessionOptions::program);
+}
+
+}  // namespace
+
+void bind_session(py::module_& module) {
+  bind_options(module);
+  py::class_<std::stop_source>(module, "Stop", py::module_local())
+      .def(py::init())
+      .def("request", [](std::stop_source& stop) { stop.request_stop(); })
+      .def("is_requested", [](const std::stop_source& stop) { return stop.stop_requested(); });
+  py::class_<KeptSession>(module, "Session")
+      .def(py::init<const Model&, const SessionOptions&>())
+      .def("run", &KeptSession::run)
+      .def("report", report_of<KeptSession>)
+      .def("close", &KeptSession::close);
+}
+
+}  // namespace troupe::python

@@ -1,0 +1,60 @@
+"""Where and how a model runs: the keywords that sessions and generators share."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+from troupe import _core
+from troupe._errors import InputError
+from troupe._options import GraphOptimizationLevel, SessionOptions, shows_warnings
+from troupe._program import PROGRAM
+
+StrPath = str | os.PathLike[str]
+
+_MOST_THREADS = 4096
+
+
+class Where(TypedDict, total=False):
+    """As the flags of the troupe command. None is the same as leaving one out."""
+
+    local: int | None
+    workers: Sequence[str] | None
+    cluster: StrPath | None
+    key: StrPath | None
+    threads: int | None
+    placement: str | None
+    goal: str | None
+    pins: Mapping[str, str | int] | None
+    weights: str | None
+    cache: StrPath | None
+
+
+def launch_options(options: SessionOptions, where: Where) -> _core.LaunchOptions:
+    if unknown := where.keys() - Where.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if options.optimized_model_filepath:
+        raise InputError("optimized_model_filepath is not supported")
+    settings: dict[str, Any] = {
+        "threads": options.intra_op_num_threads,
+        "rewrites": options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL,
+        "program": str(PROGRAM),
+    }
+    settings |= {name: value for name, value in where.items() if value is not None}
+    if "pins" in settings:
+        settings["pins"] = [(nodes, str(to)) for nodes, to in dict(settings["pins"]).items()]
+
+    launch = _core.LaunchOptions(shows_warnings(options.log_severity_level))
+    for name, value in settings.items():
+        try:
+            setattr(launch, name, value)
+        except TypeError:
+            raise TypeError(f"{name} cannot be {value!r}") from None
+    if len(places := [name for name in ("local", "workers", "cluster") if settings.get(name)]) > 1:
+        raise InputError(f"{' and '.join(places)} cannot be used together")
+    if launch.local < 0:
+        raise InputError(f"local is {launch.local}, not a number from 0 up")
+    if not 0 <= launch.threads <= _MOST_THREADS:
+        raise InputError(
+            f"the number of threads is {launch.threads}, not from 0 to {_MOST_THREADS}"
+        )
+    return launch

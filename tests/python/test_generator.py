@@ -1,0 +1,207 @@
+"""Generation, text and chat, with a tiny decoder whose 256 tokens are the bytes."""
+
+import itertools
+import json
+import os
+from pathlib import Path
+
+import pytest
+import troupe
+
+from tests.python.support import printed_by, python
+from tests.python_support import TEST_DATA
+from tools.places import DEV_CACHE
+
+LLAMA = TEST_DATA / "models/llama_dynamo"
+PROMPT, GREEDY = json.loads((LLAMA / "generation.json").read_text()).values()
+TEMPLATE = "{{ bos_token }}{% for m in messages %}{{ m.role[0] }}:{{ m.content }};{% endfor %}>"
+HELLO = [{"role": "user", "content": "hé"}]
+CHAT = ("-c", "import sys, troupe._chat; sys.exit(troupe._chat.main())")
+
+
+def byte_tokenizer():
+    """In GPT-2's alphabet, which spells unprintable bytes with the letters from 256 on."""
+    spare = itertools.count(256)
+    letters = [
+        chr(byte if chr(byte).isprintable() and byte != ord(" ") else next(spare))
+        for byte in range(256)
+    ]
+    stage = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
+    return {
+        "version": "1.0",
+        "added_tokens": [],
+        "truncation": {"max_length": 2, "strategy": "LongestFirst", "stride": 0},
+        "pre_tokenizer": stage,
+        "decoder": stage,
+        "model": {"type": "BPE", "vocab": dict(zip(letters, range(256))), "merges": []},
+    }
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "onnx").mkdir()
+    (tmp_path / "onnx/model.onnx").symlink_to(LLAMA / "model.onnx")
+    (tmp_path / "tokenizer.json").write_text(json.dumps(byte_tokenizer()))
+    config = {"chat_template": TEMPLATE, "bos_token": {"content": "^"}}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    return tmp_path
+
+
+@pytest.fixture(scope="module")
+def generator():
+    with troupe.Generator(LLAMA) as made:
+        yield made
+
+
+def continuation(generator, text, count):
+    return bytes(generator.generate(text.encode(), max_tokens=count)).decode(errors="replace")
+
+
+@pytest.mark.parametrize("where", [{}, {"local": 2, "placement": "pipeline"}], ids=str)
+def test_gives_the_ids_that_pytorch_gave_until_the_context_is_full(where):
+    with troupe.Generator(LLAMA, max_context=len(PROMPT + GREEDY), **where) as generator:
+        assert list(generator.generate(PROMPT)) == GREEDY
+        busy = [worker["kernels_run"] > 0 for worker in generator.report()["workers"]]
+    assert busy == [True] * where.get("local", 1)
+
+
+def test_stop_ids_come_from_the_folder_or_the_caller(folder):
+    (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": GREEDY[3]}))
+    generator = troupe.Generator(folder)
+    assert list(generator.generate(PROMPT)) == GREEDY[:4]
+    assert list(generator.generate(PROMPT, stop_ids={GREEDY[5]})) == GREEDY[:6]
+
+
+def test_a_seed_repeats_a_sample(generator):
+    def sample(**settings):
+        return list(generator.generate(PROMPT, max_tokens=32, temperature=5, **settings))
+
+    assert sample(seed=1) == sample(seed=1) != sample(seed=2)
+    assert sample() != sample()
+    assert sample(top_k=1) == sample(top_p=1e-6) == GREEDY
+
+
+def test_a_reader_that_stops_cancels_the_rest():
+    def kernels_for(count, most):
+        generator = troupe.Generator(LLAMA)
+        assert (
+            len(list(itertools.islice(generator.generate(PROMPT, max_tokens=most), count))) == count
+        )
+        # The one stream is free again.
+        assert list(generator.generate(PROMPT, max_tokens=1)) == GREEDY[:1]
+        return generator.report()["workers"][0]["kernels_run"]
+
+    assert kernels_for(2, 2000) < kernels_for(32, 32)
+
+
+def test_one_thread_may_read_more_generations_than_there_are_streams(generator):
+    readers = [generator.generate(PROMPT, max_tokens=32) for _ in range(3)]
+    assert list(zip(*readers)) == [(token,) * 3 for token in GREEDY]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "settings", "error", "message"),
+    [
+        ([], {}, troupe.InputError, "empty"),
+        ([256], {}, troupe.InputError, "vocabulary"),
+        ([1] * 2048, {}, troupe.LimitError, "max_context"),
+        ([1], {"top_p": 2}, troupe.InputError, "top_p"),
+        ([1], {"seed": -1}, troupe.InputError, "seed"),
+        ([1], {"timeout": 1e-9}, troupe.CancelledError, "timed out"),
+        ("text", {}, troupe.InputError, "complete"),
+    ],
+)
+def test_a_bad_request_is_refused(generator, prompt, settings, error, message):
+    with pytest.raises(error, match=message):
+        list(generator.generate(prompt, **settings))
+
+
+def test_text_streams_in_whole_characters(folder, monkeypatch):
+    generator = troupe.Generator(folder)
+    assert "".join(generator.complete("héllo", max_tokens=40)) == continuation(
+        generator, "héllo", 40
+    )
+    spoken = "a é語🙂".encode() + b"\xe8\xaa!"
+    monkeypatch.setattr(generator, "generate", lambda *_, **__: (byte for byte in spoken))
+    pieces = list(generator.complete("語", stop_ids=b"!"))
+    assert pieces == ["a", " ", "é", "語", "🙂", "\N{REPLACEMENT CHARACTER}"]
+
+
+TEMPLATES = [
+    (TEMPLATE, "^u:hé;>"),
+    ("  {% if add_generation_prompt %}\nyes\n  {% endif %}\n", "yes\n"),
+    ("{{ messages | tojson }}{{ '<' | tojson }}", '[{"role": "user", "content": "hé"}]"<"'),
+    ("{% for i in range(9) %}{{ i }}{% break %}{% endfor %}{{ tools is none }}", "0True"),
+    ("{% generation %}{{ strftime_now('%%') }}{% endgeneration %}", "%"),
+    ("{{ raise_exception('no users') }}", troupe.InputError("no users")),
+    ("{{ messages.append(1) }}", troupe.ModelError("unsafe")),
+    ("{{ messages.__class__.__name__ }}", troupe.ModelError("unsafe")),
+    ("{% if %}", troupe.ModelError("is bad")),
+]
+
+
+@pytest.mark.parametrize(("template", "want"), TEMPLATES)
+def test_a_template_file_wins_and_is_rendered_in_a_sandbox(folder, template, want):
+    (folder / "chat_template.jinja").write_text(template)
+    generator = troupe.Generator(folder / "onnx/model.onnx")
+    if isinstance(want, str):
+        assert bytes(generator.apply_chat_template(HELLO)).decode() == want
+        return
+    with pytest.raises(type(want), match=str(want)):
+        generator.apply_chat_template(HELLO)
+
+
+def test_the_command_remembers_turns_and_forgets_the_oldest(folder, generator):
+    def reply(prompt):
+        return continuation(generator, f"^s:S;{prompt}>", 4)
+
+    first = reply("u:one;")
+    second = reply(f"u:one;a:{first};u:two;")
+    long = "x" * 45
+    flags = ["--system", "S", "--max-tokens", 4, "--max-context", 64]
+    done = python(*CHAT, folder, *flags, input=f"one\n\ntwo\n{long}\n")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.splitlines() == f"{first}\n{second}\n{reply(f'u:{long};')}\n".splitlines()
+
+
+@pytest.mark.parametrize(
+    ("missing", "message"),
+    [
+        ("onnx/model.onnx", "no .onnx file"),
+        ("tokenizer.json", "no tokenizer.json"),
+        ("tokenizer_config.json", "no chat template"),
+    ],
+)
+def test_the_command_says_what_a_folder_lacks(folder, missing, message):
+    (folder / missing).unlink()
+    done = python(*CHAT, folder, "--prompt", "hello")
+    assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+
+
+@pytest.mark.full
+def test_a_trained_model_is_prompted_and_answers_as_with_transformers():
+    folder = DEV_CACHE / "models/SmolLM2-135M-Instruct"
+    torch = Path(os.environ.get("TROUPE_TORCH_PYTHON", DEV_CACHE / "torch/bin/python"))
+    if not (torch.exists() and (folder / "generation.json").exists()):
+        pytest.skip("this needs PyTorch, and the model that tests/integration exports with it")
+    asked = {"role": "user", "content": "Say «héllo» in 日本語 🙂\n  twice."}
+    chats = [
+        [asked],
+        [{"role": "system", "content": "Be brief."}, asked, {"role": "assistant", "content": "no"}],
+    ]
+    lines = printed_by(
+        f"""
+        import transformers
+        tokenizer = transformers.AutoTokenizer.from_pretrained({str(folder)!r})
+        for chat in {chats!r}:
+            print(tokenizer.apply_chat_template(chat, add_generation_prompt=True))
+        """,
+        interpreter=torch,
+    )
+    generator = troupe.Generator(folder)
+    assert [str(generator.apply_chat_template(chat)) for chat in chats] == lines
+    want = json.loads((folder / "generation.json").read_text())
+    start = "The three primary colours are"
+    assert start + "".join(generator.complete(start, max_tokens=32)) == want["text"]
+    question = {"role": "user", "content": "What is the capital of France?"}
+    assert "".join(generator.chat([question])).startswith("The capital of France is Paris.")
