@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.python_support import Worker, start_troupe, troupe
+from tests.python_support.cluster_models import SWAPPING_LOOP
 from tests.python_support.processes import (
     children_of,
     is_running,
@@ -18,27 +19,12 @@ from tests.python_support.processes import (
 NOTICE_SECONDS = 5
 FOR_EVER = f"trips={2**62}"
 
-# Each trip swaps the two numbers. The halves of the body cost alike, so a pipeline cuts it.
-LOOP = """
-<ir_version: 8, opset_import: ["" : 17]>
-spin (int64 trips, float[2] x) => (float[2] y) {
-  y = Loop (trips, "", x) <body = step (int64 i, bool go, float[2] a) => (bool on, float[2] e) {
-    on = Identity (go)
-    swap = Constant <value = float[2, 2] {0, 1, 1, 0}> ()
-    flip = Constant <value = float[2, 2] {-1, 0, 0, 1}> ()
-    b = MatMul (a, swap)
-    c = Abs (b)
-    d = MatMul (c, flip)
-    e = Abs (d)
-  }>
-}"""
-
 
 @pytest.fixture
 def loop(tmp_path):
     """The arguments that run the loop, less the number of trips."""
     model = tmp_path / "loop.onnxtxt"
-    model.write_text(LOOP)
+    model.write_text(SWAPPING_LOOP)
     return ["run", model, "-i", "x=[1,2]", "--outputs", tmp_path]
 
 

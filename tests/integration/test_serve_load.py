@@ -9,12 +9,12 @@ import subprocess
 import pytest
 
 from tests.python_support import Worker, start_troupe, troupe
+from tests.python_support.cluster_models import SWAPPING_LOOP
 from tests.python_support.processes import children_of, is_running, wait_until, wait_until_idle
 from tests.python_support.server import (
     FOR_EVER,
     INFER,
     PATIENCE_SECONDS,
-    SWAPPING_LOOP,
     Server,
     answer_on,
     swapping_request,
@@ -176,11 +176,11 @@ def test_no_request_outlasts_the_servers_timeout(loop, parameters):
 def test_sigterm_lets_accepted_requests_finish(loop, where):
     with Server(loop, *ONE_AT_A_TIME, *where) as server:
         server.connect()
-        # It outlasts the time that other commands are given to end.
-        slow = server.begin(INFER, swapping_request(FOR_EVER, timeout=2_000_000))
+        endless = server.begin(INFER, swapping_request(FOR_EVER))
         server.wait_for_load(1, 0)
         queued = server.begin(INFER, swapping_request(3))
-        body = json.dumps(swapping_request(5)).encode()
+        # Its deadline is past the time that other commands are given to end.
+        body = json.dumps(swapping_request(5, timeout=1_500_000)).encode()
         uploading = server.begin(INFER, body[:9], {"Content-Length": str(len(body))})
         server.wait_for_load(1, 2)
         workers = children_of(server.process.pid)
@@ -190,10 +190,10 @@ def test_sigterm_lets_accepted_requests_finish(loop, where):
         assert server.ask("/v2/health/live").status == 200
         late = server.ask(INFER, swapping_request(1))
         assert (late.status, late.headers["Connection"]) == (503, "close")
-        assert answer_on(slow).status == 504
-        assert_swapped(answer_on(queued))
         uploading.send(body[9:])
-        assert_swapped(answer_on(uploading))
+        assert answer_on(uploading).status == 504
+        endless.close()
+        assert_swapped(answer_on(queued))
         assert server.process.wait(PATIENCE_SECONDS) == 0
         assert not any(map(is_running, workers))
 

@@ -6,6 +6,21 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+# Each trip swaps the two numbers. The halves of the body cost alike, so a pipeline cuts it.
+SWAPPING_LOOP = """
+<ir_version: 8, opset_import: ["" : 17]>
+spin (int64 trips, float[2] x) => (float[2] y) {
+  y = Loop (trips, "", x) <body = step (int64 i, bool go, float[2] a) => (bool on, float[2] e) {
+    on = Identity (go)
+    swap = Constant <value = float[2, 2] {0, 1, 1, 0}> ()
+    flip = Constant <value = float[2, 2] {-1, 0, 0, 1}> ()
+    b = MatMul (a, swap)
+    c = Abs (b)
+    d = MatMul (c, flip)
+    e = Abs (d)
+  }>
+}"""
+
 
 def write_layers(folder: Path, layers: int, width: int, rows: int) -> None:
     """Dense layers with external weights, laid out as a test case with its data beside it."""

@@ -19,23 +19,9 @@ PATIENCE_SECONDS = 60
 INFER = "/v2/models/m/infer"
 FOR_EVER = 2**62
 
-# Each trip swaps the two numbers. The halves of the body cost alike, so a pipeline cuts it.
-SWAPPING_LOOP = """
-<ir_version: 8, opset_import: ["" : 17]>
-spin (int64 trips, float[2] x) => (float[2] y) {
-  y = Loop (trips, "", x) <body = step (int64 i, bool go, float[2] a) => (bool on, float[2] e) {
-    on = Identity (go)
-    swap = Constant <value = float[2, 2] {0, 1, 1, 0}> ()
-    flip = Constant <value = float[2, 2] {-1, 0, 0, 1}> ()
-    b = MatMul (a, swap)
-    c = Abs (b)
-    d = MatMul (c, flip)
-    e = Abs (d)
-  }>
-}"""
-
 
 def swapping_request(trips: int, **parameters: object) -> dict[str, object]:
+    """For cluster_models.SWAPPING_LOOP."""
     inputs = [
         {"name": "trips", "datatype": "INT64", "shape": [], "data": [trips]},
         {"name": "x", "datatype": "FP32", "shape": [2], "data": [1, 2]},
