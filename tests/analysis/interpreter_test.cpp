@@ -185,6 +185,19 @@ TEST(Specialisation, DropsADeadArmWithItsWeights) {
   EXPECT_THAT(constants, ElementsAre("f32[2]{1,2}"));
 }
 
+TEST(OrderCalls, PutsACallLastOnlyIfNothingReadsItsResults) {
+  const std::string head = R"(g (bool c, float x) => (y) <int64 zero = {0}> {
+    y = If (c) <then_branch = t () => (r) { r = Neg (x) }, else_branch = e () => (r) { r = Abs (x) }>
+    )";
+  const std::pair<std::string, std::vector<std::string>> cases[] = {
+      {"= troupe.Emit (zero, x) }", {"Emit", "If", "Neg", "Abs"}},
+      {"= troupe.Emit (zero, y) }", {"If", "Emit", "Neg", "Abs"}},
+      {"z = Sin (y)\n = troupe.Emit (zero, z) }", {"If", "Sin", "Emit", "Neg", "Abs"}},
+  };
+  for (const auto& [rest, want] : cases)
+    EXPECT_EQ(operators_left(program_of(head + rest)), want) << rest;
+}
+
 TEST(Interpreter, FollowsAHundredThousandNestedCallsOnASmallStack) {
   constexpr int kDepth = 100'000;
   constexpr size_t kStackBytes = 256 << 10;
