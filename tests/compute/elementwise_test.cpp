@@ -28,6 +28,7 @@ TEST(Elementwise, FollowsSizes) {
       {"sum", "Add", {"i64[2]{n,3}", "i64[]{m}"}, "i64[2]{m + n,m + 3}"},
       {"quotient", "Div", {"i64[2]{n,6}", "i64[]{2}"}, "i64[2]{floordiv(n, 2),3}"},
       {"sign in doubt", "Div", {"i64[2]{n,6}", "i64[2]{-2,2}"}, "i64[2]{?,3}"},
+      {"remainder", "Mod", {"i64[3]{7,7,n}", "i64[3]{4,0,0}"}, "i64[3]{3,?,?}"},
       {"magnitude", "Abs", {"i64[2]{n,-2}"}, "i64[2]{n,2}"},
       {"int32 would wrap", "Mul", {"i32[2]{n,65536}", "i32[]{65536}"}, "i32[2]{65536*n,?}"},
       {"no size is -1", "Equal", {"i64[2]{n,-1}", "i64[]{-1}"}, "bool[2]{0,1}"},

@@ -43,8 +43,9 @@ Dim quotient_of_sizes(const Dim& a, const Dim& b) {
   return a.is_nonnegative() && b.is_nonnegative() ? floor_div(a, b) : Dim::unknown();
 }
 
+// A known result would fold the node away, and with it the refusal of a zero divisor.
 Dim remainder_of_sizes(const Dim& a, const Dim& b) {
-  return a - b * quotient_of_sizes(a, b);
+  return b.is(0) ? Dim::unknown() : a - b * quotient_of_sizes(a, b);
 }
 
 template <class Function>
