@@ -5,15 +5,8 @@
 namespace troupe::core {
 namespace {
 
-struct ConvolutionRewriteCase {
-  std::string_view why;
-  std::string_view nodes;
-  std::string_view want;
-};
-
 // `c` is a convolution of x, and has its shape.
-void expect_convolution_rewrites(std::initializer_list<ConvolutionRewriteCase> cases) {
-  const std::string head = R"(
+constexpr GraphHead kImageGraph = {R"(
       (float[b,4,6,4] x, float[b,4,6,4] other, float[b,4,1,1] gate, float[4,4,1,1] varying,
        float[b,4,9] line, float[b,16,24,24] large,
        float[4,4,3,3] w, float[4,4,1,1] w1, float[4,8,1,1] w8, float[4,2,1,1] wgroup,
@@ -24,15 +17,12 @@ void expect_convolution_rewrites(std::initializer_list<ConvolutionRewriteCase> c
        float[4] twice = {1,1,2,2}, int64[2] spatial = {-1,-2}, int64[1] height = {2},
        int64[1] first = {0}, int64[1] last = {-1}> {
         c = Conv<pads=[1,1,1,1]>(x, w, wb)
-      )";
-  for (const ConvolutionRewriteCase& c : cases)
-    EXPECT_EQ(operators_after_rewrites(head + std::string(c.nodes) + "}"), c.want) << c.why;
-}
+      )"};
 
 constexpr std::string_view kOnePackedConv = "Transpose PackedConv Transpose";
 
 TEST(PackConvolution, TakesConstantFiltersThatFillTheVectors) {
-  expect_convolution_rewrites({
+  kImageGraph.expect_rewrites({
       {"depthwise", "y = Conv<group=4>(x, wdepth)", kOnePackedConv},
       {"one axis", "y = Conv<strides=[2]>(line, wline)", kOnePackedConv},
       {"Winograd", "s = Div(wlarge, six) y = Conv(large, s)", kOnePackedConv},
@@ -45,7 +35,7 @@ TEST(PackConvolution, TakesConstantFiltersThatFillTheVectors) {
 }
 
 TEST(FoldConvolutionPadding, TakesOnlyAddedZeros) {
-  expect_convolution_rewrites({
+  kImageGraph.expect_rewrites({
       {"zeros", "p = Pad(x, around, zero) y = Conv<pads=[1,0,1,0]>(p, w)", kOnePackedConv},
       {"ones", "p = Pad(x, around, one) y = Conv(p, w)", "Pad Transpose PackedConv Transpose"},
       {"edges", R"(p = Pad<mode="edge">(x, around) y = Conv(p, w))",
@@ -55,7 +45,7 @@ TEST(FoldConvolutionPadding, TakesOnlyAddedZeros) {
 }
 
 TEST(FoldConvolutionScaling, TakesConstantsThatRunAlongTheChannels) {
-  expect_convolution_rewrites({
+  kImageGraph.expect_rewrites({
       {"batch norm", "y = BatchNormalization(c, wb, wc, wb, variance)", kOnePackedConv},
       {"a chain", "m = Mul(wchannel, c) a = Add(m, wchannel) y = Mul(a, six)", kOnePackedConv},
       {"transposed", "t = ConvTranspose(x, w) y = Mul(t, wchannel)",
@@ -67,7 +57,7 @@ TEST(FoldConvolutionScaling, TakesConstantsThatRunAlongTheChannels) {
 }
 
 TEST(KeepChannelsLast, LeavesTransposesOnlyAtTheEnds) {
-  expect_convolution_rewrites({
+  kImageGraph.expect_rewrites({
       {"two in a row", "y = Conv(c, w1)", "Transpose PackedConv PackedConv Transpose"},
       {"one axis", "a = Conv<pads=[1,1]>(line, wline) s = Sub(a, line) y = Conv(s, wline)",
        "Transpose PackedConv Sub PackedConv Transpose"},
@@ -94,7 +84,7 @@ TEST(KeepChannelsLast, LeavesTransposesOnlyAtTheEnds) {
 }
 
 TEST(FuseConvolutionEpilogue, TakesAResidualAndThenAnActivation) {
-  expect_convolution_rewrites({
+  kImageGraph.expect_rewrites({
       {"both", "a = Add(x, c) y = Relu(a)", "Transpose ResidualConv Transpose"},
       {"the other order", "a = Relu(c) y = Add(a, x)", "Transpose PackedConv Add Transpose"},
       {"broadcast", "y = Add(c, gate)", "Transpose PackedConv Reshape Add Transpose"},

@@ -5,24 +5,15 @@
 namespace troupe::core {
 namespace {
 
-struct ProductCase {
-  std::string_view why;
-  std::string_view nodes;
-  std::string_view want;
-};
-
-std::string product_operators(std::string_view nodes) {
-  return operators_after_rewrites(
-      R"((float[b,s,8] x, float[b,s,20] r, float[s,1] column, float[1,8] row, int64[b,s] ids, float[s,8] m,
+constexpr GraphHead kProductGraph = {
+    R"((float[b,s,8] x, float[b,s,20] r, float[s,1] column, float[1,8] row, int64[b,s] ids, float[s,8] m,
           float[8,20] w, float[8,20] w2, float[20,8] wt, float[20] wb, float[1,20] wrow, float[8,1] wthin,
           float16[8,20] whalf, float16[s,8] half) => (y)
          <float two = {2}, int64[2] flat = {-1,8}, int64[3] parts = {3,12,5}, int64[1] twenty = {20},
-          int64[1] back = {-7}, int64[1] last = {-1}> {)" +
-      std::string(nodes) + "}");
-}
+          int64[1] back = {-7}, int64[1] last = {-1}> {)"};
 
 TEST(PackProduct, TakesMatMulAndGemmWithAConstantMatrix) {
-  const ProductCase cases[] = {
+  kProductGraph.expect_rewrites({
       {"plain", "y = MatMul(x, w)", "Linear"},
       {"transposed", "t = Transpose(wt) y = MatMul(x, t)", "Linear"},
       {"widened", "t = Cast<to=1>(whalf) y = MatMul(x, t)", "Linear"},
@@ -30,12 +21,11 @@ TEST(PackProduct, TakesMatMulAndGemmWithAConstantMatrix) {
       {"all of Gemm", "y = Gemm<alpha=0.5, beta=3.0, transB=1>(m, wt, wrow)", "Linear"},
       {"an addend for each row", "y = Gemm(m, w, column)", "Linear"},
       {"one column is mostly padding", "y = MatMul(x, wthin)", "MatMul"},
-  };
-  for (const ProductCase& c : cases) EXPECT_EQ(product_operators(c.nodes), c.want) << c.why;
+  });
 }
 
 TEST(AbsorbEpilogue, TakesWhatFollowsInTheKernelsOrderOnly) {
-  const ProductCase cases[] = {
+  kProductGraph.expect_rewrites({
       {"all", "p = MatMul(x, w) a = Add(wb, p) d = Div(a, two) e = Add(r, d) y = Gelu(e)",
        "Linear"},
       {"two addends", "p = MatMul(x, w) a = Add(p, r) y = Add(a, wb)", "Linear"},
@@ -46,18 +36,19 @@ TEST(AbsorbEpilogue, TakesWhatFollowsInTheKernelsOrderOnly) {
       {"the product divides", "p = MatMul(x, w) e = Sigmoid(p) y = Div(two, e)", "Linear Div"},
       {"the product is repeated", "p = MatMul(row, w) y = Add(p, column)", "Linear Add"},
       {"read twice", "p = MatMul(x, w) y = Add(p, p)", "Linear Add"},
-  };
-  for (const ProductCase& c : cases) EXPECT_EQ(product_operators(c.nodes), c.want) << c.why;
+  });
 }
 
 TEST(ProductRewrites, JoinAndPartLayers) {
-  const ProductCase cases[] = {
+  kProductGraph.expect_rewrites({
       {"unflatten",
-       "f = Reshape(x, flat) p = Gemm(f, w, wb) n = Shape<end=2>(x) t = Concat<axis=0>(n, twenty) "
+       "f = Reshape(x, flat) p = Gemm(f, w, wb) n = Shape<end=2>(x) t = Concat<axis=0>(n, "
+       "twenty) "
        "u = Reshape(p, t) y = Add(u, r)",
        "Linear"},
       {"split",
-       "p = MatMul(x, w) a = Add(p, wb) q, k, v = Split<axis=2>(a, parts) y = Concat<axis=2>(v, k, "
+       "p = MatMul(x, w) a = Add(p, wb) q, k, v = Split<axis=2>(a, parts) y = "
+       "Concat<axis=2>(v, k, "
        "q)",
        "LinearGroup Concat"},
       {"slices", "p = MatMul(x, w) q = Slice(p, back, twenty, last) y = Relu(q)", "Linear"},
@@ -72,8 +63,7 @@ TEST(ProductRewrites, JoinAndPartLayers) {
       {"batch moves",
        "t = Transpose<perm=[1,2,0]>(x) u = Transpose<perm=[1,0,2]>(r) y = MatMul(t, u)",
        "StridedMatMul"},
-  };
-  for (const ProductCase& c : cases) EXPECT_EQ(product_operators(c.nodes), c.want) << c.why;
+  });
 }
 
 TEST(TieEmbedding, LooksUpInThePackedTable) {

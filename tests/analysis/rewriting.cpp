@@ -3,6 +3,8 @@
 #include <map>
 #include <random>
 
+#include <gtest/gtest.h>
+
 #include "analysis/analyse.hpp"
 #include "base/numbers.hpp"
 #include "compute/kernel.hpp"
@@ -83,6 +85,12 @@ std::string operators_after_rewrites(std::string_view graph, int opset) {
       operators += (operators.empty() ? "" : " ") + node.operation.type;
   }
   return operators;
+}
+
+void GraphHead::expect_rewrites(std::initializer_list<RewriteRow> rows) const {
+  for (const RewriteRow& row : rows)
+    EXPECT_EQ(operators_after_rewrites(fmt::format("{} {} }}", text, row.nodes)), row.want)
+        << row.why;
 }
 
 }  // namespace troupe::core

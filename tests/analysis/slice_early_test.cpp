@@ -6,11 +6,10 @@ namespace troupe::core {
 namespace {
 
 TEST(SliceEarly, MovesUpThroughWhatTreatsEachRowAlone) {
-  const struct {
-    std::string_view why;
-    std::string nodes;
-    std::string_view want;
-  } cases[] = {
+  constexpr GraphHead kHead = {
+      R"((float[b,s,8] x, float[b,s,8] z, float[1,8] row, float[8,5] m, float[8,20] w) => (y)
+         <int64[1] back = {-1}, int64[1] end = {99}, int64[1] zero = {0}, int64[1] one = {1}> {)"};
+  kHead.expect_rewrites({
       {"a layer", "p = MatMul(x, w) y = Slice(p, back, end, one)", "Slice Linear"},
       {"any matrix", "p = MatMul(x, m) y = Slice(p, back, end, one)", "Slice MatMul"},
       {"a chain", "p = MatMul(x, w) s = Sin(p) c = Cast<to=11>(s) y = Slice(c, back, end, one)",
@@ -22,12 +21,7 @@ TEST(SliceEarly, MovesUpThroughWhatTreatsEachRowAlone) {
       {"rows that mix", "p = Softmax<axis=1>(x) y = Slice(p, back, end, one)", "Softmax Slice"},
       {"another reader", "p = MatMul(x, m) s = Slice(p, back, end, one) y = Sub(p, s)",
        "MatMul Slice Sub"},
-  };
-  const std::string head =
-      R"((float[b,s,8] x, float[b,s,8] z, float[1,8] row, float[8,5] m, float[8,20] w) => (y)
-         <int64[1] back = {-1}, int64[1] end = {99}, int64[1] zero = {0}, int64[1] one = {1}> {)";
-  for (const auto& c : cases)
-    EXPECT_EQ(operators_after_rewrites(head + c.nodes + "}"), c.want) << c.why;
+  });
 }
 
 }  // namespace

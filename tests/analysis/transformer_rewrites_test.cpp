@@ -9,12 +9,6 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-struct PatternCase {
-  std::string_view why;
-  std::string_view nodes;
-  std::string_view want;
-};
-
 std::string formula_operators(std::string_view nodes) {
   return operators_after_rewrites(
       R"((float[b,s,8] x, float[8] wg, float[8] wb) => (y)
@@ -26,7 +20,7 @@ std::string formula_operators(std::string_view nodes) {
 }
 
 TEST(FuseActivation, RecognisesAnyGrouping) {
-  const PatternCase cases[] = {
+  const RewriteRow cases[] = {
       {"half last", "a = Div(x, root) e = Erf(a) p = Add(e, one) m = Mul(x, p) y = Mul(m, half)",
        "Gelu"},
       {"half first",
@@ -44,7 +38,7 @@ TEST(FuseActivation, RecognisesAnyGrouping) {
       {"SiLU", "e = Sigmoid(x) y = Mul(e, x)", "Swish"},
       {"quick GELU", "a = Mul(quick, x) e = Sigmoid(a) y = Mul(x, e)", "Swish"},
   };
-  for (const PatternCase& c : cases) EXPECT_EQ(formula_operators(c.nodes), c.want) << c.why;
+  for (const RewriteRow& c : cases) EXPECT_EQ(formula_operators(c.nodes), c.want) << c.why;
 }
 
 TEST(FuseNormalization, RecognisesEachWayToDivideByTheRoot) {
@@ -68,7 +62,7 @@ TEST(FuseNormalization, RecognisesEachWayToDivideByTheRoot) {
 }
 
 TEST(FusedFormulas, LeaveLookalikesAlone) {
-  const PatternCase cases[] = {
+  const RewriteRow cases[] = {
       {"another constant",
        "a = Div(x, two) e = Erf(a) p = Add(e, one) m = Mul(x, p) y = Mul(m, half)", "Gelu"},
       {"another rank", "a = Div(x, root) e = Erf(a) p = Add(e, one) m = Mul(x, p) y = Mul(m, wide)",
@@ -79,7 +73,7 @@ TEST(FusedFormulas, LeaveLookalikesAlone) {
       {"upside down", "q = Pow(x, two) v = ReduceMean<axes=[2]>(q) r = Sqrt(v) y = Div(r, x)",
        "Normalization"},
   };
-  for (const PatternCase& c : cases) {
+  for (const RewriteRow& c : cases) {
     const std::string operators = formula_operators(c.nodes);
     EXPECT_THAT(operators, Not(HasSubstr(std::string(c.want)))) << c.why;
     EXPECT_THAT(operators, Not(HasSubstr("rewrites:"))) << c.why;
@@ -123,7 +117,7 @@ std::string attention_operators(std::string_view nodes) {
 }
 
 TEST(FuseAttention, TakesScalesMasksAndGuards) {
-  const PatternCase cases[] = {
+  const RewriteRow cases[] = {
       {"bare", "a = MatMul(q, k) p = Softmax(a)", "FusedAttention"},
       {"scaled after", "a = MatMul(q, k) d = Div(a, two) m = Add(mask, d) p = Softmax(m)",
        "FusedAttention"},
@@ -154,7 +148,7 @@ TEST(FuseAttention, TakesScalesMasksAndGuards) {
       {"over the queries", "a = MatMul(q, k) p = Softmax<axis=2>(a)",
        "StridedMatMul Softmax StridedMatMul Transpose"},
   };
-  for (const PatternCase& c : cases) EXPECT_EQ(attention_operators(c.nodes), c.want) << c.why;
+  for (const RewriteRow& c : cases) EXPECT_EQ(attention_operators(c.nodes), c.want) << c.why;
 }
 
 TEST(FuseAttention, SharesRepeatedHeads) {
