@@ -39,8 +39,7 @@ bool absorb_reader(Editor& editor, LinearLayer& layer, VariableId product, const
   }
   if (const auto scaled = as_scaling(editor, &reader))
     return absorb_factor(editor, layer, scaled->factor);
-  // Before opset 7, an attribute may line the operands up in another way.
-  return is(&reader, "Add") && !reader.operation.has("axis") &&
+  return is(&reader, "Add") && !broadcasts_from_axis(reader) &&
          absorb_addend(editor, layer, editor.fact(product).shape, other_operand(reader, product));
 }
 

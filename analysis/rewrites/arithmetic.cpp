@@ -16,6 +16,10 @@ VariableId other_operand(const Node& node, VariableId id) {
   return input_of(node, 1) == id ? input_of(node, 0) : kOmitted;
 }
 
+bool broadcasts_from_axis(const Node& node) {
+  return node.operation.has("axis");
+}
+
 std::optional<Scaled> as_scaling(const Editor& editor, const Node* node) {
   const bool divides = is(node, "Div");
   if (!divides && !is(node, "Mul")) return std::nullopt;

@@ -16,6 +16,9 @@ bool is_ranked_float(const Fact& fact);
 // The input of a binary node that is not `id`. kOmitted if `id` is neither.
 VariableId other_operand(const Node& node, VariableId id);
 
+// Before opset 7, an attribute may line up an element-wise node's operands unlike NumPy does.
+bool broadcasts_from_axis(const Node& node);
+
 struct Scaled {
   VariableId source;
   double factor;

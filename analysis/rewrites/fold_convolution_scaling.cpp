@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/rewrites/editor.hpp"
+#include "analysis/rewrites/arithmetic.hpp"
 #include "base/numbers.hpp"
 
 namespace troupe::core {
@@ -52,7 +52,7 @@ std::optional<ChannelScaling> scaling_by(const Editor& editor, const Node& node,
     return side == 0 ? scaling_of_batch_norm(editor, node, channels) : std::nullopt;
   const Fact& other = editor.fact(node.inputs[1 - side]);
   const auto values = channel_values(other, channels);
-  if (!values || other.value.rank() > rank || node.operation.has("axis")) return std::nullopt;
+  if (!values || other.value.rank() > rank || broadcasts_from_axis(node)) return std::nullopt;
   const bool runs_along_channels =
       other.value.rank() >= rank - 1 && other.value.dim(1 - rank) == channels;
   if (other.value.size() > 1 && !runs_along_channels) return std::nullopt;

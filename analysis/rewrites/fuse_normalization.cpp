@@ -111,7 +111,8 @@ class NormalizationMatcher {
   VariableId absorb_parameter(VariableId id, std::string_view operation,
                               VariableId& parameter) const {
     const Node* next = editor_.only_reader(id);
-    if (parameter != kOmitted || !is(next, operation) || !is_parameter(other_operand(*next, id)))
+    if (parameter != kOmitted || !is(next, operation) || broadcasts_from_axis(*next) ||
+        !is_parameter(other_operand(*next, id)))
       return id;
     parameter = other_operand(*next, id);
     return next->outputs[0];
@@ -123,8 +124,8 @@ class NormalizationMatcher {
     const Node* sum = editor_.only_reader(scaled);
     if (mean_ == kOmitted || !is(sum, "Add")) return false;
     const Node* shift = editor_.producer(other_operand(*sum, scaled), "Sub");
-    if (shift == nullptr || shift->inputs[1] != product_of(factor, mean_) ||
-        !is_parameter(shift->inputs[0]))
+    if (shift == nullptr || broadcasts_from_axis(*shift) ||
+        shift->inputs[1] != product_of(factor, mean_) || !is_parameter(shift->inputs[0]))
       return false;
     bias_ = shift->inputs[0];
     return replace(sum->outputs[0]);

@@ -72,11 +72,13 @@ bool fuse_rotary_terms(Editor& editor, const Node& sum, VariableId x, VariableId
 }  // namespace
 
 bool fuse_rotary(Editor& editor, const Node& node) {
-  if (!is(&node, "Add")) return false;
+  if (!is(&node, "Add") || broadcasts_from_axis(node)) return false;
   for (size_t side = 0; side < 2; ++side) {
     const Node* first = editor.producer(node.inputs[side], "Mul");
     const Node* second = editor.producer(node.inputs[1 - side], "Mul");
-    if (first == nullptr || second == nullptr) return false;
+    if (first == nullptr || second == nullptr || broadcasts_from_axis(*first) ||
+        broadcasts_from_axis(*second))
+      return false;
     for (const VariableId x : first->inputs)
       if (fuse_rotary_terms(editor, node, x, other_operand(*first, x), *second)) return true;
   }

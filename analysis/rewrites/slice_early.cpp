@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "analysis/rewrites/editor.hpp"
+#include "analysis/rewrites/arithmetic.hpp"
 #include "compute/kernel.hpp"
 #include "compute/ops/elementwise/elementwise.hpp"
 
@@ -31,7 +31,7 @@ size_t row_operand_count(const Editor& editor, const Node& node) {
   }
   if (is(&node, "troupe.Linear")) return input_of(node, 3) == kOmitted ? 1 : 0;
   if (is(&node, "Cast") || is(&node, "com.microsoft.MatMulNBits")) return 1;
-  if (node.is_call() || node.operation.has("axis") ||
+  if (node.is_call() || broadcasts_from_axis(node) ||
       OpTable::all().find(node.operation) == nullptr)
     return 0;
   const Kernel kernel(node.operation);

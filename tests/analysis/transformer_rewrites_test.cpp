@@ -80,6 +80,19 @@ TEST(FusedFormulas, LeaveLookalikesAlone) {
   }
 }
 
+TEST(FusedFormulas, LeaveOutWhatOldOpsetsLineUpWithAnotherAxis) {
+  const auto operators = [](const std::string& nodes) {
+    return operators_after_rewrites("(float[4,4] x, float[4] w) => (y) {" + nodes + "}", 6);
+  };
+  EXPECT_EQ(operators("q = Mul(x, x) v = ReduceMean<axes=[1]>(q) r = Sqrt(v) "
+                      "n = Div<broadcast=1>(x, r) y = Mul<broadcast=1, axis=0>(n, w)"),
+            "RMSNormalization Mul");
+  EXPECT_EQ(operators("l, h = Split<axis=1>(x) n = Neg(h) t = Concat<axis=1>(n, l) "
+                      "a = Mul<broadcast=1, axis=0>(x, w) c = Mul<broadcast=1, axis=0>(t, w) "
+                      "y = Add(a, c)"),
+            "Split Neg Concat Mul Mul Add");
+}
+
 std::string rotary_operators(std::string_view nodes) {
   return operators_after_rewrites(
       R"((float[b,s,3,8] u, float[b,1,s,8] cos, float[b,1,s,8] sin) => (y)
