@@ -90,9 +90,7 @@ std::optional<Columns> as_columns(const Editor& editor, VariableId part) {
 
   const auto single = [&](std::string_view attribute, size_t input,
                           int64_t fallback) -> std::optional<int64_t> {
-    const auto list = input_of(*cut, input) == kOmitted
-                          ? cut->operation.integers(attribute)
-                          : editor.fact(cut->inputs[input]).integers();
+    const auto list = editor.listed(*cut, attribute, input);
     if (!list || list->size() > 1) return std::nullopt;
     return list->empty() ? fallback : list->front();
   };

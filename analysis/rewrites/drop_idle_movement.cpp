@@ -7,12 +7,8 @@
 namespace troupe::core {
 namespace {
 
-// Whether a list, which is an attribute or a constant input, has only elements in [least, most].
-bool is_listed_within(const Editor& editor, const Node& node, std::string_view attribute,
-                      size_t input, int64_t least, int64_t most) {
-  const VariableId id = input_of(node, input);
-  const auto list =
-      id == kOmitted ? node.operation.integers(attribute) : editor.fact(id).integers();
+// Whether the list is known, and has only elements in [least, most].
+bool is_within(const std::optional<std::vector<int64_t>>& list, int64_t least, int64_t most) {
   return list && std::ranges::all_of(*list, [&](int64_t n) { return n >= least && n <= most; });
 }
 
@@ -22,8 +18,8 @@ bool hands_first_input_on(const Editor& editor, const Node& node) {
   if (!from.is_tensor() || from.may_be_none || !to.is_tensor()) return false;
   if (is(&node, "Cast") || is(&node, "CastLike")) return from.type == to.type;
   if (!same(from.shape, to.shape)) return false;
-  if (is(&node, "Slice")) return is_listed_within(editor, node, "steps", 4, 1, INT64_MAX);
-  if (is(&node, "Pad")) return is_listed_within(editor, node, "pads", 1, 0, 0);
+  if (is(&node, "Slice")) return is_within(editor.listed(node, "steps", 4), 1, INT64_MAX);
+  if (is(&node, "Pad")) return is_within(editor.listed(node, "pads", 1), 0, 0);
   return std::ranges::any_of(std::array{"Reshape", "Flatten", "Squeeze", "Expand", "Tile", "Split"},
                              [&](const char* name) { return is(&node, name); });
 }

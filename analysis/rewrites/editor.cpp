@@ -78,6 +78,13 @@ std::optional<double> Editor::scalar(VariableId id) const {
   return to_number(value);
 }
 
+std::optional<std::vector<int64_t>> Editor::listed(const Node& node, std::string_view attribute,
+                                                   size_t input) const {
+  const VariableId id = input_of(node, input);
+  if (id == kOmitted || node.operation.has(attribute)) return node.operation.integers(attribute);
+  return fact(id).integers();
+}
+
 VariableId Editor::constant(const Tensor& tensor) {
   return constant(Weight::of(tensor));
 }
@@ -193,13 +200,12 @@ Facts Editor::infer(const Operation& operation, const std::vector<VariableId>& i
 }
 
 void Editor::remove_if_unread(Entry* entry) {
-  const auto is_used = [&](VariableId id) { return !readers(id).empty() || is_result(id); };
   std::vector<Entry*> candidates = {entry};
   while (!candidates.empty()) {
     Entry* candidate = candidates.back();
     candidates.pop_back();
     if (candidate == nullptr || !candidate->alive || candidate->node.is_call() ||
-        std::ranges::any_of(candidate->node.outputs, is_used))
+        std::ranges::any_of(candidate->node.outputs, [&](VariableId id) { return is_used(id); }))
       continue;
     candidate->alive = false;
     for (VariableId id : candidate->node.inputs) {

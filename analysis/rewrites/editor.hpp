@@ -28,6 +28,7 @@ class Editor {
   // Once for each input that reads it.
   const std::vector<const Node*>& readers(VariableId id) const;
   bool is_result(VariableId id) const;
+  bool is_used(VariableId id) const { return !readers(id).empty() || is_result(id); }
   // Null unless one input of one node is its only use.
   const Node* only_reader(VariableId id) const;
 
@@ -35,6 +36,10 @@ class Editor {
   std::shared_ptr<const Weight> weight(VariableId id) const;
   // The value of a real constant with one element, of any rank.
   std::optional<double> scalar(VariableId id) const;
+  // A list that is an attribute in early opsets, and an input in later ones. It is empty if the
+  // node has neither, and nothing if the input is no constant.
+  std::optional<std::vector<int64_t>> listed(const Node& node, std::string_view attribute,
+                                             size_t input) const;
 
   VariableId constant(const Tensor& tensor);
   VariableId constant(std::shared_ptr<const Weight> weight);

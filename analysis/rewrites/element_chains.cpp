@@ -21,7 +21,7 @@ struct ElementChain {
 
 std::optional<ElementChain> as_element_chain(const Editor& editor, const Node* node) {
   if (is(node, "troupe.Map")) return ElementChain{node->inputs, {}, map_steps(node->operation)};
-  if (node == nullptr || !is(node, node->operation.type) ||
+  if (node == nullptr || node->is_call() || !node->operation.domain.empty() ||
       find_float_row(node->operation.type) == nullptr || node->outputs.size() != 1)
     return std::nullopt;
   const auto is_float32 = [&](VariableId id) {

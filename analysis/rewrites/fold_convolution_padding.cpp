@@ -15,8 +15,7 @@ std::optional<std::vector<int64_t>> zero_padding_of(const Editor& editor, const 
   if (operation.text("mode", "constant") != "constant" || operation.real("value", 0) != 0 ||
       (value != kOmitted && editor.scalar(value) != 0) || input_of(pad, 3) != kOmitted)
     return std::nullopt;
-  if (operation.has("pads")) return operation.integers("pads");
-  return editor.fact(input_of(pad, 1)).integers();
+  return editor.listed(pad, "pads", 1);
 }
 
 }  // namespace

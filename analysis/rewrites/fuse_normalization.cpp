@@ -18,8 +18,7 @@ std::optional<TrailingMean> as_trailing_mean(const Editor& editor, VariableId id
   const Node* mean = editor.producer(id, "ReduceMean");
   if (mean == nullptr || !mean->operation.flag("keepdims", true)) return std::nullopt;
   const Fact& source = editor.fact(mean->inputs[0]);
-  auto axes = input_of(*mean, 1) == kOmitted ? mean->operation.integers("axes")
-                                             : editor.fact(mean->inputs[1]).integers();
+  auto axes = editor.listed(*mean, "axes", 1);
   if (!is_ranked_float(source) || !axes || axes->empty()) return std::nullopt;
   const int64_t rank = source.shape.rank();
   for (int64_t& axis : *axes) axis = normalize_axis(axis, rank);

@@ -6,8 +6,7 @@ namespace troupe::core {
 
 bool group_products(Editor& editor, const Node& node) {
   if (!is(&node, "troupe.Linear")) return false;
-  // An input with many readers is one that many layers share, and those may go to different
-  // workers.
+  // Many layers share an input that has many readers, and they may go to different workers.
   const std::vector<const Node*>& readers = editor.readers(node.inputs[0]);
   if (readers.size() > 2 * kMostGroupedLayers) return false;
 

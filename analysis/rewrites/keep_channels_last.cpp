@@ -129,8 +129,7 @@ class LayoutMove {
   }
 
   bool move_reduction() {
-    const auto axes = node_.operation.has("axes") ? node_.operation.integers("axes")
-                                                  : editor_.fact(input_of(node_, 1)).integers();
+    const auto axes = editor_.listed(node_, "axes", 1);
     if (!axes || axes->empty()) return false;
     return reduce(node_.operation.type, *axes, node_.operation.flag("keepdims", true));
   }

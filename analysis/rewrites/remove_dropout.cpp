@@ -11,7 +11,7 @@ bool remove_dropout(Editor& editor, const Node& node) {
     if (editor.fact(mode).integers() != std::vector<int64_t>{0}) return false;
   }
   const VariableId copy = node.outputs[0];
-  if (editor.readers(copy).empty() && !editor.is_result(copy)) return false;
+  if (!editor.is_used(copy)) return false;
   editor.replace(copy, node.inputs[0]);
   return true;
 }

@@ -1,5 +1,5 @@
-// ONNX Runtime's normalisations and activations become the operators that products
-// absorb and that the other rewrites know.
+// ONNX Runtime's normalisations and activations become the operators that products absorb and that
+// the other rewrites know.
 
 #include "analysis/rewrites/arithmetic.hpp"
 #include "compute/ops/microsoft/fused_layers.hpp"
@@ -8,8 +8,7 @@ namespace troupe::core {
 namespace {
 
 bool is_output_used(const Editor& editor, const Node& node, size_t index) {
-  return index < node.outputs.size() &&
-         (!editor.readers(node.outputs[index]).empty() || editor.is_result(node.outputs[index]));
+  return index < node.outputs.size() && editor.is_used(node.outputs[index]);
 }
 
 VariableId plus_if_given(Editor& editor, VariableId x, VariableId addend) {
