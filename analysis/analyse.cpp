@@ -1,6 +1,7 @@
 #include "analysis/analyse.hpp"
 
 #include <algorithm>
+#include <exception>
 
 #include "analysis/diagnose.hpp"
 #include "analysis/grow_in_place.hpp"
@@ -44,22 +45,21 @@ Analysis specialised(const Program& program, bool share_symbols) {
   return analysis;
 }
 
+// A model may work once its inputs' sizes are free to differ. If it does not, the first error,
+// which has their names in it, is the more helpful.
 Analysis specialised_as_far_as_possible(const Program& program, bool share_symbols) {
-  if (share_symbols) {
-    try {
-      return specialised(program, true);
-    } catch (const Error&) {
-      // The model may work once its inputs' sizes are free to differ; if not, the first error,
-      // which has their names in it, is the more helpful.
-      const std::exception_ptr first = std::current_exception();
-      try {
-        return specialised(program, false);
-      } catch (const Error&) {
-        std::rethrow_exception(first);
-      }
-    }
+  if (!share_symbols) return specialised(program, false);
+  std::exception_ptr first_error;
+  try {
+    return specialised(program, true);
+  } catch (const Error&) {
+    first_error = std::current_exception();
   }
-  return specialised(program, false);
+  try {
+    return specialised(program, false);
+  } catch (const Error&) {
+    std::rethrow_exception(first_error);
+  }
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 #include <numeric>
 #include <set>
 
-#include "analysis/evaluate_node.hpp"
 #include "analysis/local_symbols.hpp"
 #include "base/error.hpp"
 #include "graph/selector.hpp"

@@ -43,6 +43,12 @@ struct Context {
   bool reentered = false;  // whether it is the head of a recursion or loop
 };
 
+// What Context::variables knows of one; none for kOmitted.
+inline const Fact& fact_of(const Facts& variables, VariableId id) {
+  static const Fact none = Fact::none();
+  return id == kOmitted ? none : variables[id];
+}
+
 // The entry's context is the first. Some may be left over from before a widening.
 using Contexts = std::deque<Context>;
 

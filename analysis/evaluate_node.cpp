@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <optional>
-#include <span>
 
+#include "analysis/context.hpp"
+#include "analysis/refine_stack.hpp"
 #include "compute/kernel.hpp"
 
 namespace troupe::core {
@@ -30,59 +31,7 @@ bool is_foldable(const Kernel& kernel, InputFacts in, const Facts& out) {
   return kernel.has(kMakesOutputs) || kernel.op().cost(in, out) <= kCostliestFold;
 }
 
-struct SizeSource {
-  VariableId tensor;
-  int64_t axis;
-};
-
-// The smallest of the candidates that has this size on some axis.
-std::optional<SizeSource> source_of(const Dim& size, std::span<const VariableId> candidates,
-                                    const Facts& variables) {
-  std::optional<SizeSource> best;
-  for (const VariableId id : candidates) {
-    const Fact& fact = fact_of(variables, id);
-    if (!fact.is_tensor() || fact.may_be_none || !fact.shape.has_rank()) continue;
-    if (best && estimated_elements(variables[best->tensor]) <= estimated_elements(fact)) continue;
-    for (int64_t axis = 0; axis < fact.shape.rank(); ++axis)
-      if (same(fact.shape[axis], size)) best = {id, axis};
-  }
-  return best;
-}
-
 }  // namespace
-
-const Fact& fact_of(const Facts& variables, VariableId id) {
-  static const Fact none = Fact::none();
-  return id == kOmitted ? none : variables[id];
-}
-
-void refine_stack(Node& node, const Facts& variables) {
-  Operation& operation = node.operation;
-  if (node.inputs.empty()) return;
-  const std::vector<VariableId> candidates(node.inputs.begin() + 1, node.inputs.end());
-  node.inputs.resize(1);
-  const Fact& items = fact_of(variables, node.inputs[0]);
-  if (!items.is_sequence() || items.type == kUndefined || items.length.is(0)) return;
-  operation.attributes["type"] = static_cast<int64_t>(items.type);
-  if (!items.shape.has_rank()) return;
-
-  std::vector<int64_t> shape = operation.integers("shape");
-  if (std::ssize(shape) != items.shape.rank()) shape.assign(items.shape.rank(), -1);
-  std::vector<int64_t> open_axes;
-  std::vector<int64_t> source_axes;
-  for (int64_t axis = 0; axis < items.shape.rank(); ++axis) {
-    if (items.shape[axis].is_constant()) {
-      shape[axis] = items.shape[axis].constant();
-    } else if (const auto source = source_of(items.shape[axis], candidates, variables)) {
-      open_axes.push_back(axis);
-      source_axes.push_back(source->axis);
-      node.inputs.push_back(source->tensor);
-    }
-  }
-  operation.attributes["shape"] = std::move(shape);
-  operation.attributes["open_axes"] = std::move(open_axes);
-  operation.attributes["source_axes"] = std::move(source_axes);
-}
 
 Facts NodeEvaluator::evaluate(const Node& given, const Facts& variables) {
   if (OpTable::all().find(given.operation) == nullptr)

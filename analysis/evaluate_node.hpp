@@ -17,10 +17,4 @@ class NodeEvaluator {
   int64_t bytes_left_ = int64_t{256} << 20;
 };
 
-// Tells a troupe.Stack the type and shape that its loop's scan output has after no trips, and drops
-// the inputs that this does not need.
-void refine_stack(Node& node, const Facts& variables);
-
-const Fact& fact_of(const Facts& variables, VariableId id);
-
 }  // namespace troupe::core

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "analysis/evaluate_node.hpp"
+#include "analysis/refine_stack.hpp"
 
 namespace troupe::core {
 namespace {
