@@ -3,20 +3,13 @@
 #include <algorithm>
 
 #include "compute/kernels/convert.hpp"
+#include "compute/pointers_to.hpp"
 
 namespace troupe::core {
 namespace {
 
 bool holds_narrow_floats(const Value& value) {
   return value.is_tensor() && is_narrow_float(value.tensor().type());
-}
-
-template <class T>
-std::vector<T*> pointers_to(std::span<T> items) {
-  std::vector<T*> pointers;
-  pointers.reserve(items.size());
-  for (T& item : items) pointers.push_back(&item);
-  return pointers;
 }
 
 void check_input_count(const OpSpec::Range& range, size_t count) {
@@ -67,7 +60,7 @@ Facts Kernel::infer(InputFacts in) const {
 }
 
 Facts Kernel::infer(const Facts& in) const {
-  return infer(InputFacts(pointers_to(std::span(in))));
+  return infer(InputFacts(pointers_to(in)));
 }
 
 Fact Kernel::describe(size_t input, const Value& value) const {
@@ -91,7 +84,7 @@ void Kernel::run_widened(Inputs in, Outputs out) const {
   for (size_t i = 0; i < out.size(); ++i)
     outputs[i] =
         holds_narrow_floats(out.value(i)) ? Tensor(kFloat32, out[i].shape()) : out.value(i);
-  op_->run(Inputs(pointers_to(std::span(inputs))), Outputs(pointers_to(std::span(outputs))));
+  op_->run(Inputs(pointers_to(inputs)), Outputs(pointers_to(outputs)));
   for (size_t i = 0; i < out.size(); ++i)
     if (holds_narrow_floats(out.value(i))) convert(outputs[i].tensor(), out[i]);
 }
@@ -114,8 +107,8 @@ std::vector<Value> Kernel::run(std::span<const Value> inputs, const Facts& facts
   for (size_t i = has(kReadsUnaligned) ? 1 : 0; i < usable.size(); ++i)
     if (usable[i].is_tensor() && !usable[i].tensor().is_aligned())
       usable[i] = usable[i].tensor().clone();
-  const std::vector<Value*> in = pointers_to(std::span(usable));
-  const std::vector<Value*> out = pointers_to(std::span(outputs));
+  const std::vector<Value*> in = pointers_to(usable);
+  const std::vector<Value*> out = pointers_to(outputs);
   if (has(kWidens) && (std::ranges::any_of(inputs, holds_narrow_floats) ||
                        std::ranges::any_of(outputs, holds_narrow_floats)))
     run_widened(Inputs(in), Outputs(out));

@@ -1,5 +1,7 @@
 #include "compute/ops/composition.hpp"
 
+#include "compute/pointers_to.hpp"
+
 namespace troupe::core {
 
 Tensor result_of(const Kernel& kernel, const std::vector<Value>& inputs) {
@@ -8,12 +10,9 @@ Tensor result_of(const Kernel& kernel, const std::vector<Value>& inputs) {
 
 void compute_into(const Kernel& kernel, std::vector<Value> inputs, Tensor& output) {
   if (output.size() == 0) return;
-  std::vector<Value*> in;
-  in.reserve(inputs.size());
-  for (Value& input : inputs) in.push_back(&input);
   Value result = output;
   Value* const out[] = {&result};
-  kernel.op().run(Inputs(in), Outputs(out));
+  kernel.op().run(Inputs(pointers_to(inputs)), Outputs(out));
 }
 
 }  // namespace troupe::core

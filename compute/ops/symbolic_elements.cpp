@@ -6,6 +6,7 @@
 
 #include "base/numbers.hpp"
 #include "compute/kernels/strided.hpp"
+#include "compute/pointers_to.hpp"
 
 namespace troupe::core {
 namespace {
@@ -21,12 +22,6 @@ Dims elements_at(const Dims& elements, const Tensor& positions) {
   Dims chosen;
   for (int64_t position : positions.elements<int64_t>()) chosen.push_back(elements[position]);
   return chosen;
-}
-
-std::vector<Value*> addresses_of(std::vector<Value>& values) {
-  std::vector<Value*> addresses(values.size());
-  std::iota(addresses.begin(), addresses.end(), values.data());
-  return addresses;
 }
 
 }  // namespace
@@ -91,7 +86,7 @@ Facts with_moved_elements(const Op& op, InputFacts in, Facts out, size_t moved) 
     outputs.emplace_back(Tensor(kInt64, *shape));
   }
 
-  op.run(Inputs(addresses_of(inputs)), Outputs(addresses_of(outputs)));
+  op.run(Inputs(pointers_to(inputs)), Outputs(pointers_to(outputs)));
   for (size_t i = 0; i < out.size(); ++i) {
     const Tensor& positions = outputs[i].tensor();
     out[i] = Fact::of_elements(out[i].type, positions.shape(), elements_at(elements, positions));

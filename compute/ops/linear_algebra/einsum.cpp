@@ -4,7 +4,7 @@
 #include <array>
 #include <deque>
 
-#include "base/type_dispatch.hpp"
+#include "base/function_ref.hpp"
 #include "compute/kernels/convert.hpp"
 #include "compute/kernels/strided.hpp"
 #include "compute/ops/checks.hpp"
@@ -168,7 +168,7 @@ class Einsum final : public Op {
 
   Facts infer(InputFacts in) const override {
     const ElementType type = in[0].type;
-    if (!is_float(type)) with_integer_type(type, []<class>() {});
+    require_number(in[0]);
     for (size_t i = 1; i < in.size(); ++i) require_type(in[i], "an operand", {type});
     const auto labelling = equation_.label(ranks_of(in));
     if (!labelling) return {{type}};

@@ -2,13 +2,13 @@
 #include <cmath>
 
 #include "base/type_dispatch.hpp"
-#include "compute/kernel.hpp"
 #include "compute/kernels/arithmetic.hpp"
 #include "compute/kernels/convert.hpp"
 #include "compute/kernels/fold.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/arguments.hpp"
 #include "compute/ops/checks.hpp"
+#include "compute/ops/composition.hpp"
 #include "compute/ops/symbolic_elements.hpp"
 
 namespace troupe::core {
@@ -130,8 +130,7 @@ class ReduceLogSumExp final : public Reduce {
     fold_axes(Fold::kMax, x, kept, largest);
     with_float_type(x.type(), [&]<class T>() {
       replace_each<T>(largest, [](T top) { return std::isfinite(top) ? top : 0; });
-      const Value operands[] = {x, largest};
-      fold_axes(Fold::kSum, exp_.evaluate(subtract_.evaluate(operands))[0].tensor(), kept, sums);
+      fold_axes(Fold::kSum, result_of(exp_, {result_of(subtract_, {x, largest})}), kept, sums);
       const T* top = largest.data<T>();
       replace_each<T>(sums, [&](T sum) { return std::log(sum) + *top++; });
     });

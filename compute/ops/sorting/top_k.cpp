@@ -2,7 +2,6 @@
 #include <array>
 #include <cstring>
 
-#include "base/type_dispatch.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/checks.hpp"
 #include "compute/ops/sorting/order_keys.hpp"
@@ -67,7 +66,7 @@ class TopK final : public Op {
 
   Facts infer(InputFacts in) const override {
     const Fact& x = in[0];
-    if (!is_float(x.type)) with_integer_type(x.type, []<class>() {});
+    require_number(x);
     if (!k_ && !in.has(1)) throw ModelError("input K is missing");
     const Dim k = k_ ? Dim(*k_) : count_in(in[1], "K", 0);
     if (!x.shape.has_rank()) return {{x.type}, {kInt64}};

@@ -2,18 +2,13 @@
 #include <numeric>
 
 #include "compute/kernels/convert.hpp"
+#include "compute/kernels/fold.hpp"
+#include "compute/kernels/indexing.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/sorting/order_keys.hpp"
 
 namespace troupe::core {
 namespace {
-
-// A tensor seen as [outer, count, inner]: `count` items, which are compared whole.
-struct Items {
-  int64_t outer;
-  int64_t count;
-  int64_t inner;
-};
 
 // Each string's place in the order of the distinct strings.
 Tensor string_ranks(const Tensor& strings) {
@@ -37,20 +32,20 @@ Tensor comparable_numbers(const Tensor& x) {
   return is_plain ? x : converted(x, kFloat32);
 }
 
-// One row of keys for each item.
-Tensor keys_by_item(const Tensor& x, const Items& items) {
-  if (x.size() == 0) return {kUint64, {items.count, 0}};
+// One row of keys for each item: each index of the axis, whose elements are compared as a whole.
+Tensor keys_by_item(const Tensor& x, const AroundAxis& items) {
+  if (x.size() == 0) return {kUint64, {items.length, 0}};
   const Tensor numbers = comparable_numbers(x);
   const int64_t inner = items.inner * (numbers.size() / x.size());
-  Tensor keys(kUint64, {items.count, items.outer * inner});
+  Tensor keys(kUint64, {items.length, items.outer * inner});
   if (items.outer == 1) {
     fill_order_keys(numbers, 0, 1, keys.mutable_elements<uint64_t>());
     return keys;
   }
-  for (int64_t item = 0; item < items.count; ++item)
+  for (int64_t item = 0; item < items.length; ++item)
     for (int64_t outer = 0; outer < items.outer; ++outer)
       fill_order_keys(
-          numbers, (outer * items.count + item) * inner, 1,
+          numbers, (outer * items.length + item) * inner, 1,
           keys.mutable_elements<uint64_t>().subspan((item * items.outer + outer) * inner, inner));
   return keys;
 }
@@ -91,9 +86,8 @@ class Unique final : public Op {
   void run(Inputs in, Outputs out) const override {
     const Tensor x = axis_ ? in[0] : in[0].reshaped({in[0].size()});
     const int64_t axis = normalize_axis(axis_.value_or(0), x.rank());
-    const Items items = {x.shape().product(0, axis), x.dim(axis),
-                         x.shape().product(axis + 1, x.rank())};
-    Tensor order(kInt64, {items.count});
+    const auto items = AroundAxis::of(x.shape(), axis);
+    Tensor order(kInt64, {items.length});
     auto runs = runs_of_equals(keys_by_item(x, items), order.mutable_elements<int64_t>());
     if (!sorted_) std::ranges::sort(runs, {}, [](const auto& run) { return run.front(); });
 
@@ -102,16 +96,14 @@ class Unique final : public Op {
     shape[axis] = distinct;
     Tensor y(x.type(), shape);
     Tensor firsts(kInt64, {distinct});
-    Tensor inverse(kInt64, {items.count});
+    Tensor inverse(kInt64, {items.length});
     Tensor counts(kInt64, {distinct});
     for (int64_t i = 0; i < distinct; ++i) {
       firsts.mutable_data<int64_t>()[i] = runs[i].front();
       counts.mutable_data<int64_t>()[i] = std::ssize(runs[i]);
       for (const int64_t item : runs[i]) inverse.mutable_data<int64_t>()[item] = i;
-      for (int64_t outer = 0; outer < items.outer && items.inner > 0; ++outer)
-        copy_elements(x, (outer * items.count + runs[i].front()) * items.inner, y,
-                      (outer * distinct + i) * items.inner, items.inner);
     }
+    take_blocks(x, firsts, items.outer, y);
     const Tensor results[] = {y, firsts, inverse, counts};
     for (size_t i = 0; i < out.size(); ++i) out.value(i) = results[i];
   }

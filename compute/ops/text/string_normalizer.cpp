@@ -2,6 +2,7 @@
 #include <locale>
 #include <set>
 
+#include "base/utf32.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/checks.hpp"
 
@@ -32,25 +33,12 @@ std::string in_case(std::string text, LetterCase wanted) {
     change_case(text, wanted, std::locale::classic());
     return text;
   }
-  const auto& utf8 = std::use_facet<std::codecvt<wchar_t, char, std::mbstate_t>>(unicode_locale());
-  std::mbstate_t state{};
-  std::wstring wide(text.size(), 0);
-  const char* read = nullptr;
-  wchar_t* wide_end = nullptr;
-  const auto outcome = utf8.in(state, text.data(), text.data() + text.size(), read, wide.data(),
-                               wide.data() + wide.size(), wide_end);
-  if (outcome != std::codecvt_base::ok || std::mbsinit(&state) == 0)
-    throw InputError("a string is not valid UTF-8");
-  wide.resize(wide_end - wide.data());
+  const std::u32string characters = to_utf32(text);
+  if (to_utf8(characters) != text) throw InputError("a string is not valid UTF-8");
+  // Locales know the case of wchar_t only.
+  std::wstring wide(characters.begin(), characters.end());
   change_case(wide, wanted, unicode_locale());
-
-  text.resize(wide.size() * utf8.max_length());
-  const wchar_t* wide_read = nullptr;
-  char* end = nullptr;
-  utf8.out(state, wide.data(), wide.data() + wide.size(), wide_read, text.data(),
-           text.data() + text.size(), end);
-  text.resize(end - text.data());
-  return text;
+  return to_utf8(std::u32string(wide.begin(), wide.end()));
 }
 
 class StringNormalizer final : public Op {

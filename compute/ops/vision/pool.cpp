@@ -3,12 +3,12 @@
 #include <cmath>
 
 #include "base/type_dispatch.hpp"
-#include "compute/kernel.hpp"
 #include "compute/kernels/broadcast.hpp"
 #include "compute/kernels/convert.hpp"
 #include "compute/kernels/pooling.hpp"
 #include "compute/kernels/window_rule.hpp"
 #include "compute/ops/checks.hpp"
+#include "compute/ops/composition.hpp"
 
 namespace troupe::core {
 namespace {
@@ -170,8 +170,7 @@ class GlobalPool final : public Op {
   void run(Inputs in, Outputs out) const override {
     const auto reduce = [&](const Tensor& x) {
       const int64_t planes = out[0].size();
-      const Value rows[] = {x.reshaped({planes, x.size() / planes})};
-      copy_elements(reduction_.evaluate(rows)[0].tensor(), 0, out[0], 0, planes);
+      compute_into(reduction_, {x.reshaped({planes, x.size() / planes})}, out[0]);
     };
     if (order_ > 0)
       pool_norms(order_, in[0], out[0], reduce);
