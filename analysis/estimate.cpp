@@ -93,14 +93,13 @@ Estimator::Estimator(const Program& program, const InputShapes& shapes) {
 
 Fact Estimator::concrete(const Fact& fact) const {
   if (fact.value) return fact;
-  Fact result = map_dims(fact, [&](const Dim& dim) {
+  return map_dims(fact, [&](const Dim& dim) {
     const Dim size = dim.substitute([&](const std::string& name) {
       const auto found = symbols_.find(name);
       return Dim(found == symbols_.end() ? kAssumedInnerSize : found->second);
     });
     return size.is_constant() && size.constant() >= 0 ? size : kAssumedInnerSize;
   });
-  return result;
 }
 
 double Estimator::bytes(const Fact& fact) const {

@@ -3,8 +3,7 @@
 namespace troupe::core {
 namespace {
 
-// A longer key holds a tensor that is data rather than a shape, and would be kept alive for
-// nothing.
+// A longer key holds data rather than a shape, which would be kept alive for nothing.
 constexpr size_t kLongestKey = 4096;
 
 void append_outline(std::string& key, FactKind kind, ElementType type, const Shape& shape) {

@@ -13,8 +13,7 @@ namespace troupe::core {
 Tensor axis_positions(const Tensor& indices, int64_t size);
 // Of single elements, where each index replaces its own coordinate on `axis`:
 Tensor element_positions(const Tensor& indices, const Shape& data, int64_t axis);
-// Of the blocks named by the rows of `indices`, whose first `batch_axes` axes are those of the
-// data:
+// Of the blocks named by the rows of `indices`, which shares `batch_axes` axes with the data:
 Tensor tuple_positions(const Tensor& indices, const Shape& data, int64_t batch_axes);
 
 // Fills `to` with the blocks of `from` at those positions, for each of `groups` equal parts of

@@ -166,20 +166,20 @@ void pool_max_with_indices(const Window& window, const Tensor& x, Tensor& y, Ten
   const WindowAxis& axis = window.last();
   const int64_t rows = window.output_size() / axis.output;
   const int64_t image_size = window.input_size();
+  const double cost = pooled_row_cost(window, 1);
   with_float_type(x.type(), [&]<class T>() {
-    parallel_for(y.size() / axis.output, pooled_row_cost(window, 1),
-                 [&](int64_t begin, int64_t end) {
-                   for (int64_t i = begin; i < end; ++i) {
-                     T* maxima = y.mutable_data<T>() + i * axis.output;
-                     int64_t* places = indices.mutable_data<int64_t>() + i * axis.output;
-                     std::fill_n(maxima, axis.output, -std::numeric_limits<T>::infinity());
-                     std::fill_n(places, axis.output, -1);
-                     window.for_each_input_row(i % rows, [&](int64_t input_row, int64_t) {
-                       const int64_t first = i / rows * image_size + input_row * axis.input;
-                       find_row_maxima(axis, x.data<T>(), first, maxima, places);
-                     });
-                   }
-                 });
+    parallel_for(y.size() / axis.output, cost, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        T* maxima = y.mutable_data<T>() + i * axis.output;
+        int64_t* places = indices.mutable_data<int64_t>() + i * axis.output;
+        std::fill_n(maxima, axis.output, -std::numeric_limits<T>::infinity());
+        std::fill_n(places, axis.output, -1);
+        window.for_each_input_row(i % rows, [&](int64_t input_row, int64_t) {
+          const int64_t first = i / rows * image_size + input_row * axis.input;
+          find_row_maxima(axis, x.data<T>(), first, maxima, places);
+        });
+      }
+    });
   });
 }
 

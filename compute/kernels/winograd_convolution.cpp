@@ -78,6 +78,7 @@ class WinogradMethod final : public ConvolutionMethod {
     // Few tiles keep a block in the cache, but large filters are fetched again for each block.
     constexpr int64_t kBlockElements = 96 << 10;
     constexpr int64_t kTilesForLargeFilters = 64;
+    constexpr int64_t kLeastTiles = 12;
     int64_t tiles = convolution.images;
     for (const WindowAxis& axis : convolution.window.axes) {
       if (axis.stride != 1 || axis.dilation != 1)
@@ -88,7 +89,7 @@ class WinogradMethod final : public ConvolutionMethod {
     const int64_t tile_elements = convolution.channels + std::min(convolution.filters, kBand);
     const int64_t most = filter_elements > 2 * kBlockElements
                              ? kTilesForLargeFilters
-                             : std::max<int64_t>(kBlockElements / points_ / tile_elements, 12);
+                             : std::max(kBlockElements / points_ / tile_elements, kLeastTiles);
     for_each_block(tiles, most, 0.25 * filter_elements,
                    [&](Interval block) { run_block(convolution, block); });
   }

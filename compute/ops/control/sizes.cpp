@@ -53,7 +53,8 @@ class FormulaReader {
   }
 
   Dim product(int depth) {
-    const bool negated = rest_.size() > 1 && std::isalpha(rest_[1]) != 0 && take("-");
+    const bool negated =
+        rest_.size() > 1 && std::isalpha(static_cast<unsigned char>(rest_[1])) != 0 && take("-");
     Dim total = factor(depth) * (negated ? -1 : 1);
     while (take("*")) total = total * factor(depth);
     return total;

@@ -131,7 +131,7 @@ class SequenceLength final : public ItemOp {
   }
 };
 
-// The number of steps of a Scan or a SequenceMap.
+// The number of steps of a Scan.
 class CommonLength final : public ItemOp {
  public:
   Facts infer(InputFacts in) const override {

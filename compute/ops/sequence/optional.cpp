@@ -1,5 +1,4 @@
-// An optional is its content, or else none. So these operators only hand values on, as Identity
-// does.
+// An optional is its content, or else none. So these operators hand values on, like Identity.
 
 #include "compute/op_table.hpp"
 

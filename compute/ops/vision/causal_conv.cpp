@@ -65,20 +65,20 @@ class CausalConvWithState final : public Op {
     float* y = out[0].mutable_data<float>();
     float* present = out.size() > 1 ? out[1].mutable_data<float>() : nullptr;
     const StripLoops<float> loops = strip_loops<float>();
-    parallel_for(
-        in[0].dim(0) * channels, 2.0 * taps * (length + 1), [&](int64_t begin, int64_t end) {
-          for (int64_t row = begin; row < end; ++row) {
-            const CausalChannel signal = {taps, length,
-                                          past != nullptr ? past + row * (taps - 1) : nullptr,
-                                          in[0].data<float>() + row * length};
-            const int64_t channel = row % channels;
-            signal.convolve(loops, in[1].data<float>() + channel * taps,
-                            bias != nullptr ? bias[channel] : 0, y + row * length);
-            for (int64_t i = 0; present != nullptr && i < taps - 1; ++i)
-              present[row * (taps - 1) + i] = signal.at(length + i);
-          }
-          if (silu_) activate(Activation::kSilu, {y + begin * length, y + end * length});
-        });
+    const double cost = 2.0 * taps * (length + 1);
+    parallel_for(in[0].dim(0) * channels, cost, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        const CausalChannel signal = {taps, length,
+                                      past != nullptr ? past + row * (taps - 1) : nullptr,
+                                      in[0].data<float>() + row * length};
+        const int64_t channel = row % channels;
+        signal.convolve(loops, in[1].data<float>() + channel * taps,
+                        bias != nullptr ? bias[channel] : 0, y + row * length);
+        for (int64_t i = 0; present != nullptr && i < taps - 1; ++i)
+          present[row * (taps - 1) + i] = signal.at(length + i);
+      }
+      if (silu_) activate(Activation::kSilu, {y + begin * length, y + end * length});
+    });
   }
 
  private:
