@@ -25,7 +25,8 @@ Tensor telling_floats() {
   return Tensor::list(floats);
 }
 
-Tensor result_of(std::string_view operation, const std::vector<Tensor>& inputs, ElementType type) {
+Tensor floats_from(std::string_view operation, const std::vector<Tensor>& inputs,
+                   ElementType type) {
   std::vector<Value> values;
   values.reserve(inputs.size());
   for (const Tensor& input : inputs) values.emplace_back(converted(input, type));
@@ -36,8 +37,8 @@ Tensor result_of(std::string_view operation, const std::vector<Tensor>& inputs, 
 std::string first_inaccuracy(std::string_view operation, const std::vector<Tensor>& inputs) {
   constexpr double kRelative = 4 * FLT_EPSILON;
   constexpr double kAbsolute = 2e-7;
-  const Tensor got = result_of(operation, inputs, kFloat32);
-  const Tensor want = result_of(operation, inputs, kFloat64);
+  const Tensor got = floats_from(operation, inputs, kFloat32);
+  const Tensor want = floats_from(operation, inputs, kFloat64);
   for (int64_t i = 0; i < got.size(); ++i) {
     const float x = inputs[0].data<float>()[i];
     const float a = got.data<float>()[i];
@@ -49,45 +50,21 @@ std::string first_inaccuracy(std::string_view operation, const std::vector<Tenso
   return "";
 }
 
+// clang-format off
+constexpr std::string_view kUnaryRows[] = {
+    "Abs", "Acos", "Asin", "Atan", "Ceil", "Celu alpha=2.0", "Clip-6 min=-1.0 max=2.0", "Cos",
+    "Elu alpha=0.5", "Erf", "Exp", "Floor", "Gelu", "Gelu approximate=tanh", "HardSigmoid",
+    "HardSwish", "LeakyRelu", "Log", "Mish", "Neg", "Reciprocal", "Relu", "Round", "Selu",
+    "Shrink bias=0.25", "Sigmoid", "Sign", "Sin", "Softplus", "Softsign", "Sqrt", "Swish alpha=0.5",
+    "Tanh", "ThresholdedRelu"};
+// clang-format on
+
 TEST(FloatRows, AgreeWithFloat64) {
   const Tensor x = telling_floats();
   std::vector<float> others(x.data<float>(), x.data<float>() + x.size());
   std::ranges::rotate(others, others.begin() + 3);
   on_every_simd_target([&] {
-    for (const char* operation : {"Abs",
-                                  "Acos",
-                                  "Asin",
-                                  "Atan",
-                                  "Ceil",
-                                  "Celu alpha=2.0",
-                                  "Cos",
-                                  "Elu alpha=0.5",
-                                  "Erf",
-                                  "Exp",
-                                  "Floor",
-                                  "Gelu",
-                                  "Gelu approximate=tanh",
-                                  "HardSigmoid",
-                                  "HardSwish",
-                                  "LeakyRelu",
-                                  "Log",
-                                  "Mish",
-                                  "Neg",
-                                  "Reciprocal",
-                                  "Relu",
-                                  "Round",
-                                  "Selu",
-                                  "Shrink bias=0.25",
-                                  "Sigmoid",
-                                  "Sign",
-                                  "Sin",
-                                  "Softplus",
-                                  "Softsign",
-                                  "Sqrt",
-                                  "Swish alpha=0.5",
-                                  "Tanh",
-                                  "ThresholdedRelu",
-                                  "Clip-6 min=-1.0 max=2.0"})
+    for (const std::string_view operation : kUnaryRows)
       EXPECT_EQ(first_inaccuracy(operation, {x}), "") << operation;
     for (const char* operation : {"Add", "Sub", "Mul", "Div", "Max", "Min", "PRelu", "Pow"})
       EXPECT_EQ(first_inaccuracy(operation, {x, Tensor::list(others)}), "") << operation;
@@ -105,7 +82,7 @@ TEST(FloatRows, AreWhatEpiloguesApply) {
     for (const auto& [kind, operation] : cases) {
       Tensor got = telling_floats();
       activate(kind, got.mutable_elements<float>());
-      EXPECT_EQ(show(got), show(result_of(operation, {telling_floats()}, kFloat32))) << operation;
+      EXPECT_EQ(show(got), show(floats_from(operation, {telling_floats()}, kFloat32))) << operation;
     }
   });
 }
