@@ -24,6 +24,9 @@ class RandomModel:
     def between(self, low, high):
         return self.integers(low, high, 1)[0]
 
+    def size(self, most, least=1):
+        return self.between(least, most)
+
     def given(self, array, constant=False):
         name = f"given_{len(self.inputs) + len(self.weights)}"
         if constant:
@@ -39,6 +42,22 @@ class RandomModel:
         name = f"node_{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return name
+
+    def add(self, operator, arrays, outputs=1, **attributes):
+        """A node whose outputs are all compared. None stands for an omitted input.
+
+        Inputs after the first are constants half of the time, so that analysis knows them.
+        """
+        constant = self.pick(True, False)
+        names = [
+            "" if x is None else self.given(x, constant and i > 0) for i, x in enumerate(arrays)
+        ]
+        first = self.node(operator, *names, **attributes)
+        node = self.nodes[-1]
+        node.output.extend(f"{first}_{i}" for i in range(1, outputs))
+        shapes = [None if x is None else f"{x.dtype}{x.shape}" for x in arrays]
+        node.doc_string = f"{operator} {attributes} of {shapes}"
+        self.outputs += node.output
 
     def declared_shape(self, name):
         return self.inputs[name].shape

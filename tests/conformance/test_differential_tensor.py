@@ -22,17 +22,6 @@ class RandomTensors(RandomModel):
     def __init__(self, seed):
         super().__init__(seed, OPSET)
 
-    def size(self, most, least=1):
-        return self.between(least, most)
-
-    def add(self, operator, inputs, outputs=1, **attributes):
-        """Inputs after the first are constants half of the time, so that analysis knows them."""
-        constant = self.pick(True, False)
-        names = [self.given(x, constant and i > 0) for i, x in enumerate(inputs) if x is not None]
-        first = self.node(operator, *names, **attributes)
-        self.nodes[-1].output.extend(f"{first}_{i}" for i in range(1, outputs))
-        self.outputs += self.nodes[-1].output
-
     def agree(self, tolerance=0):
         self.check(["--threads", 2], tolerance)
 

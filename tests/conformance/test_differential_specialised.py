@@ -6,7 +6,6 @@ the packed and the plain form of an operator run.
 
 import numpy as np
 import pytest
-from onnx import helper
 
 from tests.conformance.random_model import RandomModel
 from tests.python_support import difference
@@ -22,9 +21,6 @@ class RandomNodes(RandomModel):
     def maybe(self, value):
         return self.pick(value, None)
 
-    def size(self, most, least=1):
-        return self.between(least, most)
-
     def normal(self, *shape, scale=1.0, dtype=np.float32):
         return np.asarray(self.random.normal(0, scale, shape), dtype)
 
@@ -38,18 +34,6 @@ class RandomNodes(RandomModel):
     def weight_bytes(self, dtype, *shape):
         """Without VNNI, ONNX Runtime saturates on signed weights of more than 7 bits."""
         return np.asarray(self.any_of(dtype, *shape) // (2 if dtype == np.int8 else 1))
-
-    def add(self, operator, inputs, outputs=1, **attributes):
-        constant = self.pick(True, False)
-        names = [
-            "" if value is None else self.given(value, constant and index > 0)
-            for index, value in enumerate(inputs)
-        ]
-        results = [f"node_{len(self.nodes)}_{i}" for i in range(outputs)]
-        shapes = [None if value is None else f"{value.dtype}{value.shape}" for value in inputs]
-        origin = f"{operator} {attributes} of {shapes}"
-        self.nodes.append(helper.make_node(operator, names, results, None, origin, **attributes))
-        self.outputs += results
 
     def compare(self, tolerance=0.0, levels=0):
         """Quantised outputs may be `levels` apart, since ties depend on the order of scaling."""
