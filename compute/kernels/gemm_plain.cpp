@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "compute/kernels/double_block.hpp"
 #include "compute/kernels/gemm.hpp"
 #include "compute/parallel.hpp"
 
@@ -11,7 +12,7 @@ namespace {
 
 // A block of the right operand is copied, so that the innermost loop is dense and of fixed length,
 // which the compiler vectorises.
-constexpr int64_t kPlainBlockColumns = 16;
+constexpr int64_t kPlainBlockColumns = kPanelWidth;
 constexpr int64_t kPlainBlockDepth = 128;
 
 // Unsigned, so that overflow wraps.
@@ -26,6 +27,8 @@ void add_plain_block(int64_t rows, int64_t depth, int64_t columns, MatrixView<T>
   for (int64_t step = 0; step < depth; ++step)
     for (int64_t column = 0; column < kPlainBlockColumns; ++column)
       block[step][column] = column < columns ? *right.at(step, column) : 0;
+  if constexpr (std::is_same_v<T, double>)
+    return add_double_block(rows, depth, columns, left, block[0], out, out_stride);
   for (int64_t row = 0; row < rows; ++row) {
     Wrapping<T> sums[kPlainBlockColumns] = {};
     for (int64_t step = 0; step < depth; ++step) {
@@ -44,7 +47,7 @@ void add_plain_block(int64_t rows, int64_t depth, int64_t columns, MatrixView<T>
 template <class T>
 void multiply_plain(int64_t rows, int64_t depth, int64_t columns, MatrixView<T> left,
                     MatrixView<T> right, T* out) {
-  constexpr int64_t kBlockRows = 64;
+  constexpr int64_t kBlockRows = 192;
   std::fill_n(out, rows * columns, T{0});
   const int64_t across = (columns + kPlainBlockColumns - 1) / kPlainBlockColumns;
   const int64_t down = (rows + kBlockRows - 1) / kBlockRows;
