@@ -8,6 +8,7 @@
 
 #include "base/type_dispatch.hpp"
 #include "compute/kernels/gemm_strip.hpp"
+#include "compute/kernels/key_scores.hpp"
 #include "compute/kernels/rows.hpp"
 #include "compute/parallel.hpp"
 
@@ -16,6 +17,8 @@ namespace {
 
 // Few enough for their scores to stay in the cache, and enough to pay for fetching the keys.
 constexpr int64_t kQueriesAtOnce = 24;
+// For more, transposing the keys pays.
+constexpr int64_t kMostQueriesOfUnpackedKeys = 4;
 
 template <class T>
 MatrixView<T> matrix_at(const HeadMatrices& all, int64_t item, int64_t head, int64_t row = 0) {
@@ -116,6 +119,12 @@ class Attender {
     if constexpr (kIsFloat) {
       // Whole panels are stored faster.
       const int64_t stride = panel_count(span) * kPanelWidth;
+      if (!packs_ && rows <= kMostQueriesOfUnpackedKeys && queries.column_stride == 1 &&
+          key_.row_stride == 1 && job_.key.columns() % kPanelWidth == 0) {
+        score_keys({rows, span, job_.key.columns(), queries, key_.transposed(), value_,
+                    scores_.mutable_data<float>(), stride});
+        return stride;
+      }
       multiply_on_this_thread({.rows = rows,
                                .depth = job_.key.columns(),
                                .columns = packs_ ? stride : span,

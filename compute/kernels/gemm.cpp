@@ -9,6 +9,7 @@
 #include "base/tensor.hpp"
 #include "compute/kernels/gemm_strip.hpp"
 #include "compute/kernels/narrow_panels.hpp"
+#include "compute/kernels/rounded_rows.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -24,6 +25,9 @@ constexpr int64_t kDeepest = 768;
 constexpr int64_t kCloseRows = 4 * kPanelWidth;
 // For more rows, narrow weights are widened once, into the cache.
 constexpr int64_t kMostRowsWidenedSingly = 3;
+// A smaller right operand is likely to be in a cache, where long streams gain nothing.
+constexpr int64_t kFewestStreamedColumns = 6 * kPanelWidth;
+constexpr int64_t kLeastStreamedDepth = 512;
 
 int64_t parts_of(int64_t size, int64_t most) {
   return (size + most - 1) / most;
@@ -214,28 +218,38 @@ void multiply_share(const Product& product, int64_t share, int64_t shares) {
   if (begin < end) multiply_on_this_thread(panels_of(rows, begin, end));
 }
 
-// A row of sums is a packed matrix of depth 1, so its product with 1 applies the epilogue.
-void multiply_few_rows_by_narrow(const Product& product) {
-  constexpr float kOne = 1;
+// For kernels that leave the epilogue out.
+void multiply_through_sums(const Product& product, const PackedPanels& right,
+                           decltype(sum_streamed_rows)* sum_rows) {
   const int64_t panels = panel_count(product.columns);
-  Tensor sums(kFloat32, {product.rows, panels, kPanelWidth});
-  sum_narrow_rows(product.left, product.rows, product.narrow_right, panels,
-                  sums.mutable_data<float>());
-  for (int64_t row = 0; row < product.rows; ++row) {
-    Product finish = rows_of(product, row, row + 1);
-    finish.depth = 1;
-    finish.left = {&kOne};
-    finish.packed_right = sums.data<float>() + row * panels * kPanelWidth;
-    BlockedProduct(finish).run();
+  Tensor sums(kFloat32, {std::min(product.rows, kRowsToHideMemory), panels, kPanelWidth});
+  for (int64_t row = 0; row < product.rows; row += kRowsToHideMemory) {
+    const Product part = rows_of(product, row, std::min(row + kRowsToHideMemory, product.rows));
+    sum_rows(part.left, part.rows, right, panels, sums.mutable_data<float>());
+    finish_product(part, sums.data<float>());
   }
+}
+
+bool is_one_row_by_large_panels(const Product& product) {
+  return product.rows == 1 && product.packed_right != nullptr && product.left.column_stride == 1 &&
+         product.packed_depth <= product.depth && product.columns >= kFewestStreamedColumns &&
+         product.depth >= kLeastStreamedDepth;
 }
 
 }  // namespace
 
 void multiply_on_this_thread(const Product& product) {
   if (product.rows == 0 || product.columns == 0) return;
-  if (product.narrow_right.data != nullptr && product.rows <= kMostRowsWidenedSingly)
-    return multiply_few_rows_by_narrow(product);
+  const PackedPanels& narrow = product.narrow_right;
+  if (narrow.layout.format == PanelFormat::kPairedNibbles)
+    return multiply_through_sums(product, narrow, sum_rounded_rows);
+  if (narrow.data != nullptr && product.rows <= kMostRowsWidenedSingly)
+    return multiply_through_sums(product, narrow, sum_streamed_rows);
+  if (is_one_row_by_large_panels(product)) {
+    const PackedPanels floats = {reinterpret_cast<const std::byte*>(product.packed_right),
+                                 {.depth = product.depth}};
+    return multiply_through_sums(product, floats, sum_streamed_rows);
+  }
   BlockedProduct(product).run();
 }
 

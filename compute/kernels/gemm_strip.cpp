@@ -47,14 +47,14 @@ HWY_INLINE void store_some(Vector value, float* to, int64_t count) {
     simd::store_first(value, Tag(), to, count);
 }
 
-// The epilogue up to the activation, for sums that do not fill their vectors.
+// The epilogue up to the activation, for sums that are not in registers.
 HWY_NOINLINE void store_ragged(const Strip& strip, int64_t row, const float* sums) {
   const Tag tag;
   const Epilogue& epilogue = strip.epilogue;
   for (int64_t column = 0; column < strip.columns; column += kLanes) {
     const int64_t count = std::min<int64_t>(kLanes, strip.columns - column);
     const int64_t at = row * strip.out_stride + column;
-    Vector sum = hn::Mul(hn::Load(tag, sums + column), hn::Set(tag, epilogue.scale));
+    Vector sum = hn::Mul(hn::LoadU(tag, sums + column), hn::Set(tag, epilogue.scale));
     if (epilogue.column_bias != nullptr)
       sum = hn::Add(sum, load_some(epilogue.column_bias + column, count));
     if (epilogue.row_bias != nullptr) sum = hn::Add(sum, hn::Set(tag, epilogue.row_bias[row]));
@@ -220,6 +220,19 @@ void run_strip(const Strip& strip) {
   }
 }
 
+void finish_sums(const Product& product, const float* sums) {
+  const Strip strip = {.columns = product.columns,
+                       .out = product.out,
+                       .out_stride = product.out_stride,
+                       .epilogue = product.epilogue};
+  const bool finishes =
+      strip.epilogue.activation != Activation::kNone || strip.epilogue.gate != nullptr;
+  for (int64_t row = 0; row < product.rows; ++row) {
+    store_ragged(strip, row, sums + row * packed_size(1, product.columns));
+    if (finishes) finish_rows(strip, row, 1);
+  }
+}
+
 TileShape shape_of_tile(int64_t product_rows) {
   if (product_rows == 1) return {1, kRowVectors * kLanes, kLanes};
   return {kTileRows, kTileVectors * kLanes, kLanes};
@@ -227,6 +240,7 @@ TileShape shape_of_tile(int64_t product_rows) {
 
 }  // namespace strips
 
+using strips::finish_sums;
 using strips::run_strip;
 using strips::shape_of_tile;
 
@@ -236,6 +250,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace troupe::core {
 
+HWY_EXPORT(finish_sums);
 HWY_EXPORT(run_strip);
 HWY_EXPORT(shape_of_tile);
 
@@ -245,6 +260,10 @@ TileShape tile_shape(int64_t product_rows) {
 
 void multiply_strip(const Strip& strip) {
   HWY_DYNAMIC_DISPATCH(run_strip)(strip);
+}
+
+void finish_product(const Product& product, const float* sums) {
+  HWY_DYNAMIC_DISPATCH(finish_sums)(product, sums);
 }
 
 }  // namespace troupe::core

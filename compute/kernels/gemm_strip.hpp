@@ -46,6 +46,9 @@ struct Strip {
 
 void multiply_strip(const Strip& strip);
 
+// Applies a product's epilogue to its sums, which are [rows, panel_count(columns) * kPanelWidth].
+void finish_product(const Product& product, const float* sums);
+
 // Copies a matrix into row-major order.
 void pack_rows(MatrixView<float> matrix, int64_t rows, int64_t columns, float* to,
                int64_t to_stride);

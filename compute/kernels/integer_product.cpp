@@ -3,54 +3,27 @@
 #include <algorithm>
 #include <cstring>
 
-// This target has an instruction for the dot product of four bytes.
 #ifndef HWY_WANT_AVX3_DL
 #define HWY_WANT_AVX3_DL
 #endif
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "compute/kernels/integer_product.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+
+#include "compute/kernels/byte_dots-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-using WordTag = hn::CappedTag<int32_t, 16>;
-using Words = hn::Vec<WordTag>;
+using byte_dots::add_byte_dots;
+using byte_dots::Words;
+using byte_dots::WordTag;
 
 // The sums of a tile fill the registers that the operands leave.
 constexpr int kByteTileRows = HWY_TARGET == HWY_AVX3_DL ? 6 : 4;
 constexpr int kByteTileVectors = HWY_TARGET == HWY_AVX3_DL || HWY_TARGET == HWY_AVX3 ? 4 : 2;
-
-// sum + the dot product of each word's four bytes.
-HWY_INLINE Words add_byte_dots(Words sum, Words left, Words right) {
-#if HWY_TARGET == HWY_AVX3_DL
-  // With the intrinsic, GCC 12 copies every sum to another register and back.
-  asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
-  return sum;
-#elif HWY_TARGET == HWY_SCALAR
-  auto total = static_cast<uint32_t>(hn::GetLane(sum));
-  for (int shift = 0; shift < 32; shift += 8)
-    total += static_cast<uint8_t>(hn::GetLane(left) >> shift) *
-             static_cast<int8_t>(hn::GetLane(right) >> shift);
-  return hn::Set(WordTag(), static_cast<int32_t>(total));
-#else
-  // x86's shorter way, through 16-bit sums of pairs, saturates.
-  const hn::Repartition<int16_t, WordTag> halves;
-  const hn::Repartition<uint16_t, WordTag> unsigned_halves;
-  const auto left_even = hn::And(hn::BitCast(halves, left), hn::Set(halves, 0xff));
-  const auto left_odd = hn::BitCast(halves, hn::ShiftRight<8>(hn::BitCast(unsigned_halves, left)));
-  const auto right_even = hn::ShiftRight<8>(hn::ShiftLeft<8>(hn::BitCast(halves, right)));
-  const auto right_odd = hn::ShiftRight<8>(hn::BitCast(halves, right));
-  Words high = hn::Zero(WordTag());
-  Words low = hn::Zero(WordTag());
-  low = hn::ReorderWidenMulAccumulate(WordTag(), left_even, right_even, low, high);
-  low = hn::ReorderWidenMulAccumulate(WordTag(), left_odd, right_odd, low, high);
-  return hn::Add(sum, hn::RearrangeToOddPlusEven(low, high));
-#endif
-}
 
 // Fills kRows rows of `out`, which has room for a whole panel's columns.
 template <int kRows>

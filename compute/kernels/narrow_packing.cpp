@@ -88,6 +88,15 @@ void dequantize_column(const QuantizedColumns& matrix, int64_t column, int64_t d
   }
 }
 
+// From consecutive codes to the order of PanelFormat::kPairedNibbles.
+uint32_t paired_nibbles(uint32_t word) {
+  const auto one_to_a_byte = [](uint32_t four) {
+    four = (four | four << 8) & 0x00FF00FF;
+    return (four | four << 4) & 0x0F0F0F0F;
+  };
+  return one_to_a_byte(word & UINT16_MAX) | one_to_a_byte(word >> 16) << 4;
+}
+
 void copy_column(const QuantizedColumns& matrix, int64_t column, const PanelLayout& layout,
                  int64_t lane, std::byte* to) {
   const uint8_t* codes = matrix.codes + column * matrix.column_bytes();
@@ -109,6 +118,7 @@ void copy_column(const QuantizedColumns& matrix, int64_t column, const PanelLayo
       else
         for (int i = 0; i < per_word; ++i)
           word |= code_at(codes, step + i, matrix.bits) << i * layout.code_bits();
+      if (layout.format == PanelFormat::kPairedNibbles) word = paired_nibbles(word);
       std::memcpy(at, &word, sizeof word);
     }
   }

@@ -1,51 +1,19 @@
 #include "compute/kernels/narrow_panels.hpp"
 
 #include <algorithm>
+#include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "compute/kernels/narrow_panels.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+
+#include "compute/kernels/panel_streams-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE {
-namespace narrow {
+namespace streams {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using Tag = hn::CappedTag<float, kPanelWidth>;
-using WordTag = hn::RebindToSigned<Tag>;
-using Vector = hn::Vec<Tag>;
-using Words = hn::Vec<WordTag>;
-
-constexpr int kLanes = hn::MaxLanes(Tag());
-constexpr int64_t kLineBytes = PanelLayout::kLineBytes;
 constexpr int64_t kHalfLineBytes = kLineBytes / 2;
-// Enough sums to hide the latency of a multiply-add, and enough streams to keep memory busy.
-constexpr int kVectors = std::min(8, 64 / kLanes);
-constexpr int64_t kTileColumns = kVectors * kLanes;
-constexpr int64_t kBytesAhead = 1024;
-
-// The sums stay in registers only if every loop over them is unrolled.
-// NOLINTBEGIN(bugprone-macro-parentheses): `index` is declared.
-#define TROUPE_EACH(index, count) \
-  _Pragma("GCC unroll 8") for (int index = 0; index < (count); ++index)
-// NOLINTEND(bugprone-macro-parentheses)
-
-// One vector of a panel's columns. Offsets are in bytes from the start of the panel.
-struct Lanes {
-  const std::byte* panel;
-  int64_t first;
-
-  template <class T>
-  HWY_INLINE auto load(int64_t offset) const {
-    return hn::LoadU(hn::Rebind<T, Tag>(), reinterpret_cast<const T*>(panel + offset) + first);
-  }
-
-  HWY_INLINE Vector zeros(int64_t offset, bool real) const {
-    if (real) return load<float>(offset);
-    return hn::ConvertTo(Tag(), hn::PromoteTo(WordTag(), load<uint8_t>(offset)));
-  }
-};
 
 template <class Half>
 void widen_halves(const Lanes& lanes, int64_t step, int64_t depth, float* to) {
@@ -59,6 +27,7 @@ void widen_codes(const Lanes& lanes, const PanelLayout& layout, int64_t step, in
                  float* to) {
   constexpr int kPerWord = 32 / kBits;
   const Words mask = hn::Set(WordTag(), (1 << kBits) - 1);
+  const bool is_paired = layout.format == PanelFormat::kPairedNibbles;
   const int64_t end = step + depth;
   for (int64_t block = step / layout.block; step < end; ++block) {
     const int64_t start = block * layout.block_bytes();
@@ -69,8 +38,9 @@ void widen_codes(const Lanes& lanes, const PanelLayout& layout, int64_t step, in
     for (; step < stop; step += kPerWord, line += kLineBytes) {
       __builtin_prefetch(lanes.panel + line + kBytesAhead);
       const Words words = lanes.load<int32_t>(line);
-      TROUPE_EACH(i, kPerWord) {
-        const Words codes = hn::And(hn::ShiftRightSame(words, i * kBits), mask);
+      TROUPE_UNROLLED(i, kPerWord) {
+        const int place = is_paired ? i % 4 * 2 + i / 4 : i;
+        const Words codes = hn::And(hn::ShiftRightSame(words, place * kBits), mask);
         hn::StoreU(hn::Mul(hn::Sub(hn::ConvertTo(Tag(), codes), zero), scale), Tag(), to);
         to += kPanelWidth;
       }
@@ -94,34 +64,28 @@ void widen_part(const PackedPanels& from, int64_t step, int64_t depth, int64_t c
   }
 }
 
-// The columns that are summed together. Past the matrix's end, its last vector is repeated.
-struct Tile {
-  Lanes lanes[kVectors];
-  int64_t panel_bytes;
+// As many sums as the registers hold.
+using RealTile = Tile<12>;
+using CodeTile = Tile<8>;
 
-  // Near a panel's end, what comes next is the start of a panel of the next tile.
-  HWY_INLINE void prefetch(int64_t offset) const {
-    offset += kBytesAhead;
-    if (offset >= panel_bytes) offset += (panel_count(kTileColumns) - 1) * panel_bytes;
-    TROUPE_EACH(v, kVectors) {
-      if (v * kLanes % kPanelWidth == 0) __builtin_prefetch(lanes[v].panel + offset);
-    }
-  }
-};
-
-template <class Half>
-void sum_halves(const Tile& tile, const PanelLayout& layout, const float* row, float* out) {
+template <class Real>
+void sum_reals(const RealTile& tile, const PanelLayout& layout, const float* row, float* out) {
+  constexpr int kVectors = RealTile::kVectors;
+  constexpr int64_t kStepBytes = kPanelWidth * sizeof(Real);
   Vector sums[kVectors];
-  TROUPE_EACH(v, kVectors) sums[v] = hn::Zero(Tag());
+  TROUPE_UNROLLED(v, kVectors) sums[v] = hn::Zero(Tag());
   for (int64_t step = 0; step < layout.depth; ++step) {
-    if (step % 2 == 0) tile.prefetch(step * kHalfLineBytes);
+    const int64_t offset = step * kStepBytes;
+    if (offset % kLineBytes == 0) tile.prefetch(offset + kBytesAhead);
     const Vector element = hn::Set(Tag(), row[step]);
-    TROUPE_EACH(v, kVectors) {
-      const Vector weights = hn::PromoteTo(Tag(), tile.lanes[v].load<Half>(step * kHalfLineBytes));
-      sums[v] = hn::MulAdd(element, weights, sums[v]);
+    TROUPE_UNROLLED(v, kVectors) {
+      if constexpr (std::is_same_v<Real, float>)
+        sums[v] = hn::MulAdd(element, tile[v].load<Real>(offset), sums[v]);
+      else
+        sums[v] = hn::MulAdd(element, hn::PromoteTo(Tag(), tile[v].load<Real>(offset)), sums[v]);
     }
   }
-  TROUPE_EACH(v, kVectors) hn::StoreU(sums[v], Tag(), out + v * kLanes);
+  tile.store(sums, out);
 }
 
 // A code is masked where it lies in its half of the word, which saves a shift. So each element of
@@ -144,26 +108,27 @@ void prepare_for_codes(const PanelLayout& layout, float* row) {
 }
 
 template <int kBits>
-void sum_codes(const Tile& tile, const PanelLayout& layout, const float* row, float* out) {
+void sum_codes(const CodeTile& tile, const PanelLayout& layout, const float* row, float* out) {
+  constexpr int kVectors = CodeTile::kVectors;
   constexpr int kPerHalf = 16 / kBits;
   const float* const end = row + layout.depth;
   const int64_t zeros_offset = layout.zeros_offset();
   const int64_t block_bytes = layout.block_bytes();
   const float* block_sum = end;
   Vector totals[kVectors];
-  TROUPE_EACH(v, kVectors) totals[v] = hn::Zero(Tag());
+  TROUPE_UNROLLED(v, kVectors) totals[v] = hn::Zero(Tag());
   for (int64_t start = 0; row != end; start += block_bytes) {
-    tile.prefetch(start);
+    tile.prefetch(start + kBytesAhead);
     const Vector less = hn::Set(Tag(), -*block_sum++);
     Vector sums[kVectors];
-    TROUPE_EACH(v, kVectors)
-    sums[v] = hn::Mul(less, tile.lanes[v].zeros(start + zeros_offset, layout.real_zeros));
+    TROUPE_UNROLLED(v, kVectors)
+    sums[v] = hn::Mul(less, tile[v].zeros(start + zeros_offset, layout.real_zeros));
     for (int64_t line = start + kLineBytes; line < start + zeros_offset; line += kLineBytes) {
-      tile.prefetch(line);
-      TROUPE_EACH(v, kVectors) {
-        const Words low = tile.lanes[v].load<int32_t>(line);
+      tile.prefetch(line + kBytesAhead);
+      TROUPE_UNROLLED(v, kVectors) {
+        const Words low = tile[v].load<int32_t>(line);
         const Words high = hn::ShiftRight<16>(low);
-        TROUPE_EACH(i, 2 * kPerHalf) {
+        TROUPE_UNROLLED(i, 2 * kPerHalf) {
           const Words mask = hn::Set(WordTag(), ((1 << kBits) - 1) << i % kPerHalf * kBits);
           const Vector codes = hn::ConvertTo(Tag(), hn::And(i < kPerHalf ? low : high, mask));
           sums[v] = hn::MulAdd(hn::Set(Tag(), row[i]), codes, sums[v]);
@@ -171,54 +136,48 @@ void sum_codes(const Tile& tile, const PanelLayout& layout, const float* row, fl
       }
       row += 2 * kPerHalf;
     }
-    tile.prefetch(start + zeros_offset);
-    TROUPE_EACH(v, kVectors)
-    totals[v] = hn::MulAdd(sums[v], tile.lanes[v].load<float>(start), totals[v]);
+    tile.prefetch(start + zeros_offset + kBytesAhead);
+    TROUPE_UNROLLED(v, kVectors)
+    totals[v] = hn::MulAdd(sums[v], tile[v].load<float>(start), totals[v]);
   }
-  TROUPE_EACH(v, kVectors) hn::StoreU(totals[v], Tag(), out + v * kLanes);
+  tile.store(totals, out);
 }
 
-#undef TROUPE_EACH
-
-using TileSum = void (*)(const Tile&, const PanelLayout&, const float*, float*);
-
-HWY_INLINE TileSum tile_sum(PanelFormat format) {
-  if (format == PanelFormat::kHalves) return &sum_halves<hwy::float16_t>;
-  if (format == PanelFormat::kBrainFloats) return &sum_halves<hwy::bfloat16_t>;
-  if (format == PanelFormat::kByteCodes) return &sum_codes<8>;
-  return &sum_codes<4>;
+template <class Tile>
+void sum_in_tiles(void (*sum)(const Tile&, const PanelLayout&, const float*, float*),
+                  MatrixView<float> left, int64_t rows, const PackedPanels& right, int64_t panels,
+                  float* sums) {
+  for (int64_t index = 0; index < Tile::count(panels); ++index) {
+    const Tile tile(right, panels, index);
+    for (int64_t row = 0; row < rows; ++row)
+      sum(tile, right.layout, left.at(row, 0), sums + row * panels * kPanelWidth);
+  }
 }
 
 void sum_few_rows(MatrixView<float> left, int64_t rows, const PackedPanels& right, int64_t panels,
                   float* sums) {
   const PanelLayout& layout = right.layout;
-  const int64_t stride = layout.depth + (layout.has_codes() ? layout.depth / layout.block : 0);
+  if (!layout.has_codes()) {
+    auto* sum = &sum_reals<float>;
+    if (layout.format == PanelFormat::kHalves) sum = &sum_reals<hwy::float16_t>;
+    if (layout.format == PanelFormat::kBrainFloats) sum = &sum_reals<hwy::bfloat16_t>;
+    return sum_in_tiles(sum, left, rows, right, panels, sums);
+  }
+  const int64_t stride = layout.depth + layout.depth / layout.block;
   Tensor prepared(kFloat32, {rows, stride});
   for (int64_t row = 0; row < rows; ++row) {
     float* copy = prepared.mutable_data<float>() + row * stride;
     std::copy_n(left.at(row, 0), layout.depth, copy);
-    if (layout.has_codes()) prepare_for_codes(layout, copy);
+    prepare_for_codes(layout, copy);
   }
-
-  const int64_t columns = panels * kPanelWidth;
-  Tile tile = {.panel_bytes = layout.panel_bytes()};
-  for (int64_t first = 0; first < columns; first += kTileColumns) {
-    for (int v = 0; v < kVectors; ++v) {
-      const int64_t column = std::min(first + v * kLanes, columns - kLanes);
-      tile.lanes[v] = {right.data + column / kPanelWidth * tile.panel_bytes, column % kPanelWidth};
-    }
-    for (int64_t row = 0; row < rows; ++row) {
-      float out[kTileColumns];
-      tile_sum(layout.format)(tile, layout, prepared.data<float>() + row * stride, out);
-      std::copy_n(out, std::min(kTileColumns, columns - first), sums + row * columns + first);
-    }
-  }
+  sum_in_tiles(layout.code_bits() == 8 ? &sum_codes<8> : &sum_codes<4>,
+               {prepared.data<float>(), stride}, rows, right, panels, sums);
 }
 
-}  // namespace narrow
+}  // namespace streams
 
-using narrow::sum_few_rows;
-using narrow::widen_part;
+using streams::sum_few_rows;
+using streams::widen_part;
 
 }  // namespace troupe::core::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -234,8 +193,8 @@ void widen_panels(const PackedPanels& from, int64_t step, int64_t depth, int64_t
   HWY_DYNAMIC_DISPATCH(widen_part)(from, step, depth, column, columns, to);
 }
 
-void sum_narrow_rows(MatrixView<float> left, int64_t rows, const PackedPanels& right,
-                     int64_t panels, float* sums) {
+void sum_streamed_rows(MatrixView<float> left, int64_t rows, const PackedPanels& right,
+                       int64_t panels, float* sums) {
   HWY_DYNAMIC_DISPATCH(sum_few_rows)(left, rows, right, panels, sums);
 }
 

@@ -7,6 +7,7 @@ namespace troupe::core {
 
 PanelLayout PanelLayout::of_codes(PanelFormat format, int64_t depth, int64_t block,
                                   bool real_zeros) {
+  if (format == PanelFormat::kPairedNibbles) block = std::gcd(block, kLargestPairedBlock);
   const int64_t common = std::gcd(depth, block);
   if (depth == 0 || common % kLeastBlock != 0) return {.depth = depth};
   return {format, depth, common, real_zeros};
@@ -17,21 +18,25 @@ std::optional<PanelLayout> PanelLayout::of(ElementType type, const Shape& shape)
   PanelLayout layout = {static_cast<PanelFormat>(type), shape[1]};
   if (type == kFloat32 || type == kUint16 || type == kInt16)
     return shape[2] == kPanelWidth ? std::optional(layout) : std::nullopt;
-  if (type != kInt8 && type != kUint8) return std::nullopt;
+  if (type != kInt8 && type != kUint8 && type != kUint32) return std::nullopt;
 
-  layout.real_zeros = shape[2] % kLineBytes == 0;
-  const int64_t lines = (shape[2] - layout.block_bytes()) / kLineBytes;
-  layout.block = lines * (32 / layout.code_bits());
   constexpr int64_t kLargestBlock = int64_t{1} << 30;
-  if (lines < 1 || layout.block % kLeastBlock != 0 || layout.block > kLargestBlock ||
-      layout.block_bytes() != shape[2] ||
+  if (shape[2] > kLargestBlock) return std::nullopt;
+  const int64_t block_bytes = shape[2] * size_of(type);
+  layout.real_zeros = block_bytes % kLineBytes == 0;
+  const int64_t lines = (block_bytes - layout.block_bytes()) / kLineBytes;
+  layout.block = lines * (32 / layout.code_bits());
+  if (lines < 1 || layout.block % kLeastBlock != 0 || layout.block_bytes() != block_bytes ||
+      (layout.format == PanelFormat::kPairedNibbles && layout.block > kLargestPairedBlock) ||
       __builtin_mul_overflow(shape[1], layout.block, &layout.depth))
     return std::nullopt;
   return layout;
 }
 
 Shape PanelLayout::shape(int64_t columns) const {
-  if (has_codes()) return {panel_count(columns), depth / block, block_bytes()};
+  if (has_codes())
+    return {panel_count(columns), depth / block,
+            block_bytes() / static_cast<int64_t>(size_of(type()))};
   return {panel_count(columns), depth, kPanelWidth};
 }
 

@@ -24,6 +24,8 @@ enum class PanelFormat : uint8_t {
   kBrainFloats = static_cast<uint8_t>(kInt16),
   kByteCodes = static_cast<uint8_t>(kInt8),
   kNibbleCodes = static_cast<uint8_t>(kUint8),
+  // For products that may round their left operand to bytes. See sum_rounded_rows().
+  kPairedNibbles = static_cast<uint8_t>(kUint32),
 };
 
 // How the panels of a packed matrix lie in memory. Its tensor's type and shape say all of this.
@@ -33,10 +35,13 @@ enum class PanelFormat : uint8_t {
 //   a float32 scale for each column;
 //   lines of one 32-bit word for each column, which has consecutive codes from its low bits up;
 //   a zero for each column, which is a byte, or a float32 if `real_zeros`.
+// With kPairedNibbles, a word has its first four codes in its bytes' low halves, and the others in
+// their high halves.
 struct PanelLayout {
   static constexpr int64_t kLineBytes = kPanelWidth * sizeof(uint32_t);
   // Every block is a multiple of this, so that it has whole lines.
   static constexpr int64_t kLeastBlock = 8;
+  static constexpr int64_t kLargestPairedBlock = 256;
 
   PanelFormat format = PanelFormat::kFloats;
   int64_t depth = 0;
@@ -52,7 +57,7 @@ struct PanelLayout {
   Shape shape(int64_t columns) const;
 
   bool has_codes() const { return block != 0; }
-  int code_bits() const { return format == PanelFormat::kNibbleCodes ? 4 : 8; }
+  int code_bits() const { return format == PanelFormat::kByteCodes ? 8 : 4; }
   int64_t zeros_offset() const { return kLineBytes + block * kPanelWidth * code_bits() / 8; }
   int64_t block_bytes() const { return zeros_offset() + (real_zeros ? kLineBytes : kPanelWidth); }
   int64_t panel_bytes() const;

@@ -52,7 +52,8 @@ TEST(Attend, EqualsPlainLoopsOnEveryTarget) {
   };
   const Sizes cases[] = {{1, 1, 1, 1, 1, 1, false},    {6, 2, 1, 131, 64, 64, true},
                          {3, 3, 1, 70, 20, 96, false}, {2, 2, 53, 53, 32, 32, true},
-                         {4, 1, 7, 90, 9, 17, true},   {2, 1, 30, 19, 5, 80, false}};
+                         {2, 2, 4, 5, 16, 7, true},    {4, 1, 7, 90, 9, 17, true},
+                         {2, 1, 30, 19, 5, 80, false}};
   std::minstd_rand random;
   ThreadPool pool(3);
   for (const Sizes& c : cases) {

@@ -84,10 +84,10 @@ void check_product(ProductSizes sizes, Layout left_layout, Layout right_layout,
 }
 
 TEST(MatrixProduct, EqualsPlainLoopsInEveryLayoutOnEveryTarget) {
-  const ProductSizes cases[] = {{0, 3, 4},    {3, 0, 5},     {3, 4, 0},    {1, 1, 1},
-                                {1, 37, 64},  {1, 50, 333},  {1, 9, 48},   {2, 800, 70},
-                                {5, 17, 15},  {6, 33, 320},  {7, 64, 65},  {13, 1, 130},
-                                {33, 35, 96}, {9, 1601, 17}, {200, 70, 3}, {230, 700, 9}};
+  const ProductSizes cases[] = {
+      {0, 3, 4},    {3, 0, 5},     {3, 4, 0},     {1, 1, 1},    {1, 37, 64},  {1, 50, 333},
+      {1, 9, 48},   {1, 515, 410}, {2, 800, 70},  {5, 17, 15},  {6, 33, 320}, {7, 64, 65},
+      {13, 1, 130}, {33, 35, 96},  {9, 1601, 17}, {200, 70, 3}, {230, 700, 9}};
   ThreadPool pool(3);
   pool.execute([&] {
     for (const ProductSizes& sizes : cases)
@@ -112,6 +112,24 @@ TEST(MatrixProduct, WrapsIntegers) {
   int32_t out = 0;
   multiply_plain<int32_t>(1, 2, 1, {left, 2}, {right, 1}, &out);
   EXPECT_EQ(out, 1);
+}
+
+TEST(MatrixProduct, MultipliesDoublesAsItDoesIntegersOnEveryTarget) {
+  constexpr int64_t kRows = 200;
+  constexpr int64_t kDepth = 130;
+  constexpr int64_t kColumns = 21;
+  std::vector<int64_t> integers(kRows * kDepth);
+  for (size_t i = 0; i < integers.size(); ++i) integers[i] = static_cast<int64_t>(i * i % 101) - 50;
+  const std::vector<double> reals(integers.begin(), integers.end());
+  std::vector<int64_t> want(kRows * kColumns);
+  multiply_plain<int64_t>(kRows, kDepth, kColumns, {integers.data(), 1, kRows},
+                          {integers.data(), kColumns}, want.data());
+  on_every_simd_target([&] {
+    std::vector<double> got(want.size());
+    multiply_plain<double>(kRows, kDepth, kColumns, {reals.data(), 1, kRows},
+                           {reals.data(), kColumns}, got.data());
+    EXPECT_EQ(got, std::vector<double>(want.begin(), want.end()));
+  });
 }
 
 }  // namespace

@@ -38,8 +38,11 @@ void expect_to_act_as(const Tensor& packed, const Tensor& table) {
   const Tensor bias = whole_numbers(kFloat32, {columns}, -9, 9);
   ThreadPool pool(2);
   on_every_simd_target([&] {
-    for (const int64_t rows : {1, 3, 4, 13}) {
-      const Tensor x = whole_numbers(kFloat32, {rows, table.dim(1)}, -3, 3);
+    for (const int64_t rows : {1, 2, 3, 4, 13, 50}) {
+      Tensor x = whole_numbers(kFloat32, {rows, table.dim(1)}, -3, 3);
+      // Rounding to bytes then changes nothing.
+      for (int64_t i = 0; i < x.size(); i += PanelLayout::kLeastBlock)
+        set_integer(x, i, i % 3 == 0 ? 127 : -127);
       const Tensor residual = whole_numbers(kFloat32, {rows, columns}, -5, 5);
       const Tensor want = apply_operator(linear, {x, plain, bias, residual});
       pool.execute([&] {
@@ -90,10 +93,14 @@ TEST(NarrowPanels, OfGivenCodesActAsTheirMatrix) {
     int64_t depth;
     ElementType zeros;
     std::string_view packed;
+    int accuracy_level = 0;
   } cases[] = {
-      {4, 32, 96, kUndefined, "uint8[5,3,336]"}, {4, 128, 832, kUint8, "uint8[5,13,592]"},
-      {4, 16, 40, kFloat32, "uint8[5,5,192]"},   {8, 32, 864, kUint8, "int8[5,27,592]"},
-      {2, 16, 48, kUint8, "uint8[5,3,208]"},     {4, 16, 21, kUint8, "float32[5,21,16]"},
+      {4, 32, 96, kUndefined, "uint8[5,3,336]"},    {4, 128, 832, kUint8, "uint8[5,13,592]"},
+      {4, 16, 40, kFloat32, "uint8[5,5,192]"},      {8, 32, 864, kUint8, "int8[5,27,592]"},
+      {2, 16, 48, kUint8, "uint8[5,3,208]"},        {4, 16, 21, kUint8, "float32[5,21,16]"},
+      {4, 32, 96, kUndefined, "uint32[5,3,84]", 4}, {4, 512, 512, kUint8, "uint32[5,2,532]", 4},
+      {4, 16, 40, kFloat32, "uint32[5,5,48]", 4},   {2, 16, 48, kUint8, "uint32[5,3,52]", 4},
+      {8, 32, 64, kUint8, "int8[5,2,592]", 4},
   };
   constexpr int64_t kColumns = 70;
   for (const auto& c : cases) {
@@ -118,13 +125,40 @@ TEST(NarrowPanels, OfGivenCodesActAsTheirMatrix) {
         set_number(table, column * c.depth + step,
                    (code - zero_at(column, block)) * number_at(scales, column * blocks + block));
       }
-    const Tensor packed =
-        apply_operator(fmt::format("troupe.PackQuantized K={} N={} bits={} block_size={}", c.depth,
-                                   kColumns, c.bits, c.block),
-                       {codes, scales, zeros});
+    const Tensor packed = apply_operator(
+        fmt::format("troupe.PackQuantized K={} N={} bits={} block_size={} accuracy_level={}",
+                    c.depth, kColumns, c.bits, c.block, c.accuracy_level),
+        {codes, scales, zeros});
     EXPECT_EQ(to_string(packed), c.packed);
     expect_to_act_as(packed, table);
   }
+}
+
+TEST(MatMulNBits, RoundsEachBlockOfARowToBytesOnlyAtLevelFour) {
+  const struct {
+    int accuracy_level;
+    std::string_view first_elements;
+    std::string_view want;
+  } cases[] = {
+      {0, "254,2.75,-0.75", "f32[1]{256}"},
+      {4, "254,2.75,-0.75", "f32[1]{256}"},
+      {0, "254,3.25,0.5", "f32[1]{257.75}"},
+      {4, "254,3.25,0.5", "f32[1]{258}"},
+      {4, "0,0,0", "f32[1]{0}"},
+      {4, "1,nan,2", "f32[1]{nan}"},
+  };
+  Tensor ones(kUint8, {1, 1, 8});
+  std::ranges::fill(ones.mutable_elements<uint8_t>(), 0x99);
+  on_every_simd_target([&] {
+    for (const auto& c : cases) {
+      const Tensor result = apply_operator(
+          fmt::format("com.microsoft.MatMulNBits K=16 N=1 block_size=16 accuracy_level={}",
+                      c.accuracy_level),
+          {parse_value(fmt::format("f32[16]{{{},0,0,0,0,0,0,0,0,0,0,0,0,0}}", c.first_elements)),
+           ones, parse_value("f32[1]{1}")});
+      EXPECT_EQ(show(Value(result)), c.want) << c.first_elements;
+    }
+  });
 }
 
 TEST(NarrowPanels, RoundToTheNearestCodeAndKeepWhatIsNotFinite) {

@@ -36,7 +36,8 @@ class PackQuantized final : public Op {
         all_columns_(operation.integer("N")),
         first_(operation.integer("first_column", 0)),
         columns_(operation.integer("columns", all_columns_)),
-        matrix_{checked_code_bits(operation), checked_block_size(operation.integer("block_size"))} {
+        matrix_{checked_code_bits(operation), checked_block_size(operation.integer("block_size"))},
+        format_(format_for(matrix_.bits, operation.integer("accuracy_level", 0))) {
     if (depth_ < 1 || depth_ > INT32_MAX || all_columns_ < 1 || all_columns_ > INT32_MAX)
       throw ModelError("K is {} and N is {}", depth_, all_columns_);
     if (first_ < 0 || columns_ < 1 || first_ > all_columns_ - columns_)
@@ -54,9 +55,7 @@ class PackQuantized final : public Op {
     const bool real_zeros = is_float(in[2].type);
     require_for_each_column(in[2], "zero_points",
                             real_zeros ? matrix_.blocks : matrix_.zero_bytes());
-    const PanelLayout layout = PanelLayout::of_codes(
-        matrix_.bits == 8 ? PanelFormat::kByteCodes : PanelFormat::kNibbleCodes, depth_,
-        matrix_.block, real_zeros);
+    const PanelLayout layout = PanelLayout::of_codes(format_, depth_, matrix_.block, real_zeros);
     return {{layout.type(), layout.shape(columns_)}};
   }
 
@@ -75,6 +74,12 @@ class PackQuantized final : public Op {
   }
 
  private:
+  static PanelFormat format_for(int bits, int64_t accuracy_level) {
+    constexpr int64_t kAllowsBytes = 4;
+    if (bits == 8) return PanelFormat::kByteCodes;
+    return accuracy_level == kAllowsBytes ? PanelFormat::kPairedNibbles : PanelFormat::kNibbleCodes;
+  }
+
   // Older files have flat lists.
   void require_for_each_column(const Fact& input, std::string_view name, int64_t count) const {
     if (differ(input.shape.element_count(), all_columns_ * count))
@@ -87,6 +92,7 @@ class PackQuantized final : public Op {
   int64_t first_;
   int64_t columns_;
   QuantizedColumns matrix_;
+  PanelFormat format_;
 };
 
 // A rewrite takes the packing out of this, where the weights are constants.
@@ -195,8 +201,8 @@ void add_block_quantized_ops(OpTable& table) {
       "com.microsoft.MatMulNBits",
       {.inputs = {3, 6},
        .traits = kWidens,
-       .note =
-           "Computes in float32 at every accuracy_level. Without g_idx and prepacked weights."});
+       .note = "Rounds A to bytes at accuracy_level 4 with 2 or 4 bits; else computes in float32. "
+               "Without g_idx and prepacked weights."});
   table.add<GatherBlockQuantized>(
       "com.microsoft.GatherBlockQuantized",
       {.inputs = {3, 4},

@@ -1,0 +1,87 @@
+// Reads packed panels in several long streams, since memory delivers more to those than to one.
+
+#if defined(TROUPE_PANEL_STREAMS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef TROUPE_PANEL_STREAMS_INL
+#undef TROUPE_PANEL_STREAMS_INL
+#else
+#define TROUPE_PANEL_STREAMS_INL
+#endif
+
+#include <algorithm>
+
+#include <hwy/highway.h>
+
+#include "compute/kernels/panel_layout.hpp"
+#include "compute/kernels/vector_steps-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace troupe::core::HWY_NAMESPACE::streams {
+
+using Tag = hn::CappedTag<float, kPanelWidth>;
+using WordTag = hn::RebindToSigned<Tag>;
+using Vector = hn::Vec<Tag>;
+using Words = hn::Vec<WordTag>;
+
+inline constexpr int kLanes = hn::MaxLanes(Tag());
+inline constexpr int kVectorsInPanel = kPanelWidth / kLanes;
+inline constexpr int64_t kLineBytes = PanelLayout::kLineBytes;
+inline constexpr int64_t kBytesAhead = 1024;
+
+// One vector of a panel's columns. Offsets are in bytes from the start of the panel.
+struct Lanes {
+  const std::byte* panel;
+  int64_t first;
+
+  template <class T>
+  HWY_INLINE auto load(int64_t offset) const {
+    return hn::LoadU(hn::Rebind<T, Tag>(), reinterpret_cast<const T*>(panel + offset) + first);
+  }
+
+  HWY_INLINE Vector zeros(int64_t offset, bool real) const {
+    if (real) return load<float>(offset);
+    return hn::ConvertTo(Tag(), hn::PromoteTo(WordTag(), load<uint8_t>(offset)));
+  }
+};
+
+// The columns that are summed together: one panel from each of several runs of panels. Past the
+// matrix's end, its last panel is repeated.
+template <int kLeastVectors>
+class Tile {
+ public:
+  static constexpr int kPanels = (kLeastVectors + kVectorsInPanel - 1) / kVectorsInPanel;
+  static constexpr int kVectors = kPanels * kVectorsInPanel;
+
+  static int64_t count(int64_t panels) { return (panels + kPanels - 1) / kPanels; }
+
+  Tile(const PackedPanels& matrix, int64_t panels, int64_t index) {
+    const int64_t panel_bytes = matrix.layout.panel_bytes();
+    for (int run = 0; run < kPanels; ++run) {
+      const int64_t panel = std::min(run * count(panels) + index, panels - 1);
+      columns_[run] = panel * kPanelWidth;
+      panels_[run] = matrix.data + panel * panel_bytes;
+    }
+  }
+
+  HWY_INLINE Lanes operator[](int vector) const {
+    return {panels_[vector / kVectorsInPanel], vector % kVectorsInPanel * kLanes};
+  }
+
+  // Past a panel's end lies that of the next tile.
+  HWY_INLINE void prefetch(int64_t offset) const {
+    TROUPE_UNROLLED(run, kPanels) __builtin_prefetch(panels_[run] + offset);
+  }
+
+  HWY_INLINE void store(const Vector (&sums)[kVectors], float* row) const {
+    TROUPE_UNROLLED(v, kVectors)
+    hn::StoreU(sums[v], Tag(), row + columns_[v / kVectorsInPanel] + (*this)[v].first);
+  }
+
+ private:
+  const std::byte* panels_[kPanels];
+  int64_t columns_[kPanels];
+};
+
+}  // namespace troupe::core::HWY_NAMESPACE::streams
+HWY_AFTER_NAMESPACE();
+
+#endif
