@@ -76,9 +76,11 @@ class Llama:
         layers = range(self.config["num_hidden_layers"])
         return [f"{layer}.{kind}" for layer in layers for kind in ("key", "value")]
 
-    def to_onnx(self, dtype: DTypeLike = np.float32, bits: int | None = None) -> onnx.ModelProto:
+    def to_onnx(
+        self, dtype: DTypeLike = np.float32, bits: int | None = None, accuracy_level: int = 0
+    ) -> onnx.ModelProto:
         """With `bits`, every product is a MatMulNBits."""
-        return _Writer(self, np.dtype(dtype), bits).model()
+        return _Writer(self, np.dtype(dtype), bits, accuracy_level).model()
 
 
 def read_safetensors(path: Path) -> dict[str, Array]:
@@ -117,10 +119,13 @@ def quantized(matrix: Array, bits: int) -> tuple[Array, Array]:
 
 
 class _Writer:
-    def __init__(self, llama: Llama, dtype: np.dtype[Any], bits: int | None) -> None:
+    def __init__(
+        self, llama: Llama, dtype: np.dtype[Any], bits: int | None, accuracy_level: int
+    ) -> None:
         self.llama = llama
         self.dtype = dtype
         self.bits = bits
+        self.accuracy_level = accuracy_level
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
 
@@ -149,7 +154,9 @@ class _Writer:
         codes, scales = quantized(matrix, self.bits)
         sizes = {"N": matrix.shape[0], "K": matrix.shape[1], "bits": self.bits, "block_size": BLOCK}
         inputs = (x, self.constant(codes), self.floats(scales))
-        return self.node("MatMulNBits", *inputs, domain=EXTRA, **sizes)
+        return self.node(
+            "MatMulNBits", *inputs, domain=EXTRA, accuracy_level=self.accuracy_level, **sizes
+        )
 
     def normalized(self, skip: str, x: str | None, name: str) -> tuple[str, str]:
         """The normalised sum, and the sum."""

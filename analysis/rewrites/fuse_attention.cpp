@@ -104,9 +104,7 @@ struct Peeling {
   bool repeats;
 };
 
-AttentionOperand peel_operand(const Editor& editor, VariableId id, Peeling peeling) {
-  AttentionOperand operand = {id, std::vector<int64_t>(editor.fact(id).shape.rank())};
-  std::iota(operand.order.begin(), operand.order.end(), 0);
+AttentionOperand peel_further(const Editor& editor, AttentionOperand operand, Peeling peeling) {
   while (true) {
     const Node* node = editor.producer(operand.source);
     if (const auto scaled = as_scaling(editor, node); scaled && peeling.factors) {
@@ -119,6 +117,40 @@ AttentionOperand peel_operand(const Editor& editor, VariableId id, Peeling peeli
       return operand;
     }
   }
+}
+
+AttentionOperand peel_operand(const Editor& editor, VariableId id, Peeling peeling) {
+  std::vector<int64_t> order(editor.fact(id).shape.rank());
+  std::iota(order.begin(), order.end(), 0);
+  return peel_further(editor, {id, order}, peeling);
+}
+
+// For attention that came fused, and whose keys and values were repeated before it.
+bool absorb_repeated_heads(Editor& editor, const Node& node) {
+  const auto has_four_axes = [&](size_t input, std::string_view name) {
+    constexpr int64_t kAxes[] = {0, 1, 2, 3};
+    const SymbolicShape& shape = editor.fact(node.inputs[input]).shape;
+    return shape.has_rank() && shape.rank() == 4 &&
+           std::ranges::is_permutation(node.operation.integers(name), kAxes);
+  };
+  const auto peeled = [&](size_t input, std::string_view order) {
+    return peel_further(editor, {node.inputs[input], node.operation.integers(order)},
+                        {.factors = false, .repeats = true});
+  };
+  if (!has_four_axes(1, "key_perm") || !has_four_axes(2, "value_perm")) return false;
+  const AttentionOperand key = peeled(1, "key_perm");
+  const AttentionOperand value = peeled(2, "value_perm");
+  if (key.repeats == 1 || key.repeats != value.repeats || node.operation.integer("group", 1) != 1)
+    return false;
+  Operation attention = node.operation;
+  attention.attributes["key_perm"] = key.order;
+  attention.attributes["value_perm"] = value.order;
+  attention.attributes["group"] = key.repeats;
+  std::vector<VariableId> inputs = node.inputs;
+  inputs[1] = key.source;
+  inputs[2] = value.source;
+  editor.replace(node.outputs[0], editor.add(attention, inputs));
+  return true;
 }
 
 // PyTorch guards against a query that sees no key with Where(IsNaN(weights), 0, weights).
@@ -157,6 +189,7 @@ bool fits_fused_attention(const Editor& editor, const ScoreFormula& scores, cons
 }  // namespace
 
 bool fuse_attention(Editor& editor, const Node& node) {
+  if (is(&node, "troupe.FusedAttention")) return absorb_repeated_heads(editor, node);
   if (!is_softmax_of_rows(editor, &node)) return false;
   const VariableId guarded = past_nan_guard(editor, node.outputs[0]);
   // Models in half precision take the softmax in float32, as the fused operator does.

@@ -3,6 +3,7 @@
 // Constants and sizes, so that only real readers hang on a tensor.
 TROUPE_REWRITE(derive_weights)
 TROUPE_REWRITE(gather_before_widening)
+TROUPE_REWRITE(gather_before_transposing)
 TROUPE_REWRITE(standardize_extra_attention)
 TROUPE_REWRITE(read_sizes_early)
 

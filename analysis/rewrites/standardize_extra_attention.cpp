@@ -34,11 +34,71 @@ VariableId integer_list(Editor& editor, const std::vector<int64_t>& integers) {
   return editor.constant(Tensor::list(integers));
 }
 
+VariableId integer_scalar(Editor& editor, int64_t integer) {
+  return editor.constant(Tensor::scalar(integer));
+}
+
+VariableId range(Editor& editor, VariableId begin, VariableId end) {
+  return editor.add({"Range"}, {begin, end, integer_scalar(editor, 1)});
+}
+
+// Gather takes a negative index, but a negative position must fail.
+VariableId never_from_the_end(Editor& editor, VariableId positions) {
+  const VariableId negative = editor.add({"Less"}, {positions, integer_scalar(editor, 0)});
+  return editor.add(
+      {"Where"},
+      {negative, integer_scalar(editor, std::numeric_limits<int64_t>::min()), positions});
+}
+
+struct RotaryTables {
+  VariableId cosines;
+  VariableId sines;
+  int64_t interleaved;
+
+  // All layers share the look-ups. They then read no position, which would have them planned again
+  // for each token.
+  VariableId rotated(Editor& editor, VariableId x, int64_t heads, VariableId positions) const {
+    return editor.add({"RotaryEmbedding",
+                       {{"num_heads", heads},
+                        {"rotary_embedding_dim", 2 * constant_width(editor, cosines)},
+                        {"interleaved", interleaved}}},
+                      {x, editor.add({"Gather"}, {cosines, positions}),
+                       editor.add({"Gather"}, {sines, positions})});
+  }
+};
+
+bool replace_rotary_embedding(Editor& editor, const Node& node) {
+  const VariableId x = node.inputs[0];
+  const RotaryTables tables = {node.inputs[2], node.inputs[3],
+                               node.operation.integer("interleaved", 0)};
+  const SymbolicShape& shape = editor.fact(x).shape;
+  const SymbolicShape& positions = editor.fact(node.inputs[1]).shape;
+  // A single position for several tokens is only that of the first.
+  if (!has_constant_width(editor, x) || !has_constant_width(editor, tables.cosines) ||
+      !positions.has_rank() || positions.rank() != 2 || !same(positions[0], shape[0]) ||
+      !same(positions[1], shape[-2]))
+    return false;
+  int64_t heads = node.operation.integer("num_heads", 0);
+  if (heads == 0 && shape.rank() == 3)
+    heads = constant_width(editor, x) / (2 * constant_width(editor, tables.cosines));
+  editor.replace(node.outputs[0],
+                 tables.rotated(editor, x, heads, never_from_the_end(editor, node.inputs[1])));
+  return true;
+}
+
 void replace_by_fused_attention(Editor& editor, const Node& node, const AttentionOperands& in,
                                 int64_t key_heads) {
   const int64_t heads = node.operation.integer("num_heads");
   const std::vector<int64_t> heads_first = {0, 2, 1, 3};
   const auto by_head = [&](VariableId x, int64_t count) {
+    // The heads may have been joined only for this operator.
+    if (const Node* join = editor.producer(x, "Reshape")) {
+      const SymbolicShape& joined = editor.fact(x).shape;
+      if (joined.rank() == 3 &&
+          same(editor.fact(join->inputs[0]).shape,
+               Dims{joined[0], joined[1], count, constant_width(editor, x) / count}))
+        return join->inputs[0];
+    }
     return editor.add({"Reshape"},
                       {x, integer_list(editor, {0, 0, count, constant_width(editor, x) / count})});
   };
@@ -107,14 +167,14 @@ Dim token_count_in(const Editor& editor, VariableId id) {
 // Every layer gets the same nodes, which are then merged.
 VariableId causal_mask(Editor& editor, VariableId past, VariableId total, int64_t window,
                        VariableId like) {
-  const auto integer = [&](int64_t number) { return editor.constant(Tensor::scalar(number)); };
-  const VariableId keys = editor.add({"Range"}, {integer(0), total, integer(1)});
-  const VariableId queries = editor.add(
-      {"Unsqueeze"}, {editor.add({"Range"}, {past, total, integer(1)}), integer_list(editor, {1})});
+  const VariableId keys = range(editor, integer_scalar(editor, 0), total);
+  const VariableId queries =
+      editor.add({"Unsqueeze"}, {range(editor, past, total), integer_list(editor, {1})});
   VariableId hidden = editor.add({"Less"}, {queries, keys});
   if (window > 0) {
     const VariableId ages = editor.add({"Sub"}, {queries, keys});
-    hidden = editor.add({"Or"}, {hidden, editor.add({"Less"}, {integer(window - 1), ages})});
+    hidden = editor.add({"Or"},
+                        {hidden, editor.add({"Less"}, {integer_scalar(editor, window - 1), ages})});
   }
   return editor.add({"Where"},
                     {hidden, scalar_like(editor, like, -std::numeric_limits<double>::infinity()),
@@ -155,19 +215,17 @@ bool replace_group_query_attention(Editor& editor, const Node& node) {
         {in.query, integer_list(editor, {heads * size, key_heads * size, key_heads * size})});
     std::tie(in.query, in.key, in.value) = std::tie(parts[0], parts[1], parts[2]);
   }
-  const auto rotated = [&](VariableId x, int64_t count) {
-    const VariableId positions = input_of(node, kPositions);
-    return editor.add(
-        {"RotaryEmbedding",
-         {{"num_heads", count},
-          {"rotary_embedding_dim", 2 * constant_width(editor, node.inputs[kCosines])},
-          {"interleaved", operation.integer("rotary_interleaved", 0)}},
-         operation.domain},
-        {x, positions != kOmitted ? positions : past, node.inputs[kCosines], node.inputs[kSines]});
-  };
   if (rotates) {
-    in.query = rotated(in.query, heads);
-    in.key = rotated(in.key, key_heads);
+    VariableId positions = input_of(node, kPositions);
+    if (positions == kOmitted)
+      positions =
+          editor.add({"Unsqueeze"}, {range(editor, past, total), integer_list(editor, {0})});
+    else
+      positions = never_from_the_end(editor, positions);
+    const RotaryTables tables = {node.inputs[kCosines], node.inputs[kSines],
+                                 operation.integer("rotary_interleaved", 0)};
+    in.query = tables.rotated(editor, in.query, heads, positions);
+    in.key = tables.rotated(editor, in.key, key_heads, positions);
   }
   replace_by_fused_attention(editor, node, in, key_heads);
   return true;
@@ -177,6 +235,7 @@ bool replace_group_query_attention(Editor& editor, const Node& node) {
 
 bool standardize_extra_attention(Editor& editor, const Node& node) {
   if (node.outputs.empty() || !is_ranked_float(editor.fact(node.outputs[0]))) return false;
+  if (is(&node, "com.microsoft.RotaryEmbedding")) return replace_rotary_embedding(editor, node);
   if (is(&node, "com.microsoft.MultiHeadAttention"))
     return replace_multi_head_attention(editor, node);
   return is(&node, "com.microsoft.GroupQueryAttention") &&

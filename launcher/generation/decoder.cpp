@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string_view>
 
+#include "analysis/analyse.hpp"
+#include "analysis/interpreter.hpp"
 #include "base/error.hpp"
 
 namespace troupe::core {
@@ -45,22 +47,58 @@ size_t decoder_output(const Program& program, const std::string& name) {
   return found - program.outputs.begin();
 }
 
-// The first axis is the batch, and the only other open one counts tokens.
-Decoder::Cache cache_of_input(const Program& program, const Port& port) {
+// Besides the batch.
+std::vector<int64_t> open_axes_of(const SymbolicShape& shape) {
+  std::vector<int64_t> axes;
+  for (int64_t axis = 1; shape.has_rank() && axis < shape.rank(); ++axis)
+    if (!shape[axis].is_constant()) axes.push_back(axis);
+  return axes;
+}
+
+// The first axis is the batch, and the only other open one counts tokens. ONNX Runtime's model
+// builder leaves the size of a head open too; analysis finds that in the output, and fills
+// `outputs`.
+Decoder::Cache cache_of_input(const Program& program, const Port& port, Facts& outputs) {
+  const size_t present = decoder_output(program, "present." + port.name.substr(kPastPrefix.size()));
   const Fact& past = port.declared;
-  std::vector<int64_t> open_axes;
-  Shape shape;
-  for (int64_t axis = 0; past.shape.has_rank() && axis < past.shape.rank(); ++axis) {
-    const Dim& size = past.shape[axis];
-    if (axis > 0 && !size.is_constant()) open_axes.push_back(axis);
-    shape.push_back(axis == 0 ? 1 : size.is_constant() ? size.constant() : 0);
+  SymbolicShape sizes = past.shape;
+  if (const std::vector<int64_t> axes = open_axes_of(sizes); axes.size() > 1) {
+    if (outputs.empty()) outputs = analyse(program, {.rewrites = false}).outputs;
+    const SymbolicShape& found = outputs[present].shape;
+    Dims dims = sizes.dims();
+    if (found.has_rank() && found.rank() == sizes.rank())
+      for (const int64_t axis : axes) dims[axis] = found[axis];
+    sizes = std::move(dims);
   }
-  if (!past.is_tensor() || past.type == kUndefined || open_axes.size() != 1 ||
-      differ(past.shape[0], 1))
+  const std::vector<int64_t> open_axes = open_axes_of(sizes);
+  if (!past.is_tensor() || past.type == kUndefined || open_axes.size() != 1 || differ(sizes[0], 1))
     refuse_decoder("input \"{}\" is {}, and needs a batch of 1 and exactly one other open size",
                    port.name, past);
-  return {Tensor(past.type, shape), open_axes[0],
-          decoder_output(program, "present." + port.name.substr(kPastPrefix.size()))};
+  Shape shape = {1};
+  for (int64_t axis = 1; axis < sizes.rank(); ++axis)
+    shape.push_back(axis == open_axes[0] ? 0 : sizes[axis].constant());
+  return {Tensor(past.type, shape), open_axes[0], present};
+}
+
+// Some models build a square mask of the new tokens, and broadcast it over all keys.
+bool fails_on_tokens_after_a_past(const Program& program, const Decoder& decoder) {
+  constexpr int64_t kTokens = 2;
+  constexpr int64_t kBefore = 3;
+  auto cache = decoder.caches.begin();
+  Facts inputs;
+  for (size_t i = 0; i < decoder.roles.size(); ++i) {
+    Fact& input = inputs.emplace_back(program.inputs[i].declared);
+    const Decoder::Role role = decoder.roles[i];
+    if (role == Decoder::Role::kTokens || role == Decoder::Role::kPositions)
+      input.shape = Shape{1, kTokens};
+    if (role == Decoder::Role::kMask) input.shape = Shape{1, kBefore + kTokens};
+    if (role == Decoder::Role::kPast) {
+      Shape shape = cache->empty.shape();
+      shape[cache++->axis] = kBefore;
+      input.shape = shape;
+    }
+  }
+  return interpret(program, inputs)[0].stop.has_value();
 }
 
 }  // namespace
@@ -70,9 +108,10 @@ Decoder Decoder::of(const Program& program) {
   if (tokens == program.inputs.end()) refuse_decoder("it has no input \"input_ids\"");
 
   Decoder decoder;
+  Facts outputs;
   for (const Port& port : program.inputs) {
     const Role role = decoder.roles.emplace_back(role_of_input(port));
-    if (role == Role::kPast) decoder.caches.push_back(cache_of_input(program, port));
+    if (role == Role::kPast) decoder.caches.push_back(cache_of_input(program, port, outputs));
     decoder.is_merged |= role == Role::kUseCache;
   }
   if (decoder.caches.empty()) refuse_decoder("it has no input \"{}*\"", kPastPrefix);
@@ -86,6 +125,8 @@ Decoder Decoder::of(const Program& program) {
   const SymbolicShape& logits = program.outputs[decoder.logits].declared.shape;
   if (logits.has_rank() && logits.rank() > 0 && logits[-1].is_constant())
     decoder.vocabulary = logits[-1].constant();
+  decoder.needs_whole_prompt = !decoder.is_merged && !decoder.takes_one_token &&
+                               fails_on_tokens_after_a_past(program, decoder);
   return decoder;
 }
 

@@ -37,6 +37,8 @@ struct Decoder {
   // It has one graph for the prompt and another, which may take only one token, for the rest.
   bool is_merged = false;
   bool takes_one_token = false;
+  // It takes several tokens only while its caches are empty.
+  bool needs_whole_prompt = false;
 };
 
 }  // namespace troupe::core

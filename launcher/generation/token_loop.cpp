@@ -56,7 +56,8 @@ class TripWriter {
   // Moves the state on, and gives whether to make another trip.
   Operand write(LoopState& state, bool uses_cache) {
     const bool takes_one = decoder_.takes_one_token || decoder_.is_merged;
-    const Operand most = list_of_one(!uses_cache ? kToTheEnd : takes_one ? 1 : kMostTokensInATrip);
+    const bool takes_all = !uses_cache || decoder_.needs_whole_prompt;
+    const Operand most = list_of_one(takes_all ? kToTheEnd : takes_one ? 1 : kMostTokensInATrip);
     Operand tokens = slice(state.unfed, list_of_one(0), most);
     const Operand rest = slice(state.unfed, most, list_of_one(kToTheEnd));
     if (uses_cache) {

@@ -28,6 +28,38 @@ TEST(ExtraOperators, JoinTheFusedProducts) {
         << c.nodes;
 }
 
+TEST(RotaryEmbedding, LooksItsAnglesUpOnceWhereEachTokenHasAPosition) {
+  const struct {
+    std::string_view x;
+    std::string_view positions;
+    std::string_view attributes;
+    std::string_view want;
+  } cases[] = {
+      {"b,s,8", "b,s", "interleaved=0", "Less Where Gather Gather RotaryEmbedding RotaryEmbedding"},
+      {"b,3,s,6", "b,s", "interleaved=1, num_heads=3, rotary_embedding_dim=4",
+       "Less Where Gather Gather RotaryEmbedding RotaryEmbedding"},
+      {"1,s,8", "1,1", "interleaved=0", "RotaryEmbedding RotaryEmbedding"},
+  };
+  for (const auto& c : cases)
+    EXPECT_EQ(operators_after_rewrites(fmt::format(
+                  R"((float[{0}] x, int64[{1}] at, float[9,2] wcos, float[9,2] wsin) => (y) {{
+                       once = com.microsoft.RotaryEmbedding<{2}>(x, at, wcos, wsin)
+                       y = com.microsoft.RotaryEmbedding<{2}>(once, at, wcos, wsin) }})",
+                  c.x, c.positions, c.attributes)),
+              c.want)
+        << c.x;
+}
+
+TEST(MultiHeadAttention, ReadsSharedKeysAndValuesWithoutRepeatingThem) {
+  EXPECT_EQ(operators_after_rewrites(
+                R"((float[1,s,24] x, float[1,2,t,4] cache) => (y)
+                   <int64[1] third = {2}, int64[5] times = {1,1,3,1,1}, int64[4] heads = {1,6,-1,4}, int64[3] rows = {0,0,24}> {
+                     open = Unsqueeze(cache, third) repeated = Expand(open, times) all = Reshape(repeated, heads)
+                     by_token = Transpose<perm=[0,2,1,3]>(all) joined = Reshape(by_token, rows)
+                     y = com.microsoft.MultiHeadAttention<num_heads=6>(x, joined, joined) })"),
+            "Reshape FusedAttention Reshape");
+}
+
 // A mask of ones has no padding, but one from outside may have.
 TEST(GroupQueryAttention, BecomesFusedAttentionOnlyWithoutPadding) {
   const auto operators_with = [](std::string_view mask, std::string_view attributes) {

@@ -71,6 +71,9 @@ TEST(TieEmbedding, LooksUpInThePackedTable) {
       operators_after_rewrites(R"((int64[b,s] ids, float[5000,40] w) => (y) <int64 step = {-4097}> {
       far = Mul(ids, step) e = Gather(w, far) t = Transpose(w) y = MatMul(e, t) })"),
       "Mul GatherColumns Linear");
+  EXPECT_EQ(operators_after_rewrites(R"((int64[b,s] ids, float[40,5000] w) => (y) {
+      t = Transpose(w) e = Gather(t, ids) y = MatMul(e, w) })"),
+            "GatherColumns Linear");
 }
 
 }  // namespace

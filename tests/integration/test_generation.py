@@ -85,6 +85,18 @@ def test_a_prompt_may_be_fed_in_pieces(length):
     assert tokens == logits[0, length - 1 :].argmax(-1).tolist()
 
 
+def test_a_prompt_is_fed_whole_to_a_decoder_that_fails_on_a_second_piece(tmp_path):
+    model = onnx.load(LLAMA)
+    rename(model.graph.node, {"attention_mask": "stretched"})
+    with_nodes(
+        model.graph,
+        """no_ones = Sub (input_ids, input_ids)
+        stretched = Add (attention_mask, no_ones)""",
+    )
+    prompt = np.random.default_rng(0).integers(256, size=300).tolist()
+    assert generate(saved(model, tmp_path), prompt, 8) == generate(LLAMA, prompt, 8)
+
+
 @pytest.mark.parametrize("tokens", [16, 250])
 @pytest.mark.parametrize("name", DECODERS)
 def test_a_token_sends_about_a_hidden_state_in_any_context(name, tokens, tmp_path):

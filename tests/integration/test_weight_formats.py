@@ -11,7 +11,7 @@ from tests.python_support import assert_agree, run_onnxruntime, run_troupe, trou
 from tools.fused_llama import Llama
 from tools.published_models import Unavailable
 
-WIDTH, WORDS = 256, 512
+WIDTH, WORDS, POSITIONS = 256, 512, 32
 TABLE = np.random.default_rng(0).normal(0, 0.1, (WORDS, WIDTH)).astype(np.float16)
 TOKENS = [3, 500, 41, 7, 7]
 
@@ -77,7 +77,7 @@ def tiny_llama():
         "vocab_size": WORDS,
         "rms_norm_eps": 1e-5,
         "rope_theta": 1e4,
-        "max_position_embeddings": 32,
+        "max_position_embeddings": POSITIONS,
     }
     random = np.random.default_rng(1)
     rows = {"self_attn.k": 64, "self_attn.v": 64}
@@ -118,28 +118,54 @@ def test_a_decoder_agrees_with_onnxruntime(tiny_llama, dtype, bits, tolerance, t
     assert_two_steps_agree(tiny_llama, tmp_path / "model.onnx", dtype, tolerance, flags)
 
 
-@pytest.mark.parametrize(("bits", "bytes_each"), [(4, 21 / 32), (8, 37 / 32)])
-def test_quantised_products_keep_their_size(tiny_llama, bits, bytes_each, tmp_path):
-    _, worker = run_and_count(
-        tiny_llama.to_onnx(bits=bits), tiny_llama.first_inputs(TOKENS), [], tmp_path
-    )
+@pytest.mark.parametrize(
+    ("dtype", "bits", "level", "bytes_each"),
+    [
+        (np.float32, 4, 0, 21 / 32),
+        (np.float32, 4, 4, 21 / 32),
+        (np.float32, 8, 0, 37 / 32),
+        (np.float16, None, 0, 2),
+    ],
+)
+def test_a_decoder_keeps_its_size(tiny_llama, dtype, bits, level, bytes_each, tmp_path):
+    onnx.save(tiny_llama.to_onnx(dtype, bits, level), tmp_path / "model.onnx")
+    _, worker = generate_and_count(tmp_path / "model.onnx", 2)
     matrices = sum(array.size for array in tiny_llama.weights.values() if array.ndim == 2)
-    norms_and_angles = 5 * WIDTH + 2 * 32 * 16
-    expected = matrices * bytes_each + 4 * (TABLE.size + norms_and_angles)
-    assert expected <= worker["weight_bytes"] < expected + 100
+    unpacked = 5 * WIDTH + 2 * POSITIONS * 16 + (TABLE.size if bits else 0)
+    expected = matrices * bytes_each + unpacked * np.dtype(dtype).itemsize
+    assert expected <= worker["weight_bytes"] < expected + 300
+
+
+def generate_and_count(path, count):
+    report = path.with_name("report.json")
+    flags = ["--prompt-ids", ",".join(map(str, TOKENS)), "--max-tokens", count, "--report", report]
+    done = troupe("generate", path, *flags)
+    assert done.returncode == 0, done.stderr
+    return [int(word) for word in done.stdout.split()], json.loads(report.read_text())["workers"][0]
 
 
 @pytest.mark.parametrize("bits", [None, 4])
 def test_generation_with_group_query_attention(tiny_llama, bits, tmp_path):
-    path, tokens = tmp_path / "model.onnx", list(TOKENS)
-    onnx.save(tiny_llama.to_onnx(bits=bits), path)
+    model, path, tokens = tiny_llama.to_onnx(bits=bits), tmp_path / "model.onnx", list(TOKENS)
+    # The model builder leaves the size of a head open.
+    for port in [*model.graph.input[2:], *model.graph.output[1:]]:
+        port.type.tensor_type.shape.dim[3].dim_param = "kv_cache_dim"
+    onnx.save(model, path)
     for _ in range(6):
         tokens.append(
             int(run_onnxruntime(path, tiny_llama.first_inputs(tokens))[0][0, -1].argmax())
         )
-    prompt = ",".join(map(str, TOKENS))
-    done = troupe("generate", path, "--prompt-ids", prompt, "--max-tokens", 6)
-    assert TOKENS + [int(word) for word in done.stdout.split()] == tokens, done.stderr
+    assert TOKENS + generate_and_count(path, 6)[0] == tokens
+
+
+def test_a_token_plans_no_layer_with_group_query_attention_again(tiny_llama, tmp_path):
+    def inferences_for_ten_tokens(layers):
+        llama = Llama({**tiny_llama.config, "num_hidden_layers": layers}, tiny_llama.weights)
+        onnx.save(llama.to_onnx(), tmp_path / "model.onnx")
+        few, more = (generate_and_count(tmp_path / "model.onnx", count)[1] for count in (5, 15))
+        return more["inference_calls"] - few["inference_calls"]
+
+    assert inferences_for_ten_tokens(2) == inferences_for_ten_tokens(1)
 
 
 @pytest.mark.full
