@@ -2,13 +2,13 @@
 """Measures `troupe generate` in tokens per second, and prints a Markdown table.
 
     bench/generation.py MODEL.onnx                                  everything
-    bench/generation.py MODEL.onnx --rows onnxruntime -- FLAG...    with more flags for Troupe
+    bench/generation.py MODEL.onnx --rows float32 -- FLAG...        with more flags for Troupe
 
 A rate runs from the first new token to the last, so it leaves out loading and the prompt.
+The 4-bit rows download SmolLM2-135M-Instruct, and write it with ONNX Runtime's operators.
 """
 
 import argparse
-import multiprocessing
 import os
 import re
 import subprocess
@@ -16,24 +16,28 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import numpy as np
-import onnxruntime
+import onnx
 
 from bench.compare import print_machine, print_row
 from bench.measurements import Cells, ratio_cells, with_unit
 from bench.models import SMALLEST_VOCABULARY, Model, Size
-from bench.runtimes import Failed, Flags, machine_limits
+from bench.runtimes import Failed, Flags, OnnxRuntime, Troupe, machine_limits
+from tools.fused_llama import Llama
 from tools.places import built_program
+from tools.published_models import Unavailable
 
 SHORT_CONTEXT = 128
 LONG_CONTEXT = 2048
+PROMPT = 256
 ONE_THREAD: Flags = ["--threads", 1]
+BFLOAT16: Flags = [*ONE_THREAD, "--weights", "bf16"]
 TWO_WORKERS: Flags = [*ONE_THREAD, "--local", 2, "--placement", "pipeline"]
 
 
@@ -43,6 +47,13 @@ class Bench:
     tokens: int
     rounds: int
     flags: Flags
+    folder: Path
+
+    def in_four_bits(self, accuracy_level: int) -> "Bench":
+        path = self.folder / f"four_bits_{accuracy_level}.onnx"
+        if not path.exists():
+            onnx.save(Llama.published().to_onnx(bits=4, accuracy_level=accuracy_level), path)
+        return replace(self, model=Model("published", path))
 
     def arrivals(self, context: int, flags: Flags, streams: int = 1) -> list[float]:
         """When each token of the first stream came, and then when the last stream ended."""
@@ -69,39 +80,40 @@ class Bench:
         return [with_unit(left, "/s"), with_unit(right, "/s"), *ratio_cells(left, right, goal)]
 
 
-def onnxruntime_rate(model: Model, context: int, tokens: int) -> float:
-    """A greedy loop from a cache of that length. Each step's outputs are the next one's inputs."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(model.path, options, providers=["CPUExecutionProvider"])
-    names = [port.name.replace("present", "past_key_values") for port in session.get_outputs()]
-    inputs = model.inputs(Size(past=context))
-    times = []
-    for length in range(context + 1, context + tokens + 2):
-        outputs = dict(zip(names, session.run(None, inputs)))
-        outputs["input_ids"] = outputs["logits"][:, -1:].argmax(-1)
-        outputs["attention_mask"] = np.ones((1, length + 1), np.int64)
-        outputs["position_ids"] = np.array([[length]])
-        inputs = {name: outputs[name] for name in inputs}
-        times.append(time.perf_counter())
-    return tokens / (times[-1] - times[0])
+def against_onnxruntime(bench: Bench, context: int, flags: Flags, goal: float) -> Cells:
+    inputs = bench.model.inputs(Size(past=context))
+    with OnnxRuntime(bench.model, threads=1) as rival:
+        return bench.compare(
+            lambda: bench.rate(context, flags),
+            lambda: rival.tokens_per_second(inputs, bench.tokens),
+            goal,
+        )
 
 
-def against_onnxruntime(bench: Bench, context: int) -> Cells:
-    def theirs() -> float:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            model = Model(bench.model.source, bench.model.path)
-            return process.submit(onnxruntime_rate, model, context, bench.tokens).result()
-
-    return bench.compare(lambda: bench.rate(context, ONE_THREAD), theirs, goal=1.5)
+def prompt_against_onnxruntime(bench: Bench) -> Cells:
+    """Both sides run the file as it is, and so compute every position's logits."""
+    inputs, requests = bench.model.inputs(Size(tokens=PROMPT)), 2
+    troupe = Troupe(bench.model, inputs, bench.folder)
+    with OnnxRuntime(bench.model, threads=1) as rival:
+        rival.median_ms(inputs, 1)
+        return bench.compare(
+            lambda: (
+                1000 * PROMPT / troupe.bench(requests, [*ONE_THREAD, *bench.flags])["median_ms"]
+            ),
+            lambda: 1000 * PROMPT / rival.median_ms(inputs, requests),
+            goal=1,
+        )
 
 
 def against_bandwidth(bench: Bench) -> Cells:
     caches = bench.model.inputs(Size(past=SHORT_CONTEXT + bench.tokens // 2)).values()
     bytes_read = bench.model.bytes_read + sum(np.asarray(cache).nbytes for cache in caches)
-    limit = machine_limits(2)["bytes_per_second"] / bytes_read
-    return bench.compare(lambda: bench.rate(SHORT_CONTEXT, ["--threads", 2]), lambda: limit, 0.85)
+
+    def limit() -> float:
+        machine_limits.cache_clear()  # It drifts, as the other side does.
+        return float(machine_limits(2)["bytes_per_second"] / bytes_read)
+
+    return bench.compare(lambda: bench.rate(SHORT_CONTEXT, ["--threads", 2]), limit, goal=0.85)
 
 
 def against_one_worker(bench: Bench) -> Cells:
@@ -123,8 +135,18 @@ def against_two_processes(bench: Bench) -> Cells:
 
 
 ROWS: dict[str, Callable[[Bench], Cells]] = {
-    "onnxruntime-128": lambda bench: against_onnxruntime(bench, SHORT_CONTEXT),
-    "onnxruntime-2048": lambda bench: against_onnxruntime(bench, LONG_CONTEXT),
+    "float32-128": lambda bench: against_onnxruntime(bench, SHORT_CONTEXT, ONE_THREAD, 1.5),
+    "float32-2048": lambda bench: against_onnxruntime(bench, LONG_CONTEXT, ONE_THREAD, 1.5),
+    "bf16-128": lambda bench: against_onnxruntime(bench, SHORT_CONTEXT, BFLOAT16, 2.5),
+    "bf16-2048": lambda bench: against_onnxruntime(bench, LONG_CONTEXT, BFLOAT16, 2.5),
+    "4bit-level0-128": lambda bench: against_onnxruntime(
+        bench.in_four_bits(0), SHORT_CONTEXT, ONE_THREAD, 1
+    ),
+    "4bit-level4-128": lambda bench: against_onnxruntime(
+        bench.in_four_bits(4), SHORT_CONTEXT, ONE_THREAD, 1
+    ),
+    "4bit-level0-prompt": lambda bench: prompt_against_onnxruntime(bench.in_four_bits(0)),
+    "4bit-level4-prompt": lambda bench: prompt_against_onnxruntime(bench.in_four_bits(4)),
     "bandwidth-two-threads": against_bandwidth,
     "one-worker": against_one_worker,
     "two-processes": against_two_processes,
@@ -134,13 +156,13 @@ ROWS: dict[str, Callable[[Bench], Cells]] = {
 def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__,
-        epilog="rows, by what Troupe is compared with:\n  " + "\n  ".join(ROWS),
+        epilog="rows; those with a format are against ONNX Runtime:\n  " + "\n  ".join(ROWS),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("model", type=Path, metavar="MODEL")
     parser.add_argument("--rows", default="", metavar="REGEX", help="matches a name's start")
     parser.add_argument("--rounds", type=int, default=3, help="turns for each side")
-    parser.add_argument("--tokens", type=int, default=48, help="how many a turn times")
+    parser.add_argument("--tokens", type=int, default=32, help="how many a turn times")
     end = words.index("--") if "--" in words else len(words)
     arguments = parser.parse_args(words[:end])
     arguments.flags = words[end + 1 :]
@@ -150,12 +172,12 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     return arguments
 
 
-def table(arguments: argparse.Namespace) -> Iterator[Cells]:
-    headings = ["against", "Troupe", "the other", "speed (spread)", "goal"]
+def table(arguments: argparse.Namespace, folder: Path) -> Iterator[Cells]:
+    headings = ["row", "Troupe", "the other", "speed (spread)", "goal"]
     yield headings
     yield ["---"] * len(headings)
     model = Model("legacy", arguments.model)
-    bench = Bench(model, arguments.tokens, arguments.rounds, arguments.flags)
+    bench = Bench(model, arguments.tokens, arguments.rounds, arguments.flags, folder)
     for name in arguments.rows:
         yield [name, *ROWS[name](bench)]
 
@@ -165,12 +187,12 @@ def main() -> int:
     print_machine()
     print()
     # A cache of its own unless one is named: neither filled by an earlier build, nor left behind.
-    with tempfile.TemporaryDirectory(prefix="troupe-bench-") as cache:
-        os.environ.setdefault("TROUPE_CACHE", cache)
+    with tempfile.TemporaryDirectory(prefix="troupe-bench-") as folder:
+        os.environ.setdefault("TROUPE_CACHE", str(Path(folder, "cache")))
         try:
-            for cells in table(arguments):
+            for cells in table(arguments, Path(folder)):
                 print_row(cells)
-        except Failed as failure:
+        except (Failed, Unavailable) as failure:
             print(f"error: {failure}", file=sys.stderr)
             return 1
     return 0

@@ -23,11 +23,12 @@ from tools.fused_llama import SMOLLM, Array, Llama
 from tools.published_models import hugging_face_file
 from tools.values import write_inputs
 
-# The file's float type and bits, and the flags that it is run with.
-FILES: dict[str, tuple[DTypeLike, int | None, list[str]]] = {
-    "float32": (np.float32, None, ["", "--weights bf16", "--weights int8"]),
-    "float16": (np.float16, None, [""]),
-    "4 bits": (np.float32, 4, [""]),
+# The file's float type, bits and accuracy level, and the flags that it is run with.
+FILES: dict[str, tuple[DTypeLike, int | None, int, list[str]]] = {
+    "float32": (np.float32, None, 0, ["", "--weights bf16", "--weights int8"]),
+    "float16": (np.float16, None, 0, [""]),
+    "4 bits": (np.float32, 4, 0, [""]),
+    "4 bits, accuracy_level 4": (np.float32, 4, 4, [""]),
 }
 
 
@@ -57,9 +58,9 @@ def main() -> None:
         "| file | flags | perplexity | same likeliest token as float32 |\n| --- | --- | --- | --- |"
     )
     choices: list[Array] = []
-    for name, (dtype, bits, runs) in FILES.items():
+    for name, (dtype, bits, level, runs) in FILES.items():
         with tempfile.TemporaryDirectory() as temporary:
-            folder, model = Path(temporary), llama.to_onnx(dtype, bits)
+            folder, model = Path(temporary), llama.to_onnx(dtype, bits, level)
             onnx.save(model, folder / "model.onnx")
             write_inputs(folder, model, llama.first_inputs(tokens, dtype))
             for flags in runs:

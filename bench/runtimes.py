@@ -13,6 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import onnxruntime
 
 from bench.models import Model
@@ -83,6 +84,10 @@ class OnnxRuntime:
     def median_ms(self, inputs: dict[str, Value], requests: int) -> float:
         return self._process.submit(_median_ms, inputs, requests).result()
 
+    def tokens_per_second(self, inputs: dict[str, Value], tokens: int) -> float:
+        """Of a decoder's greedy loop, after a first step on these inputs."""
+        return self._process.submit(_tokens_per_second, inputs, tokens).result()
+
     def __enter__(self) -> Self:
         return self
 
@@ -117,3 +122,17 @@ def _median_ms(inputs: dict[str, Value], requests: int) -> float:
         _session.run(None, inputs)
         seconds.append(time.perf_counter() - start)
     return 1000 * statistics.median(seconds)
+
+
+def _tokens_per_second(inputs: dict[str, Value], tokens: int) -> float:
+    names = [port.name.replace("present", "past_key_values") for port in _session.get_outputs()]
+    context = np.asarray(inputs["attention_mask"]).size
+    times = []
+    for length in range(context, context + tokens + 1):
+        outputs = dict(zip(names, _session.run(None, inputs)))
+        outputs["input_ids"] = outputs["logits"][:, -1:].argmax(-1)
+        outputs["attention_mask"] = np.ones((1, length + 1), np.int64)
+        outputs["position_ids"] = np.array([[length]])
+        inputs = {name: outputs[name] for name in inputs}
+        times.append(time.perf_counter())
+    return tokens / (times[-1] - times[0])
