@@ -95,10 +95,11 @@ Layout partition(Program program, const Estimator& estimator, const ClusterProfi
     Planner planner(plan, call_graph, workload, pinned, completed);
     const std::vector<Arrangement> arrangements = arrange_as_asked(planner, placement);
     const Arrangement* rival = arrangements.empty() ? nullptr : &arrangements.front();
-    if (auto sharded = sharded_layout(plan.program, estimator, cluster, placement, rival, relax))
-      return std::move(*sharded);
+    Sharded sharded = sharded_layout(plan.program, estimator, cluster, placement, rival, relax);
+    if (sharded.layout) return std::move(*sharded.layout);
     if (!arrangements.empty()) return layout_of(std::move(plan.program), arrangements, completed);
-    if (is_last_try) refuse_for_memory(planner, workload, plan.program, placement);
+    if (is_last_try)
+      refuse_for_memory(planner, workload, plan.program, placement, sharded.missing_bytes);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include "analysis/estimate.hpp"
@@ -19,6 +20,8 @@ struct ClusterProfile {
   std::vector<WorkerProfile> workers;
   std::vector<std::vector<LinkProfile>> links;  // [from][to]
   std::vector<LinkProfile> launcher_links;
+  // Workers on loopback share these.
+  int32_t launcher_cores = static_cast<int32_t>(std::thread::hardware_concurrency());
 
   // A cluster that is described but not running: nothing is known, so every figure is 0.
   static ClusterProfile assumed(std::vector<std::string> addresses);

@@ -32,7 +32,7 @@ std::string largest_node_remark(const Workload& workload, const Program& program
 }  // namespace
 
 void refuse_for_memory(Planner& planner, const Workload& workload, const Program& program,
-                       const Placement& placement) {
+                       const Placement& placement, double missing_when_sharded) {
   const ClusterProfile& cluster = planner.cluster();
   double extra = std::numeric_limits<double>::infinity();
   for (const Team& order : orders_to_try(planner.everyone(), cluster, planner.cutter()))
@@ -60,14 +60,19 @@ void refuse_for_memory(Planner& planner, const Workload& workload, const Program
     usable += usable_bytes(worker);
     ++limited;
   }
-  throw LimitError(
-      "the model does not fit the workers' memory{}: it is {} short{}. It has {} of weights, and "
-      "{} {} for weights and values{}",
-      placement.pins.empty() ? "" : " with these pins", quantity(extra * limited, "B"),
-      limited > 1 ? fmt::format(", {} on each worker", quantity(extra, "B")) : "",
-      quantity(weights, "B"),
-      limited > 1 ? fmt::format("the {} workers have", limited) : "the worker has",
-      quantity(usable, "B"), largest_node_remark(workload, program, most_usable));
+  const std::string totals =
+      fmt::format("It has {} of weights, and {} {} for weights and values", quantity(weights, "B"),
+                  limited > 1 ? fmt::format("the {} workers have", limited) : "the worker has",
+                  quantity(usable, "B"));
+  const std::string remark = largest_node_remark(workload, program, most_usable);
+  // A node that is too large for a pipeline may be divided.
+  if (missing_when_sharded > 0 && missing_when_sharded < extra * limited && !remark.empty())
+    throw LimitError("the model does not fit the workers' memory, even sharded: it is {} short. {}",
+                     quantity(missing_when_sharded, "B"), totals);
+  throw LimitError("the model does not fit the workers' memory{}: it is {} short{}. {}{}",
+                   placement.pins.empty() ? "" : " with these pins", quantity(extra * limited, "B"),
+                   limited > 1 ? fmt::format(", {} on each worker", quantity(extra, "B")) : "",
+                   totals, remark);
 }
 
 }  // namespace troupe::core

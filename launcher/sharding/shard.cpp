@@ -16,16 +16,15 @@ constexpr double kRepeatedShareOfWeights = 1.0 / 256;
 // Queries, keys and values need not be divided alike, so each gets a node of its own.
 bool ungroup_products(Editor& editor, const Node& node) {
   if (!is(&node, "troupe.LinearGroup") || node.operation.flag("gated")) return false;
-  const Node group = node;
-  for (size_t i = 0; i < group.outputs.size(); ++i) {
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
     const LinearLayer layer = {
-        .x = group.inputs[0],
-        .packed = group.inputs[1 + 2 * i],
-        .columns = group.operation.integers("columns")[i],
-        .scale = group.operation.reals("scales")[i],
-        .bias = input_of(group, 2 + 2 * i),
-        .activation = static_cast<Activation>(group.operation.integers("activations")[i])};
-    editor.replace(group.outputs[i], layer.add_to(editor));
+        .x = node.inputs[0],
+        .packed = node.inputs[1 + 2 * i],
+        .columns = node.operation.integers("columns")[i],
+        .scale = node.operation.reals("scales")[i],
+        .bias = input_of(node, 2 + 2 * i),
+        .activation = static_cast<Activation>(node.operation.integers("activations")[i])};
+    editor.replace(node.outputs[i], layer.add_to(editor));
   }
   return true;
 }

@@ -1,11 +1,13 @@
 #include "launcher/sharding/sharded_layout.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "launcher/sharding/latency.hpp"
 #include "launcher/sharding/shard.hpp"
 #include "launcher/survey.hpp"
+#include "transport/address.hpp"
 
 namespace troupe::core {
 namespace {
@@ -15,7 +17,7 @@ constexpr double kLeastShardingGain = 1.3;
 // A quicker request cannot win back its exchanges, so no time is spent on finding that out.
 constexpr double kLeastSecondsWorthSharding = 500e-6;
 
-// Local workers share this machine's cores and memory, and their links are only assumed.
+// Those between local workers are only assumed.
 bool has_measured_links(const ClusterProfile& cluster) {
   const size_t count = cluster.addresses.size();
   for (size_t from = 0; from < count; ++from)
@@ -27,22 +29,35 @@ bool has_measured_links(const ClusterProfile& cluster) {
   return true;
 }
 
-// None if there is nothing to shard, or if it does not fit.
-std::optional<Layout::Replica> sharded_over(const Team& team, const Program& program,
-                                            const Estimator& estimator,
-                                            const ClusterProfile& cluster,
-                                            FunctionRef<void(Workload&)> relax) {
+// Whether members would take cores from each other. Only this machine's cores are known.
+bool is_crowded(const Team& team, const ClusterProfile& cluster) {
+  std::map<std::string, int32_t> threads_on;
+  for (const int32_t member : team) {
+    const std::string& address = cluster.addresses[member];
+    const Address place = {address.substr(0, address.rfind(':'))};
+    const bool is_here = place.is_loopback() || place.host == "localhost";
+    int32_t& threads = threads_on[is_here ? "localhost" : place.host];
+    const bool is_first = threads == 0;
+    threads += cluster.workers[member].threads;
+    if (!is_first && (!is_here || threads > cluster.launcher_cores)) return true;
+  }
+  return false;
+}
+
+Sharded sharded_over(const Team& team, const Program& program, const Estimator& estimator,
+                     const ClusterProfile& cluster, FunctionRef<void(Workload&)> relax) {
   std::vector<WorkerProfile> workers;
   for (const int32_t member : team) workers.push_back(cluster.workers[member]);
   std::optional<Plan> plan = shard(program, estimator, workers);
-  if (!plan) return std::nullopt;
+  if (!plan) return {};
   Workload workload = workload_of(plan->program, CallGraph(plan->program), estimator);
   relax(workload);
   Forecast expected = forecast(workload, *plan, team, cluster);
-  if (expected.missing_bytes > 0) return std::nullopt;
+  if (expected.missing_bytes > 0) return {.missing_bytes = expected.missing_bytes};
   const double latency = sharded_latency(workload, *plan, estimator, team, cluster);
-  return Layout::Replica{std::make_shared<const Plan>(std::move(*plan)), team, latency,
-                         1 / expected.period, std::move(expected.loads)};
+  const Layout::Replica replica = {std::make_shared<const Plan>(std::move(*plan)), team, latency,
+                                   1 / expected.period, std::move(expected.loads)};
+  return {Layout{{replica}, latency, replica.requests_per_second}};
 }
 
 bool uses_every_worker(const Plan& plan) {
@@ -67,32 +82,36 @@ std::vector<Team> teams_to_try(const ClusterProfile& cluster) {
 
 }  // namespace
 
-std::optional<Layout> sharded_layout(const Program& program, const Estimator& estimator,
-                                     const ClusterProfile& cluster, const Placement& placement,
-                                     const Arrangement* rival, FunctionRef<void(Workload&)> relax) {
+Sharded sharded_layout(const Program& program, const Estimator& estimator,
+                       const ClusterProfile& cluster, const Placement& placement,
+                       const Arrangement* rival, FunctionRef<void(Workload&)> relax) {
   const bool is_asked = placement.kind == Placement::Kind::kTensor;
-  const bool may_pay = rival == nullptr || (placement.goal == Placement::Goal::kLatency &&
-                                            rival->forecast.latency > kLeastSecondsWorthSharding &&
-                                            has_measured_links(cluster));
-  if (!is_asked &&
-      (placement.kind != Placement::Kind::kAuto || !placement.pins.empty() || !may_pay))
-    return std::nullopt;
-
+  const bool may_choose = placement.kind == Placement::Kind::kAuto && placement.pins.empty();
+  if (cluster.addresses.size() < 2 || (!is_asked && !may_choose)) return {};
   const ClusterProfile completed = cluster.completed();
-  std::optional<Layout::Replica> best;
-  for (const Team& team : teams_to_try(completed)) {
-    auto replica = sharded_over(team, program, estimator, completed, relax);
-    if (!replica) break;
-    if (!best || replica->seconds_per_request < best->seconds_per_request)
-      best = std::move(replica);
-    if (is_asked) break;
+  const std::vector<Team> teams = teams_to_try(completed);
+
+  if (is_asked || rival == nullptr) {
+    Sharded over_all = sharded_over(teams.front(), program, estimator, completed, relax);
+    const bool leaves_one_idle =
+        over_all.layout && !uses_every_worker(*over_all.layout->replicas.front().plan);
+    return leaves_one_idle && rival != nullptr ? Sharded() : over_all;
   }
-  if (!best) return std::nullopt;
-  const double seconds = best->seconds_per_request;
-  if (rival != nullptr && (is_asked ? !uses_every_worker(*best->plan)
-                                    : seconds * kLeastShardingGain > rival->forecast.latency))
-    return std::nullopt;
-  return Layout{{*best}, seconds, best->requests_per_second};
+
+  if (placement.goal != Placement::Goal::kLatency || !has_measured_links(cluster) ||
+      rival->forecast.latency < kLeastSecondsWorthSharding)
+    return {};
+  Sharded best;
+  double seconds_to_beat = rival->forecast.latency / kLeastShardingGain;
+  for (const Team& team : teams) {
+    if (is_crowded(team, completed)) continue;
+    Sharded tried = sharded_over(team, program, estimator, completed, relax);
+    if (!tried.layout) break;
+    if (tried.layout->latency_seconds >= seconds_to_beat) continue;
+    seconds_to_beat = tried.layout->latency_seconds;
+    best = std::move(tried);
+  }
+  return best;
 }
 
 }  // namespace troupe::core

@@ -7,10 +7,15 @@
 
 namespace troupe::core {
 
+struct Sharded {
+  std::optional<Layout> layout;
+  double missing_bytes = 0;  // of memory, if that is why there is none
+};
+
 // The program sharded, if `placement` asks for that or it beats `rival`, the best arrangement that
 // is not sharded. That is null if none fits. `relax` may make a workload need less memory.
-std::optional<Layout> sharded_layout(const Program& program, const Estimator& estimator,
-                                     const ClusterProfile& cluster, const Placement& placement,
-                                     const Arrangement* rival, FunctionRef<void(Workload&)> relax);
+Sharded sharded_layout(const Program& program, const Estimator& estimator,
+                       const ClusterProfile& cluster, const Placement& placement,
+                       const Arrangement* rival, FunctionRef<void(Workload&)> relax);
 
 }  // namespace troupe::core

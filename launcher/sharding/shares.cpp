@@ -227,8 +227,7 @@ class Sharer {
     int64_t first = 0;
     for (WorkerId worker = 0; worker < std::ssize(workers_); ++worker) {
       const double fitting = rooms_[worker] * kMostOfMemoryInOneWeight / granule_bytes;
-      const int64_t most =
-          granule * static_cast<int64_t>(std::clamp<double>(fitting, 1, units / granule + 1));
+      const int64_t most = granule * static_cast<int64_t>(std::clamp<double>(fitting, 1, units));
       for (const int64_t end = first + counts[worker]; first < end; first = pieces.back().end)
         pieces.push_back({worker, first, std::min(first + most, end), units});
     }

@@ -33,14 +33,16 @@ Program wide_layer() {
 struct Member {
   double speed = 1;
   int64_t mebibytes = 0;
+  std::string host;  // one of its own, if empty
 };
 
 // The mebibytes of weights that each worker of the quickest replica holds.
 std::vector<int64_t> weights_held(const Program& program, const std::vector<Member>& members,
                                   const LinkProfile& link, const Placement& placement) {
-  ClusterProfile cluster;
-  for (const auto& [speed, mebibytes] : members) {
-    cluster.addresses.push_back(std::to_string(cluster.addresses.size()));
+  ClusterProfile cluster = {.launcher_cores = 2};
+  for (const auto& [speed, mebibytes, host] : members) {
+    const std::string number = std::to_string(cluster.addresses.size());
+    cluster.addresses.push_back(fmt::format("{}:{}", host.empty() ? number : host, number));
     cluster.workers.push_back({100e9 * speed, 10e9 * speed, mebibytes << 20});
     cluster.links.emplace_back(members.size(), link);
     cluster.launcher_links.push_back(link);
@@ -61,6 +63,8 @@ TEST(Sharding, SharesFollowSpeedAndMemoryAndAutoShardsOnlyWhereItPays) {
   const Placement tensor = {Placement::Kind::kTensor};
   const Placement automatic;
   const Placement for_throughput = {.goal = Placement::Goal::kThroughput};
+  const Member here = {.host = "127.0.0.1"};
+  const Member there = {.host = "node-a"};
   const int64_t all = 2 * kMatrixMebibytes;
   const struct {
     const char* why;
@@ -77,6 +81,8 @@ TEST(Sharding, SharesFollowSpeedAndMemoryAndAutoShardsOnlyWhereItPays) {
       {"slow links", {{}, {}}, kOverRadio, automatic, {all}},
       {"unknown links", {{}, {}}, {}, automatic, {all}},
       {"local workers", {{}, {}}, kLoopback, automatic, {all}},
+      {"no more threads than cores", {here, here, here, here}, kInsideARack, automatic, {64, 64}},
+      {"cores that may be shared", {there, there}, kInsideARack, automatic, {all}},
       {"throughput", {{}, {}}, kInsideARack, for_throughput, {all}},
       {"no other way", std::vector<Member>(4, {1, 80}), kOverRadio, automatic, {32, 32, 32, 32}},
   };
@@ -87,7 +93,8 @@ TEST(Sharding, SharesFollowSpeedAndMemoryAndAutoShardsOnlyWhereItPays) {
   const auto capped = weights_held(program, {{2, 64}, {}}, kOverRadio, tensor);
   EXPECT_THAT(capped, testing::ElementsAre(testing::AllOf(testing::Ge(24), testing::Le(32)),
                                            all - capped[0]));
-  EXPECT_THROW(weights_held(program, {{1, 64}, {1, 64}}, kOverRadio, tensor), LimitError);
+  EXPECT_THAT([&] { weights_held(program, std::vector<Member>(3, {1, 64}), kOverRadio, tensor); },
+              testing::ThrowsMessage<LimitError>(testing::HasSubstr("even sharded: it is 34 MB")));
 }
 
 }  // namespace
