@@ -52,7 +52,9 @@ class Llama:
         random = np.random.default_rng(0)
 
         def matrix(rows: int, columns: int) -> Array:
-            return random.standard_normal((rows, columns), np.float32) * columns**-0.5
+            values = random.standard_normal((rows, columns), np.float32)
+            values *= columns**-0.5
+            return values
 
         weights = {"embed_tokens": matrix(words, width), "norm": np.ones(width)}
         for layer in range(layers):

@@ -95,11 +95,19 @@ def test_generation_goes_on_when_a_worker_is_killed_half_way(case, tmp_path):
             assert process.wait() == 0
 
 
+# Compression changes these random models' later tokens, in one process too.
 @pytest.mark.parametrize("weights", ["bf16", "int8"])
 @pytest.mark.parametrize("case", DECODERS, ids=lambda path: path.name)
 def test_generation_with_compressed_weights(case, weights):
-    want = generate(case, 16, "--weights", weights)
-    assert generate(case, 16, "--weights", weights, *sharded(2)) == want
+    assert generate(case, 8, "--weights", weights, *sharded(2)) == expected(case, "greedy")[:8]
+
+
+@pytest.mark.parametrize("weights", ["bf16", "int8"])
+def test_slices_are_compressed_as_the_whole_is(weights):
+    llama = Llama.random(width=256, heads=8, key_heads=2, layers=2, words=512)
+    model, inputs, flags = llama.to_onnx(), llama.first_inputs([3, 500]), ["--weights", weights]
+    got = run_troupe(model, inputs, [*flags, *sharded(2)])
+    assert_agree(got, run_troupe(model, inputs, flags), rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize(
