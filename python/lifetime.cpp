@@ -39,8 +39,11 @@ Process& process() {
   return *state;
 }
 
+// PyGILState_Check() would say yes on every thread once there has been a second interpreter.
+thread_local bool has_gil = false;
+
 void release_or_orphan(PyObject* object) {
-  if (Py_IsInitialized() != 0 && PyGILState_Check() != 0) return Py_DecRef(object);
+  if (has_gil) return Py_DecRef(object);
   auto* orphan = new Orphan{object, process().orphans.load()};
   while (!process().orphans.compare_exchange_weak(orphan->next, orphan)) {
   }
@@ -77,6 +80,7 @@ void after_the_interpreter() {
   using namespace std::chrono_literals;
   constexpr auto kPatience = 2s;
   if (is_forked()) return;
+  has_gil = false;
   process().exit.request_stop();
   for (Keeper* keeper : process().keepers) keeper->give_up();
   const auto deadline = std::chrono::steady_clock::now() + kPatience;
@@ -122,6 +126,7 @@ std::stop_token exit_token() {
 }
 
 std::shared_ptr<const void> shared_owner(py::handle object) {
+  has_gil = true;
   return {object.inc_ref().ptr(), release_or_orphan};
 }
 
@@ -142,6 +147,7 @@ Busy::~Busy() {
 
 Released::Released() {
   ++process().busy;
+  has_gil = false;
   state_ = PyEval_SaveThread();
 }
 
@@ -149,6 +155,7 @@ Released::~Released() {
   --process().busy;
   or_park([&] {
     PyEval_RestoreThread(state_);
+    has_gil = true;
     release_orphans();
   });
 }

@@ -52,6 +52,10 @@ class KeptSession : public Kept<Session> {
     return to_python(stoppably(*this, stop, request));
   }
 
+  void write_trace(const std::filesystem::path& path) const {
+    without_gil([&, session = get()] { session->write_trace(path); });
+  }
+
  private:
   std::vector<size_t> indices_of(const OutputNames& names) const {
     std::vector<size_t> indices;
@@ -119,6 +123,7 @@ void bind_options(py::module_& module) {
       .def_readwrite("shapes", &SessionOptions::shapes)
       .def_readwrite("rewrites", &SessionOptions::rewrites)
       .def_readwrite("weights", &SessionOptions::weights)
+      .def_readwrite("trace", &SessionOptions::trace)
       .def_readwrite("cache", &SessionOptions::cache)
       .def_readwrite("program", &SessionOptions::program);
 }
@@ -134,6 +139,7 @@ void bind_session(py::module_& module) {
   py::class_<KeptSession>(module, "Session")
       .def(py::init<const Model&, const SessionOptions&>())
       .def("run", &KeptSession::run)
+      .def("write_trace", &KeptSession::write_trace)
       .def("report", report_of<KeptSession>)
       .def("close", &KeptSession::close);
 }

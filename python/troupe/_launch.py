@@ -37,6 +37,7 @@ def launch_options(options: SessionOptions, where: Where) -> _core.LaunchOptions
     settings: dict[str, Any] = {
         "threads": options.intra_op_num_threads,
         "rewrites": options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL,
+        "trace": options.enable_profiling,
         "program": str(PROGRAM),
     }
     settings |= {name: value for name, value in where.items() if value is not None}

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from troupe import _core
@@ -47,6 +48,7 @@ class InferenceSession:
         self._signature = Signature(self._model, self._options._sizes)
         launch.shapes = self._signature.overridden_shapes()
         self._session = _core.Session(self._model, launch)
+        self._is_profiling = launch.trace
         # It starts threads only when they are needed, and they end with it.
         self._async_runs = ThreadPoolExecutor(_MOST_ASYNC_RUNS, "troupe")
 
@@ -122,6 +124,15 @@ class InferenceSession:
 
     def enable_fallback(self) -> None:
         """Does nothing: there is one provider."""
+
+    def end_profiling(self) -> str:
+        """Writes the trace that `enable_profiling` asked for, once. Returns its name, or ""."""
+        if not self._is_profiling:
+            return ""
+        name = f"{self._options.profile_file_prefix}_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}.json"
+        self._session.write_trace(name)
+        self._is_profiling = False
+        return name
 
     def report(self) -> dict[str, Any]:
         """What each worker has counted, as `troupe run --report` writes it."""

@@ -130,6 +130,24 @@ def test_writing_to_an_output_changes_nothing_else(size, where):
         assert (x == 1).all()
 
 
+def test_an_input_that_decides_shapes_may_be_changed_between_calls():
+    session = troupe.InferenceSession(
+        model("""g (int64[6] sizes) => (int64[] y, int64[] same, int64[] doubled) {
+          y = Expand (sizes, sizes)
+          same = Identity (sizes)
+          doubled = Add (sizes, sizes)
+        }""")
+    )
+    for firsts in ([1, 2, 3], [3, 2, 1]):
+        sizes = np.array([1, 1, 1, 1, 1, 6])
+        for sizes[0] in firsts:
+            want = [np.broadcast_to(sizes, sizes), sizes, 2 * sizes]
+            for got, wanted in zip(session.run(None, {"sizes": sizes}), want, strict=True):
+                assert_same(got, wanted)
+            assert_same(troupe.ops.Expand(sizes, sizes), want[0])
+        sizes[...] = -1
+
+
 def test_outputs_outlive_their_session_and_inputs_are_let_go():
     x = GRID.copy()
     holders = sys.getrefcount(x)

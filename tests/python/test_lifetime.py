@@ -68,6 +68,21 @@ CASES = {
         """,
         ["3"],
     ),
+    "Ctrl-C abandons a start that cannot be stopped, and so does exit": (
+        """
+        import select, socket
+        mute = socket.create_server(("127.0.0.1", 0))
+        def interrupt_once_dialled():
+            select.select([mute], [], [])
+            os.kill(os.getpid(), signal.SIGINT)
+        try:
+            threading.Thread(target=interrupt_once_dialled).start()
+            troupe.InferenceSession(COUNTER, workers=[f"127.0.0.1:{mute.getsockname()[1]}"])
+        except KeyboardInterrupt as interrupt:
+            print(interrupt.__context__, troupe.InferenceSession(COUNTER).run(None, SHORT)[0])
+        """,
+        ["None [3.]"],
+    ),
     "exit with daemon threads in every kind of call": (
         """
         session, other = troupe.InferenceSession(COUNTER), troupe.InferenceSession(COUNTER)

@@ -1,5 +1,6 @@
 """Sessions behave as ONNX Runtime's do, and refuse by name what they cannot honour."""
 
+import json
 import queue
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -179,6 +180,19 @@ def test_options_reach_the_engine():
 
     levels = troupe.GraphOptimizationLevel
     assert kernels_run(levels.ORT_ENABLE_BASIC) < kernels_run(levels.ORT_DISABLE_ALL) == 3
+
+
+@pytest.mark.parametrize("where", [{}, {"local": 2}], ids=str)
+def test_profiling_writes_one_trace(tmp_path, where):
+    options = troupe.SessionOptions(enable_profiling=True, profile_file_prefix=f"{tmp_path}/run")
+    session = troupe.InferenceSession(PAIR, options, **where)
+    session.run(None, {"x": X})
+    file = Path(session.end_profiling())
+    assert {"Relu", "Neg"} <= {
+        event["name"] for event in json.loads(file.read_text())["traceEvents"]
+    }
+    assert session.end_profiling() == troupe.InferenceSession(PAIR).end_profiling() == ""
+    assert list(tmp_path.iterdir()) == [file]
 
 
 def test_terminate_and_timeout_cancel_a_run_and_leave_the_session_usable():
