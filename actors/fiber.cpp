@@ -112,8 +112,7 @@ bool Fiber::run_segment(const Instruction& instruction, Value* slots, double all
   Recent& recent = recent_[instruction.segment_number % recent_.size()];
   if (recent.segment != &segment || !recent.schedule->fits(slots)) {
     if (spent_ + segment.steps().size() * Schedule::kLaunchCost > allowance) return false;
-    const TraceSpan span(recorder_, {TraceEvent::Kind::kSetUp, "find shapes"});
-    recent = {&segment, segment.schedule_for(slots, tally_)};
+    recent = {&segment, find_schedule(segment, slots)};
   }
   const Schedule& schedule = *recent.schedule;
   if (spent_ + schedule.cost() > allowance) return false;
@@ -124,6 +123,15 @@ bool Fiber::run_segment(const Instruction& instruction, Value* slots, double all
   };
   schedule.run(slots, poll, recorder_);
   return true;
+}
+
+std::shared_ptr<const Schedule> Fiber::find_schedule(const Segment& segment, const Value* slots) {
+  const Nanoseconds start = recorder_ != nullptr ? clock_now() : 0;
+  const int64_t inferences_before = tally_.inferences;
+  std::shared_ptr<const Schedule> schedule = segment.schedule_for(slots, tally_);
+  if (recorder_ != nullptr && tally_.inferences != inferences_before)
+    recorder_->add({TraceEvent::Kind::kSetUp, "infer shapes"}, start, clock_now());
+  return schedule;
 }
 
 // Moves the chosen arm's arguments to the slots from `top` on, and releases the other arms'.

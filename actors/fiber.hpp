@@ -37,6 +37,7 @@ class Fiber : public std::enable_shared_from_this<Fiber> {
   void resume(double allowance);
   Pause run(double allowance);
   bool run_segment(const Instruction& instruction, Value* slots, double allowance);
+  std::shared_ptr<const Schedule> find_schedule(const Segment& segment, const Value* slots);
   const Instruction::Callee& pass_arguments(const Instruction& call, size_t base, size_t top);
   void call(const Instruction& instruction);
   void return_to_caller();

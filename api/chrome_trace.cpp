@@ -15,10 +15,6 @@ using EventKind = TraceEvent::Kind;
 // A shorter gap between two stages is only the step from one to the next.
 constexpr Nanoseconds kShortestWait = 2000;
 
-std::string json_string(const std::string& text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 std::string microseconds(Nanoseconds time) {
   return fmt::format("{}.{:03}", time / 1000, time % 1000);
 }
@@ -26,23 +22,23 @@ std::string microseconds(Nanoseconds time) {
 // Events are written as text, one a line: a tree of them would take ten times the memory and time.
 class ChromeTrace {
  public:
-  ChromeTrace(const Timeline& timeline, std::ostream& out)
-      : timeline_(timeline), out_(out), last_track_(timeline.processes.size()) {
-    for (const TraceEvent& event : timeline.processes[0].events) {
+  ChromeTrace(const AlignedTrace& trace, std::ostream& out)
+      : trace_(trace), out_(out), last_track_(trace.processes.size()) {
+    for (const TraceEvent& event : trace.processes[0].events) {
       if (event.kind != EventKind::kRequest) continue;
       requests_begin_ = std::min(requests_begin_, event.start);
       requests_end_ = std::max(requests_end_, event.end);
     }
-    for (size_t arrow = 0; arrow < timeline.arrows.size(); ++arrow) {
-      arrows_[&timeline[timeline.arrows[arrow].send]] = arrow;
-      arrows_[&timeline[timeline.arrows[arrow].receipt]] = arrow;
+    for (size_t arrow = 0; arrow < trace.arrows.size(); ++arrow) {
+      arrows_[&trace[trace.arrows[arrow].send]] = arrow;
+      arrows_[&trace[trace.arrows[arrow].receipt]] = arrow;
     }
   }
 
   void write() {
     out_ << R"({"traceEvents":[)";
     Json processes = Json::array();
-    for (const ProcessTrace& process : timeline_.processes) {
+    for (const ProcessTrace& process : trace_.processes) {
       ++process_number_;
       write_process(process);
       processes.push_back({{"name", process.name},
@@ -57,10 +53,10 @@ class ChromeTrace {
 
  private:
   void write_process(const ProcessTrace& process) {
-    describe(0, "process_name", R"("name":)" + json_string(process.name));
+    describe(0, "process_name", R"("name":)" + to_line(process.name));
     describe(0, "process_sort_index", fmt::format(R"("sort_index":{})", process_number_));
     texts_.resize(process.texts.size());
-    std::ranges::transform(process.texts, texts_.begin(), json_string);
+    std::ranges::transform(process.texts, texts_.begin(), to_line);
 
     // Only the bus's thread receives.
     std::map<uint32_t, size_t> tracks;
@@ -164,7 +160,7 @@ class ChromeTrace {
                         process_number_, track == 0 ? process_number_ : track, fields);
   }
 
-  const Timeline& timeline_;
+  const AlignedTrace& trace_;
   std::ostream& out_;
   std::map<const TraceEvent*, size_t> arrows_;  // by both of their ends
   Nanoseconds requests_begin_ = INT64_MAX;
@@ -178,8 +174,8 @@ class ChromeTrace {
 
 }  // namespace
 
-void write_chrome_trace(const std::filesystem::path& path, const Timeline& timeline) {
-  write_file(path, [&](std::ostream& out) { ChromeTrace(timeline, out).write(); });
+void write_chrome_trace(const std::filesystem::path& path, const AlignedTrace& trace) {
+  write_file(path, [&](std::ostream& out) { ChromeTrace(trace, out).write(); });
 }
 
 }  // namespace troupe::core

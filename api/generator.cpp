@@ -68,7 +68,7 @@ Report Generator::report() const {
 }
 
 void Generator::write_trace(const std::filesystem::path& path) const {
-  core::guarded([&] { core::write_chrome_trace(path, source_->take_timeline()); });
+  core::guarded([&] { core::write_chrome_trace(path, source_->take_trace()); });
 }
 
 TokenIds read_stop_ids(const std::filesystem::path& model_file) {

@@ -12,8 +12,9 @@
 namespace troupe::core {
 namespace {
 
-// More shapes than this cannot be followed, so actors then share them.
+// More than this cannot be followed, so actors then share shapes.
 constexpr size_t kMostShapes = 40;
+constexpr size_t kMostEdges = 60;
 constexpr size_t kMostDrawnOperators = 3;
 constexpr size_t kLongestDrawnLine = 40;
 constexpr int kLauncherId = -1;
@@ -57,8 +58,9 @@ std::vector<std::string> stage_lines(const ActorGroup& group) {
   for (const Json* actor : group) {
     if ((*actor)["kind"] != "kernel") continue;
     for (const auto& [name, count] : (*actor)["operators"].items()) {
-      operators[name].first += (*actor)["operator_flops"][name].get<double>();
-      operators[name].second += count.get<int64_t>();
+      auto& [cost, calls] = operators[name.substr(name.rfind('.') + 1)];  // less its domain
+      cost += (*actor)["operator_flops"][name].get<double>();
+      calls += count.get<int64_t>();
     }
     flops += (*actor)["flops"].get<double>();
     nodes += (*actor)["nodes"].size();
@@ -99,29 +101,25 @@ std::string shape_attributes(const ActorGroup& group) {
 class PlanDrawing {
  public:
   explicit PlanDrawing(const Json& plan) : plan_(plan), replica_(plan["replicas"][0]) {
-    for (const Detail detail : {Detail::kActors, Detail::kFunctions, Detail::kWorkers})
-      if (group_actors(detail) <= kMostShapes) break;
+    for (const Detail detail : {Detail::kActors, Detail::kFunctions, Detail::kWorkers}) {
+      const size_t shapes = group_actors(detail);
+      find_edges();
+      if (shapes <= kMostShapes && edges_.size() <= kMostEdges) break;
+    }
   }
 
   std::string draw() && {
-    add_edges(kLauncherId, kLauncherId, replica_["inputs"]);
-    for (const auto& [worker, shapes] : shapes_)
-      for (const auto& [name, group] : shapes)
-        for (const Json* actor : group) add_edges_of(*actor, worker);
-
     const size_t replicas = plan_["replicas"].size();
     dot_ = fmt::format(R"(digraph plan {{
   graph [label="{}predicted: {}", labelloc=t]
-  graph [rankdir=LR, newrank=true, nodesep=0.2, ranksep=0.15, fontname=Helvetica, fontsize=12]
+  graph [rankdir=LR, newrank=true, nodesep=0.25, ranksep=0.2, fontname=Helvetica, fontsize=12]
   node [shape=box, style="filled,rounded", margin="0.08,0.05", width=0.3, height=0.3]
   node [fontname=Helvetica, fontsize=11]
   edge [fontname=Helvetica, fontsize=10, color="#6b7280", fontcolor="#374151", arrowsize=0.7]
 )",
                        replicas > 1 ? fmt::format("the first of {} replicas; ", replicas) : "",
                        speed_text(plan_));
-    // Graphviz stacks lanes from the bottom up.
-    std::vector<int> members = replica_["workers"];
-    std::ranges::reverse(members);
+    const std::vector<int> members = replica_["workers"];
     for (const int worker : members) draw_lane(worker);
     dot_ += fmt::format("  {{rank=source; w{}}}\n", fmt::join(members, "; w"));
     for (const auto& [ends, edge] : edges_) draw_edge(ends, edge);
@@ -134,7 +132,8 @@ class PlanDrawing {
   using Ends = std::tuple<std::string, std::string, std::string>;  // from, to, and the branch
   struct Edge {
     double bytes = 0;
-    bool crosses = false;  // from one process to another
+    bool crosses = false;    // from one process to another
+    bool goes_back = false;  // to an earlier actor, as a loop does
     // A value goes to a worker once, however many of its actors read it.
     std::map<std::pair<int, std::string>, int> first_readers;
   };
@@ -161,6 +160,15 @@ class PlanDrawing {
     return count;
   }
 
+  void find_edges() {
+    edges_.clear();
+    decisions_.clear();
+    add_edges(kLauncherId, kLauncherId, replica_["inputs"]);
+    for (const auto& [worker, shapes] : shapes_)
+      for (const auto& [name, group] : shapes)
+        for (const Json* actor : group) add_edges_of(*actor, worker);
+  }
+
   void add_edges_of(const Json& actor, int worker) {
     // What a call returns is drawn from the exits that send it, not from its switch.
     if (actor["kind"] != "switch")
@@ -182,8 +190,10 @@ class PlanDrawing {
           reader == kLauncherId ? launcher_end("outputs", worker) : shape_of_.at(reader);
       if (from == to && (sender != reader || detail_ == Detail::kWorkers)) continue;
       const bool names_branch = detail_ != Detail::kWorkers && arrow["branch"] != "always";
-      Edge& edge = edges_[{from, to, names_branch ? arrow["branch"].get<std::string>() : ""}];
+      const std::string branch = names_branch ? arrow["branch"].get<std::string>() : "";
+      Edge& edge = edges_[{from, to, branch}];
       edge.crosses = arrow["worker"] != worker;
+      edge.goes_back = !branch.empty() && reader < sender;
       const std::pair<int, std::string> value(sender, arrow["value"]);
       if (edge.first_readers.try_emplace(value, reader).first->second == reader)
         edge.bytes += arrow["bytes"].get<double>();
@@ -219,11 +229,14 @@ class PlanDrawing {
     const auto& [from, to, branch] = ends;
     // From one point for a byte to three for a gigabyte.
     const double width = 1 + std::log10(std::clamp(edge.bytes, 1.0, 1e9)) * 2 / 9;
-    dot_ += fmt::format(
-        "  {} -> {} [label={}{}]\n", from, to, dot_label({branch, quantity(edge.bytes, "B")}),
+    const std::string look =
         edge.crosses
-            ? fmt::format(R"(, color="{0}", fontcolor="{0}", penwidth={1:.1f})", "#b91c1c", width)
-            : "");
+            ? fmt::format(R"(color="{0}", fontcolor="{0}", penwidth={1:.1f})", "#b91c1c", width)
+            : "weight=4";  // which keeps it straight
+    // Left to itself, Graphviz breaks a cycle anywhere, and may put a gate before its stage.
+    dot_ += edge.goes_back ? fmt::format("  {} -> {} [dir=back, ", to, from)
+                           : fmt::format("  {} -> {} [", from, to);
+    dot_ += fmt::format("label={}, {}]\n", dot_label({branch, quantity(edge.bytes, "B")}), look);
   }
 
   const Json& plan_;

@@ -63,7 +63,7 @@ Profile Session::profile(const std::function<void()>& work) const {
 }
 
 void Session::write_trace(const std::filesystem::path& path) const {
-  core::guarded([&] { core::write_chrome_trace(path, launcher_->take_timeline()); });
+  core::guarded([&] { core::write_chrome_trace(path, launcher_->take_trace()); });
 }
 
 Report core::outer(const LaunchReport& counted) {

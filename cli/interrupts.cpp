@@ -7,6 +7,22 @@
 #include <thread>
 
 namespace troupe::cli {
+namespace {
+
+std::timed_mutex exit_lock;
+
+}  // namespace
+
+std::unique_lock<std::timed_mutex> hold_off_exit() {
+  return std::unique_lock(exit_lock);
+}
+
+void force_exit(int status, const std::string& reason) {
+  constexpr std::chrono::seconds kPatience(30);
+  const std::unique_lock lock(exit_lock, kPatience);
+  if (!reason.empty()) std::fprintf(stderr, "error: %s\n", reason.c_str());
+  std::_Exit(status);
+}
 
 std::stop_token watch_for_interrupts(int status, std::chrono::seconds drain) {
   // Loading cannot be asked to stop. Workers notice that their launcher has gone.
@@ -30,8 +46,7 @@ std::stop_token watch_for_interrupts(int status, std::chrono::seconds drain) {
     sigaddset(&impatience, SIGINT);
     const timespec wait{drain.count()};
     while (sigtimedwait(&impatience, nullptr, &wait) < 0 && errno == EINTR) continue;
-    if (status != EXIT_SUCCESS) std::fputs("error: interrupted\n", stderr);
-    std::_Exit(status);
+    force_exit(status, status == EXIT_SUCCESS ? "" : "interrupted");
   }).detach();
   return source.get_token();
 }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <chrono>
+#include <mutex>
 #include <stop_token>
+#include <string>
 
 namespace troupe::cli {
 
@@ -9,5 +11,11 @@ namespace troupe::cli {
 // the process exits with `status`. `drain` is further time, which another SIGINT cuts short.
 // Call it once, before any thread starts.
 std::stop_token watch_for_interrupts(int status, std::chrono::seconds drain = {});
+
+// While this is held, an exit that is forced on the command waits, for up to half a minute: a file
+// that is cut short is of no use.
+std::unique_lock<std::timed_mutex> hold_off_exit();
+// Says why, unless `reason` is empty, and ends the process from any thread with no cleaning up.
+[[noreturn]] void force_exit(int status, const std::string& reason);
 
 }  // namespace troupe::cli

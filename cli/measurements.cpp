@@ -65,7 +65,7 @@ std::string json_of(const Measurements& measured) {
   for (const Profile::Worker& worker : measured.profile.workers)
     workers.push_back(
         {{"address", worker.address}, {"busy", busy_share(measured.profile, worker)}});
-  return core::to_text({{"load_seconds", measured.load_seconds},
+  return core::to_line({{"load_seconds", measured.load_seconds},
                         {"first_ms", measured.first_ms},
                         {"min_ms", measured.sorted_ms[0]},
                         {"median_ms", median_ms(measured)},
@@ -75,7 +75,8 @@ std::string json_of(const Measurements& measured) {
                         {"weight_bytes", measured.weight_bytes},
                         {"profiled_requests", measured.profiled_requests},
                         {"operators", operators_json(measured)},
-                        {"workers", workers}});
+                        {"workers", workers}}) +
+         "\n";
 }
 
 }  // namespace troupe::cli

@@ -1,6 +1,7 @@
 #include "api/rendering.hpp"
 #include "base/write_file.hpp"
 #include "cli/commands.hpp"
+#include "cli/interrupts.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -18,6 +19,7 @@ template <class Runner>
 void work_and_record(const Arguments& arguments, const Runner& runner,
                      const std::function<void()>& work) {
   const auto write = [&] {
+    const auto writing = hold_off_exit();
     if (!arguments.report.empty()) write_report(arguments.report, runner.report());
     if (!arguments.trace.empty()) runner.write_trace(arguments.trace);
   };

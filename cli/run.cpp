@@ -60,9 +60,12 @@ void write_outputs(const Arguments& arguments, const std::vector<Port>& ports,
 std::vector<Value> answer_in_time(const Arguments& arguments, const Session& session,
                                   const NamedValues& inputs, const TimeLimit& limit,
                                   const std::stop_token& interrupt) {
-  limit.guard([&] { session.prepare(inputs); }, [&] { with_records(arguments, session, [] {}); });
-  try {
+  const auto answer = [&] {
+    session.prepare(inputs);
     return session.run(inputs, {limit.time_left(), interrupt});
+  };
+  try {
+    return limit.guard(answer, [&] { with_records(arguments, session, [] {}); });
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::kCancelled || interrupt.stop_requested() ||
         !arguments.timeout_seconds)

@@ -7,14 +7,18 @@
 
 #include <fmt/core.h>
 
+#include "cli/interrupts.hpp"
+
 namespace troupe::cli {
 
 std::optional<TimeLimit::Seconds> TimeLimit::time_left() const {
   if (!limit_) return std::nullopt;
-  return std::max<Seconds>(*limit_ - (std::chrono::steady_clock::now() - start_), Seconds(0));
+  return std::max<Seconds>(*limit_ - elapsed(), Seconds(0));
 }
 
 std::jthread TimeLimit::watch(const std::function<void()>& last_words) const {
+  // Enough for a request to end by its own timeout.
+  static constexpr Seconds kGrace(0.5);
   // A longer wait would overflow the clock.
   constexpr Seconds kForever = std::chrono::years(100);
   if (!limit_ || *limit_ > kForever) return {};
@@ -22,15 +26,16 @@ std::jthread TimeLimit::watch(const std::function<void()>& last_words) const {
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any timer;
-    if (timer.wait_for(lock, stop, *time_left(), [&] { return stop.stop_requested(); })) return;
+    const Seconds patience = *limit_ + kGrace - elapsed();
+    if (timer.wait_for(lock, stop, patience, [&] { return stop.stop_requested(); })) return;
     try {
       if (last_words) last_words();
     } catch (const std::exception& error) {
       fmt::print(stderr, "warning: {}\n", error.what());
     }
-    fmt::print(stderr, "error: the request timed out after {} s, before the model was ready\n",
-               limit_->count());
-    std::_Exit(EXIT_FAILURE);
+    force_exit(EXIT_FAILURE,
+               fmt::format("the request timed out after {} s, before the model was ready",
+                           limit_->count()));
   });
 }
 

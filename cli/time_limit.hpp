@@ -16,15 +16,16 @@ class TimeLimit {
 
   std::optional<Seconds> time_left() const;
 
-  // Loading cannot be asked to stop. So if the time runs out during `load`, another thread calls
-  // `last_words` and ends the process. Workers notice that their launcher has gone.
-  template <class Load>
-  auto guard(const Load& load, const std::function<void()>& last_words = {}) const {
+  // Loading and deploying cannot be asked to stop. So if `work` has not ended soon after the time
+  // is up, another thread calls `last_words` and ends the process. Workers notice that it has gone.
+  template <class Work>
+  auto guard(const Work& work, const std::function<void()>& last_words = {}) const {
     const std::jthread watcher = watch(last_words);
-    return load();
+    return work();
   }
 
  private:
+  Seconds elapsed() const { return std::chrono::steady_clock::now() - start_; }
   std::jthread watch(const std::function<void()>& last_words) const;
 
   std::optional<Seconds> limit_;

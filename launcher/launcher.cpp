@@ -80,10 +80,10 @@ LaunchReport Launcher::report() {
   return {crew_->messages_received(), crew_->addresses(), crew_->reports()};
 }
 
-Timeline Launcher::take_timeline() {
-  Timeline timeline = tracer_->take_timeline();
-  for (const std::string& gap : gaps_in(timeline)) options_.on_warning(gap);
-  return timeline;
+AlignedTrace Launcher::take_trace() {
+  AlignedTrace trace = tracer_->take_trace();
+  for (const std::string& gap : gaps_in(trace)) options_.on_warning(gap);
+  return trace;
 }
 
 double Launcher::estimated_operations(NamedValues inputs) {

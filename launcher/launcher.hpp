@@ -33,8 +33,8 @@ class Launcher {
 
   void recall_workers() { director_->recall_workers(); }
   LaunchReport report();
-  // As the Tracer's. It warns of what the timeline lacks.
-  Timeline take_timeline();
+  // As the Tracer's. It warns of what the trace lacks.
+  AlignedTrace take_trace();
   LaunchProfile profile(FunctionRef<void()> work) { return tracer_->profile(work); }
   // The arithmetic of a request with these inputs, with every function counted once.
   double estimated_operations(NamedValues inputs);

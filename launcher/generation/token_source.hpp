@@ -36,7 +36,7 @@ class TokenSource {
 
   void prepare() { launcher_.prepare(); }
   LaunchReport report() { return launcher_.report(); }
-  Timeline take_timeline() { return launcher_.take_timeline(); }
+  AlignedTrace take_trace() { return launcher_.take_trace(); }
 
  private:
   class Stream;

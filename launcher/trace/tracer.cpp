@@ -73,7 +73,7 @@ Tracer::Tracer(Crew& crew, bool traces) : crew_(crew), traces_(traces) {
   });
 }
 
-Timeline Tracer::take_timeline() {
+AlignedTrace Tracer::take_trace() {
   if (!traces_) throw InputError("there is no trace, since the session's options ask for none");
   const std::scoped_lock lock(mutex_);
   gather(kRoundTripsAtEnds);
@@ -91,7 +91,7 @@ Timeline Tracer::take_timeline() {
     source.start_afresh(kMostTraceEvents);
   }
   gather(kRoundTripsAtEnds);
-  return Timeline(std::move(processes));
+  return AlignedTrace(std::move(processes));
 }
 
 LaunchProfile Tracer::profile(FunctionRef<void()> work) {

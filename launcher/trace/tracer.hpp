@@ -6,7 +6,7 @@
 
 #include "base/function_ref.hpp"
 #include "launcher/crew.hpp"
-#include "launcher/trace/timeline.hpp"
+#include "launcher/trace/aligned_trace.hpp"
 
 namespace troupe::core {
 
@@ -26,7 +26,7 @@ class Tracer {
   Tracer(Crew& crew, bool traces);
 
   // What has happened since the last call, or the start. Throws unless it traces.
-  Timeline take_timeline();
+  AlignedTrace take_trace();
   // Where the workers' time goes while `work` runs.
   LaunchProfile profile(FunctionRef<void()> work);
 

@@ -109,6 +109,15 @@ def test_a_run_that_times_out_has_one(loop, trace):
     assert "timed out" in seen.where(pid=LAUNCHER, cat="failure")[0]["args"]["reason"]
 
 
+def test_an_interrupted_run_has_a_whole_one(loop, trace):
+    with start_troupe("run", *loop(FOR_EVER), "--trace", trace) as launcher:
+        wait_until_busy([launcher.pid])
+        launcher.send_signal(signal.SIGINT)
+        _, errors = launcher.communicate()
+    assert launcher.returncode == 1 and "interrupted" in errors
+    assert json.loads(trace.read_text())["otherData"]["processes"][1]["events"] > 0
+
+
 def test_a_timeout_covers_the_load(loop):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"127.0.0.1:{silent.getsockname()[1]}"

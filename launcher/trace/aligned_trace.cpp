@@ -1,4 +1,4 @@
-#include "launcher/trace/timeline.hpp"
+#include "launcher/trace/aligned_trace.hpp"
 
 #include <algorithm>
 #include <unordered_map>
@@ -9,29 +9,29 @@
 namespace troupe::core {
 namespace {
 
-std::unordered_map<uint64_t, Timeline::Place> sends_by_flow(
+std::unordered_map<uint64_t, AlignedTrace::Place> sends_by_flow(
     const std::vector<ProcessTrace>& processes) {
-  std::unordered_map<uint64_t, Timeline::Place> sends;
+  std::unordered_map<uint64_t, AlignedTrace::Place> sends;
   for (size_t process = 0; process < processes.size(); ++process)
     for (size_t index = 0; index < processes[process].events.size(); ++index)
       if (const TraceEvent& event = processes[process].events[index];
           event.kind == TraceEvent::Kind::kSend)
-        sends.emplace(event.figures.flow, Timeline::Place{process, index});
+        sends.emplace(event.figures.flow, AlignedTrace::Place{process, index});
   return sends;
 }
 
 // Replays the run: each process goes on until it meets a message that has not been sent yet. A
 // send's time is then settled before its receipt's is.
-std::vector<Timeline::Arrow> pair_messages(std::vector<ProcessTrace>& processes) {
-  const std::unordered_map<uint64_t, Timeline::Place> sends = sends_by_flow(processes);
-  std::vector<Timeline::Arrow> arrows;
+std::vector<AlignedTrace::Arrow> pair_messages(std::vector<ProcessTrace>& processes) {
+  const std::unordered_map<uint64_t, AlignedTrace::Place> sends = sends_by_flow(processes);
+  std::vector<AlignedTrace::Arrow> arrows;
   std::vector<size_t> reached(processes.size());
   const auto pass = [&](size_t process) {
     const TraceEvent& event = processes[process].events[reached[process]];
     const auto found =
         event.kind == TraceEvent::Kind::kReceive ? sends.find(event.figures.flow) : sends.end();
     if (found == sends.end()) return true;
-    const Timeline::Place& send = found->second;
+    const AlignedTrace::Place& send = found->second;
     if (send.event >= reached[send.process]) return false;
     const ProcessTrace& sender = processes[send.process];
     processes[process].clock.hold_back(event.start,
@@ -49,7 +49,7 @@ std::vector<Timeline::Arrow> pair_messages(std::vector<ProcessTrace>& processes)
 
 }  // namespace
 
-Timeline::Timeline(std::vector<ProcessTrace> recorded) : processes(std::move(recorded)) {
+AlignedTrace::AlignedTrace(std::vector<ProcessTrace> recorded) : processes(std::move(recorded)) {
   for (ProcessTrace& process : processes)
     std::ranges::sort(process.events, {},
                       [](const TraceEvent& event) { return std::pair(event.start, -event.end); });
@@ -66,9 +66,9 @@ Timeline::Timeline(std::vector<ProcessTrace> recorded) : processes(std::move(rec
   }
 }
 
-std::vector<std::string> gaps_in(const Timeline& timeline) {
+std::vector<std::string> gaps_in(const AlignedTrace& trace) {
   std::vector<std::string> gaps;
-  for (const ProcessTrace& process : timeline.processes) {
+  for (const ProcessTrace& process : trace.processes) {
     if (process.left_out > 0)
       gaps.push_back(
           fmt::format("the trace is full: it has the first {} events of {}, and lacks {}",

@@ -18,7 +18,7 @@ struct ProcessTrace {
 };
 
 // The events of all processes, by one clock that starts at zero.
-struct Timeline {
+struct AlignedTrace {
   struct Place {
     size_t process;
     size_t event;
@@ -30,7 +30,7 @@ struct Timeline {
 
   // Each process's events are put in the order of their starts, outer ones first. Where clocks are
   // known too roughly for a message to arrive after it left, its receiver is held back.
-  explicit Timeline(std::vector<ProcessTrace> recorded);
+  explicit AlignedTrace(std::vector<ProcessTrace> recorded);
 
   const TraceEvent& operator[](const Place& place) const {
     return processes[place.process].events[place.event];
@@ -41,6 +41,6 @@ struct Timeline {
 };
 
 // What the user should know is missing from it.
-std::vector<std::string> gaps_in(const Timeline& timeline);
+std::vector<std::string> gaps_in(const AlignedTrace& trace);
 
 }  // namespace troupe::core
