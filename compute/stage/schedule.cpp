@@ -47,23 +47,15 @@ void Schedule::run(Value* frame, FunctionRef<void()> poll, Recorder* recorder) c
     // The buffer pool hands out the same block each time.
     const std::shared_ptr<Buffer> arena =
         arena_bytes_ > 0 ? Buffer::allocate(arena_bytes_) : nullptr;
-    std::byte* const bytes = arena ? arena->bytes().data() : nullptr;
-    // Compiled twice, since a test for each kernel would slow a small loop by 2%.
-    const auto perform_all = [&](auto is_timed) {
-      for (const Action& action : actions_) {
-        current = &action;
-        if (action.is_long) poll();
-        const Nanoseconds start = is_timed ? clock_now() : 0;
-        perform(action, frame, bytes, pointers);
-        if (is_timed && action.kind >= Action::Kind::kLaunch)
-          record_kernel(*recorder, *action.step->node, start);
-        for (int32_t slot : action.releases) frame[slot] = {};
-      }
-    };
-    if (recorder == nullptr) [[likely]]
-      perform_all(std::false_type());
-    else
-      perform_all(std::true_type());
+    for (const Action& action : actions_) {
+      current = &action;
+      if (action.is_long) poll();
+      const Nanoseconds start = recorder != nullptr ? clock_now() : 0;
+      perform(action, frame, arena ? arena->bytes().data() : nullptr, pointers);
+      if (recorder != nullptr && action.kind >= Action::Kind::kLaunch) [[unlikely]]
+        record_kernel(*recorder, *action.step->node, start);
+      for (int32_t slot : action.releases) frame[slot] = {};
+    }
   } catch (...) {
     rethrow_at(*current->step->node);
   }
