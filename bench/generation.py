@@ -47,7 +47,7 @@ class Bench:
     tokens: int
     rounds: int
     flags: Flags
-    folder: Path
+    folder: Path = Path()  # for the rows that write files
 
     def in_four_bits(self, accuracy_level: int) -> "Bench":
         path = self.folder / f"four_bits_{accuracy_level}.onnx"
