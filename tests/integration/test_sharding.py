@@ -268,14 +268,14 @@ def workers_with(mebibytes, folder):
 
 @pytest.mark.parametrize(("placement", "transposed"), [("tensor", 0), ("auto", 1)])
 def test_a_weight_that_is_larger_than_any_worker(placement, transposed, tmp_path):
-    weight = normal(2048, 16384)
+    weight = normal(2048, 20480)
     x = normal(2, 2048)
     model = model_of(
-        f"(float[2,2048] x) => (float[2,16384] y) {{ y = Gemm <transB = {transposed}> (x, w) }}",
+        f"(float[2,2048] x) => (float[2,20480] y) {{ y = Gemm <transB = {transposed}> (x, w) }}",
         w=weight.T if transposed else weight,
     )
     report = tmp_path / "report.json"
-    limits = [110, 110, 60]
+    limits = [128, 128, 80]
     with workers_with(limits, tmp_path) as (_, addresses):
         flags = ["--workers", addresses, "--placement", placement, "--report", report]
         assert_agree(run_troupe(model, {"x": x}, flags), [x @ weight], rtol=1e-4, atol=1e-4)
@@ -283,7 +283,7 @@ def test_a_weight_that_is_larger_than_any_worker(placement, transposed, tmp_path
     held = counted(report, "weight_bytes")
     assert sum(held) == weight.nbytes > max(limits) * MEBIBYTE
     assert counted(report, "weight_bytes_received") == held
-    assert 0 < held[2] <= 30 * MEBIBYTE
+    assert 0 < held[2] <= 43 * MEBIBYTE
     for peak, limit in zip(counted(report, "peak_rss_bytes"), limits):
         assert peak < limit * MEBIBYTE
     assert json.loads(report.read_text())["launcher"]["peak_rss_bytes"] < weight.nbytes * 0.75
