@@ -65,7 +65,6 @@ int launch(const LaunchArguments& arguments, const std::stop_token& interrupt) {
   }
 
   core::Words command = arguments.command;
-  if (std::filesystem::path(command[0]).filename() == "troupe") command.erase(command.begin());
   command.insert(command.begin(), std::filesystem::read_symlink("/proc/self/exe"));
   const int status = core::run_on_new_workers(hosts_of(arguments), command, options, interrupt);
   if (status > core::ChildProcess::kSignalled)

@@ -15,7 +15,7 @@ namespace troupe::cli {
 
 struct LaunchArguments {
   std::filesystem::path file;
-  std::vector<std::string> command;  // what follows "--"
+  std::vector<std::string> command;  // what follows "--" and perhaps "troupe"
   bool status = false;
   bool stop = false;
   int start_timeout_seconds = 60;
@@ -30,6 +30,7 @@ struct LaunchArguments {
   std::string cache;
 
   bool keeps_cluster_up() const { return !file.empty() && command.empty() && !status && !stop; }
+  bool serves() const { return !command.empty() && command[0] == "serve"; }
 };
 
 // Parsing must not see the command that launch runs, so this takes it off the end of the words.

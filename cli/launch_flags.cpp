@@ -58,7 +58,10 @@ void check_launch_usage(const LaunchArguments& arguments) {
 int take_launched_command(int count, char** words, LaunchArguments& arguments) {
   if (count < 2 || words[1] != std::string_view("launch")) return count;
   char** dashes = std::find(words, words + count, std::string_view("--"));
-  if (dashes != words + count) arguments.command.assign(dashes + 1, words + count);
+  std::vector<std::string>& command = arguments.command;
+  if (dashes != words + count) command.assign(dashes + 1, words + count);
+  if (command.size() > 1 && std::filesystem::path(command[0]).filename() == "troupe")
+    command.erase(command.begin());
   return static_cast<int>(dashes - words);
 }
 

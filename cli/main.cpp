@@ -199,8 +199,12 @@ int parse_and_perform(int count, char** words) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }
-  if (app.got_subcommand("launch"))
-    return launch(launching, watch_for_interrupts(launching.keeps_cluster_up() ? 0 : kFailed));
+  if (app.got_subcommand("launch")) {
+    // A server limits its own drain, and needs its workers until the end.
+    const std::chrono::years drain(launching.serves() ? 1 : 0);
+    return launch(launching,
+                  watch_for_interrupts(launching.keeps_cluster_up() ? 0 : kFailed, drain));
+  }
   perform(app.get_subcommands().front()->get_name(), arguments, serving);
   return 0;
 }

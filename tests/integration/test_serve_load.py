@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from tests.python_support import Worker, start_troupe, troupe
+from tests.python_support import Worker, built_program, start_troupe, troupe
 from tests.python_support.cluster_models import SWAPPING_LOOP
 from tests.python_support.processes import children_of, is_running, wait_until, wait_until_idle
 from tests.python_support.server import (
@@ -196,6 +196,22 @@ def test_sigterm_lets_accepted_requests_finish(loop, where):
         assert_swapped(answer_on(queued))
         assert server.process.wait(PATIENCE_SECONDS) == 0
         assert not any(map(is_running, workers))
+
+
+def test_launch_keeps_the_workers_until_the_server_has_drained(loop, tmp_path):
+    hosts = ["--hosts=localhost,localhost", "--start=local", "--port=0", "--cache", tmp_path]
+    with Server(loop, *ONE_AT_A_TIME, under=[built_program(), "launch", *hosts, "--"]) as server:
+        server.wait_until_ready()
+        # Its deadline is past the time that other commands are given to end.
+        long = server.begin(INFER, swapping_request(FOR_EVER, timeout=2_000_000))
+        server.wait_for_load(1, 0)
+        queued = server.begin(INFER, swapping_request(3))
+        server.wait_for_load(1, 1)
+
+        server.process.terminate()
+        assert answer_on(long).status == 504
+        assert_swapped(answer_on(queued))
+        assert server.process.wait(PATIENCE_SECONDS) == 0
 
 
 def test_a_second_ctrl_c_does_not_wait(loop):
