@@ -1,10 +1,10 @@
-#include <condition_variable>
 #include <cstdio>
 #include <cstdlib>
 #include <thread>
 
 #include <unistd.h>
 
+#include "base/sleep.hpp"
 #include "cli/commands.hpp"
 #include "cluster/worker.hpp"
 #include "launcher/local_workers.hpp"
@@ -31,10 +31,7 @@ void work(const Arguments& arguments, const std::stop_token& interrupt) {
   const core::Worker worker(core::on_bus(arguments.listen, security), options);
   fmt::print("{}{}\n", core::LocalWorkers::kAnnouncement, worker.address());
   std::fflush(stdout);
-
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait(lock, interrupt, [] { return false; });
+  core::sleep_until_stopped(interrupt);
 }
 
 void make_key(const Arguments& arguments) {

@@ -44,17 +44,16 @@ void mark_as_used(const std::filesystem::path& path, timespec modified = {.tv_ns
 
 }  // namespace
 
-CacheFolder::Draft::Draft(CacheFolder& folder, std::filesystem::path path, int descriptor)
-    : folder_(folder), path_(std::move(path)), descriptor_(descriptor) {}
+CacheFolder::Draft::Draft(CacheFolder& folder, std::filesystem::path path, Descriptor descriptor)
+    : folder_(folder), path_(std::move(path)), descriptor_(std::move(descriptor)) {}
 
 CacheFolder::Draft::~Draft() {
-  close(descriptor_);
   if (!path_.empty()) unlink(path_.c_str());
 }
 
 bool CacheFolder::Draft::write(std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    const ssize_t written = ::write(descriptor_.get(), bytes.data(), bytes.size());
     if (written < 0 && errno == EINTR) continue;
     if (written <= 0) return false;
     bytes = bytes.subspan(written);
@@ -65,7 +64,7 @@ bool CacheFolder::Draft::write(std::span<const std::byte> bytes) {
 
 std::shared_ptr<MappedFile> CacheFolder::Draft::map() const {
   // By its descriptor, because another process may have evicted its name.
-  return try_to_map(fmt::format("/proc/self/fd/{}", descriptor_));
+  return try_to_map(fmt::format("/proc/self/fd/{}", descriptor_.get()));
 }
 
 void CacheFolder::Draft::publish(std::string_view name) {
@@ -101,20 +100,19 @@ std::unique_ptr<CacheFolder::Draft> CacheFolder::draft(uint64_t bytes) {
   if (bytes > most_bytes_ || !make_folder()) return nullptr;
   // The draft of a process that was killed is evicted in its turn, like any file.
   std::string path = path_ / "draft-XXXXXX";
-  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
-  if (descriptor < 0) return nullptr;
+  Descriptor descriptor(mkostemp(path.data(), O_CLOEXEC));
+  if (!descriptor) return nullptr;
   // Claiming the blocks at once is quicker than one by one. If it fails, so will a write.
-  fallocate(descriptor, FALLOC_FL_KEEP_SIZE, 0, bytes);
-  return std::make_unique<Draft>(*this, path, descriptor);
+  fallocate(descriptor.get(), FALLOC_FL_KEEP_SIZE, 0, bytes);
+  return std::make_unique<Draft>(*this, path, std::move(descriptor));
 }
 
 void CacheFolder::append(std::string_view name, std::span<const std::byte> record) {
   if (record.size() > most_bytes_ || !make_folder()) return;
-  const int descriptor =
-      ::open((path_ / name).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
-  if (descriptor < 0) return;
-  const ssize_t written = write(descriptor, record.data(), record.size());
-  close(descriptor);
+  const Descriptor descriptor(
+      ::open((path_ / name).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!descriptor) return;
+  const ssize_t written = write(descriptor.get(), record.data(), record.size());
   if (written > 0) count_growth(written);
 }
 

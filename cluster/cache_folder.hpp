@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/descriptor.hpp"
 #include "base/mapped_file.hpp"
 
 namespace troupe::core {
@@ -19,7 +20,7 @@ class CacheFolder {
   // A file that is being written. Nobody sees it before publish().
   class Draft {
    public:
-    Draft(CacheFolder& folder, std::filesystem::path path, int descriptor);
+    Draft(CacheFolder& folder, std::filesystem::path path, Descriptor descriptor);
     Draft(const Draft&) = delete;
     Draft& operator=(const Draft&) = delete;
     ~Draft();
@@ -32,7 +33,7 @@ class CacheFolder {
    private:
     CacheFolder& folder_;
     std::filesystem::path path_;
-    int descriptor_;
+    Descriptor descriptor_;
     uint64_t bytes_ = 0;
   };
 

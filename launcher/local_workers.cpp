@@ -38,6 +38,8 @@ LocalWorkers::Process::Process(const std::vector<std::string>& command) {
   };
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw failure(errno);
+  socket_ = Descriptor(ends[0]);
+  const Descriptor far_end(ends[1]);
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
@@ -45,8 +47,8 @@ LocalWorkers::Process::Process(const std::vector<std::string>& command) {
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, far_end.get(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, far_end.get(), STDOUT_FILENO);
   // In a group of its own, Ctrl-C reaches it only through the launcher.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -55,25 +57,20 @@ LocalWorkers::Process::Process(const std::vector<std::string>& command) {
       posix_spawnp(&id_, arguments[0], &actions, &attributes, arguments.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
-  close(ends[1]);
-  socket_ = ends[0];
-  if (code == 0) return;
-  close(socket_);
-  throw failure(code);
+  if (code != 0) throw failure(code);
 }
 
 // A worker keeps nothing that needs a clean end, and one that is frozen would never notice the
 // pipe.
 LocalWorkers::Process::~Process() {
   if (id_ == 0) return;
-  close(socket_);
   kill(id_, SIGKILL);
   waitpid(id_, nullptr, 0);
 }
 
 std::string LocalWorkers::Process::read_line() const {
   std::string line;
-  for (char letter = 0; TEMP_FAILURE_RETRY(read(socket_, &letter, 1)) == 1 && letter != '\n';)
+  for (char letter = 0; TEMP_FAILURE_RETRY(read(socket_.get(), &letter, 1)) == 1 && letter != '\n';)
     line += letter;
   return line;
 }

@@ -7,6 +7,8 @@
 
 #include <sys/types.h>
 
+#include "base/descriptor.hpp"
+
 namespace troupe::core {
 
 // Worker processes on loopback. Each watches a pipe from this process, and so ends with it however
@@ -23,18 +25,19 @@ class LocalWorkers {
   const std::vector<std::string>& addresses() const { return addresses_; }
 
  private:
+  // Not a ChildProcess, which ends with the thread that started it: a session outlives that.
   class Process {
    public:
     explicit Process(const std::vector<std::string>& command);
     Process(Process&& other) noexcept
-        : id_(std::exchange(other.id_, 0)), socket_(std::exchange(other.socket_, -1)) {}
+        : id_(std::exchange(other.id_, 0)), socket_(std::move(other.socket_)) {}
     ~Process();
 
     std::string read_line() const;
 
    private:
     pid_t id_ = 0;
-    int socket_ = -1;  // its standard input and output
+    Descriptor socket_;  // its standard input and output
   };
 
   std::vector<Process> processes_;

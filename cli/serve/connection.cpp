@@ -20,9 +20,9 @@ void set_tcp_option(int socket, int option, int value) {
 
 }  // namespace
 
-Connection::Connection(Descriptor socket)
+Connection::Connection(core::Descriptor socket)
     : socket_(std::move(socket)), expiry_(Clock::now() + kLongestIdle) {
-  set_tcp_option(socket_.number(), TCP_NODELAY, 1);
+  set_tcp_option(socket_.get(), TCP_NODELAY, 1);
 }
 
 Connection::Need Connection::advance(const Exchange& exchange) {

@@ -9,8 +9,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/descriptor.hpp"
 #include "cli/serve/deadline.hpp"
-#include "cli/serve/descriptor.hpp"
 
 namespace troupe::cli {
 
@@ -26,9 +26,9 @@ class Connection {
   // The head is empty if it is too long.
   using Exchange = std::function<void(Connection&, std::string_view head)>;
 
-  explicit Connection(Descriptor socket);
+  explicit Connection(core::Descriptor socket);
 
-  int socket() const { return socket_.number(); }
+  int socket() const { return socket_.get(); }
 
   // Does what can be done without waiting, with one exchange at most.
   Need advance(const Exchange& exchange);
@@ -67,7 +67,7 @@ class Connection {
   bool wait_for(short event) const;
   Need blocked_on(Need need) const { return has_ended_ ? Need::kClosing : need; }
 
-  Descriptor socket_;
+  core::Descriptor socket_;
   std::string received_;
   size_t read_ = 0;  // of received_
   std::string unsent_;

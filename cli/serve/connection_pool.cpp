@@ -1,5 +1,8 @@
 #include "cli/serve/connection_pool.hpp"
 
+#include <cerrno>
+#include <system_error>
+
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -21,30 +24,31 @@ size_t affordable_connections() {
 
 }  // namespace
 
-ConnectionPool::ConnectionPool(Descriptor listening, int thread_count,
+ConnectionPool::ConnectionPool(core::Descriptor listening, int thread_count,
                                Connection::Exchange exchange)
     : listening_(std::move(listening)),
       events_(epoll_create1(EPOLL_CLOEXEC)),
       ending_(eventfd(0, EFD_CLOEXEC)),
       exchange_(std::move(exchange)),
       most_connections_(affordable_connections()) {
-  watch(EPOLL_CTL_ADD, ending_.number(), EPOLLIN, nullptr);
-  watch(EPOLL_CTL_ADD, listening_.number(), EPOLLIN | EPOLLONESHOT, this);
+  if (!watch(EPOLL_CTL_ADD, ending_.get(), EPOLLIN, nullptr) ||
+      !watch(EPOLL_CTL_ADD, listening_.get(), EPOLLIN | EPOLLONESHOT, this))
+    throw std::system_error(errno, std::generic_category(), "cannot watch for connections");
   try {
     for (int i = 0; i < thread_count; ++i) threads_.emplace_back([this] { work(); });
   } catch (const std::system_error& error) {
-    eventfd_write(ending_.number(), 1);
+    eventfd_write(ending_.get(), 1);
     throw std::system_error(error.code(), fmt::format("cannot start {} threads", thread_count));
   }
 }
 
 ConnectionPool::~ConnectionPool() {
-  eventfd_write(ending_.number(), 1);
+  eventfd_write(ending_.get(), 1);
 }
 
 void ConnectionPool::check_connections() {
   // In case accepting has failed.
-  watch(EPOLL_CTL_MOD, listening_.number(), EPOLLIN | EPOLLONESHOT, this);
+  watch(EPOLL_CTL_MOD, listening_.get(), EPOLLIN | EPOLLONESHOT, this);
   const Clock::time_point now = Clock::now();
   const std::scoped_lock lock(mutex_);
   for (auto& [socket, connection] : connections_) connection.check(now);
@@ -60,7 +64,7 @@ bool ConnectionPool::owes_answers() {
 void ConnectionPool::work() {
   for (;;) {
     epoll_event event{};
-    if (epoll_wait(events_.number(), &event, 1, -1) != 1) continue;
+    if (epoll_wait(events_.get(), &event, 1, -1) != 1) continue;
     if (event.data.ptr == nullptr) return;
     if (event.data.ptr == this)
       accept_connections();
@@ -72,17 +76,18 @@ void ConnectionPool::work() {
 void ConnectionPool::accept_connections() {
   constexpr int kMostInATurn = 128;
   for (int i = 0; i < kMostInATurn; ++i) {
-    const int socket = accept4(listening_.number(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    const int socket = accept4(listening_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (socket < 0 && (errno == EAGAIN || errno == ECONNABORTED)) break;
     // Out of files or memory. To try again at once would spin.
     if (socket < 0) return;
     const std::scoped_lock lock(mutex_);
     if (connections_.size() >= most_connections_) make_room();
-    Connection& connection = connections_.try_emplace(socket, Descriptor(socket)).first->second;
+    Connection& connection =
+        connections_.try_emplace(socket, core::Descriptor(socket)).first->second;
     if (!watch(EPOLL_CTL_ADD, socket, EPOLLIN | EPOLLONESHOT, &connection))
       connections_.erase(socket);
   }
-  watch(EPOLL_CTL_MOD, listening_.number(), EPOLLIN | EPOLLONESHOT, this);
+  watch(EPOLL_CTL_MOD, listening_.get(), EPOLLIN | EPOLLONESHOT, this);
 }
 
 // The newcomer may be a health check, so it is the longest idle that goes.
@@ -111,7 +116,7 @@ void ConnectionPool::advance(Connection& connection) {
 
 bool ConnectionPool::watch(int operation, int socket, uint32_t events, void* subject) const {
   epoll_event event{events, {subject}};
-  return epoll_ctl(events_.number(), operation, socket, &event) == 0;
+  return epoll_ctl(events_.get(), operation, socket, &event) == 0;
 }
 
 }  // namespace troupe::cli

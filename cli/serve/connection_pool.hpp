@@ -15,7 +15,7 @@ namespace troupe::cli {
 // would keep health checks out.
 class ConnectionPool {
  public:
-  ConnectionPool(Descriptor listening, int thread_count, Connection::Exchange exchange);
+  ConnectionPool(core::Descriptor listening, int thread_count, Connection::Exchange exchange);
   // Waits for the exchanges that have begun.
   ~ConnectionPool();
 
@@ -30,9 +30,9 @@ class ConnectionPool {
   void advance(Connection& connection);
   bool watch(int operation, int socket, uint32_t events, void* subject) const;
 
-  const Descriptor listening_;
-  const Descriptor events_;
-  const Descriptor ending_;
+  const core::Descriptor listening_;
+  const core::Descriptor events_;
+  const core::Descriptor ending_;
   const Connection::Exchange exchange_;
   const size_t most_connections_;
 

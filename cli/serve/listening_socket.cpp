@@ -11,11 +11,11 @@
 namespace troupe::cli {
 namespace {
 
-std::string bound_address(const Descriptor& socket) {
+std::string bound_address(const core::Descriptor& socket) {
   sockaddr_storage storage{};
   auto* address = reinterpret_cast<sockaddr*>(&storage);
   socklen_t size = sizeof(storage);
-  getsockname(socket.number(), address, &size);
+  getsockname(socket.get(), address, &size);
   std::array<char, NI_MAXHOST> host{};
   std::array<char, NI_MAXSERV> port{};
   getnameinfo(address, size, host.data(), host.size(), port.data(), port.size(),
@@ -43,12 +43,14 @@ ListeningSocket ListeningSocket::open(const std::string& address) {
   const addrinfo* chosen = first;
   while (chosen->ai_family != AF_INET && chosen->ai_next != nullptr) chosen = chosen->ai_next;
 
-  Descriptor socket(::socket(chosen->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  core::Descriptor socket(
+      ::socket(chosen->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!socket) throw failure(std::generic_category().message(errno));
   // Not SO_REUSEPORT, with which a second server would silently take half of the connections.
   const int on = 1;
-  setsockopt(socket.number(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-  if (bind(socket.number(), chosen->ai_addr, chosen->ai_addrlen) != 0 ||
-      listen(socket.number(), SOMAXCONN) != 0)
+  setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+  if (bind(socket.get(), chosen->ai_addr, chosen->ai_addrlen) != 0 ||
+      listen(socket.get(), SOMAXCONN) != 0)
     throw failure(std::generic_category().message(errno));
   const std::string bound = bound_address(socket);
   return {std::move(socket), bound, bound.starts_with("127.") || bound.starts_with("[::1]")};

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "cli/serve/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace troupe::cli {
 
@@ -10,8 +10,8 @@ struct ListeningSocket {
   // HOST:PORT, with an IPv6 host in brackets. Port 0 picks a free one.
   static ListeningSocket open(const std::string& address);
 
-  Descriptor socket;    // never blocks
-  std::string address;  // in numbers, as bound
+  core::Descriptor socket;  // never blocks
+  std::string address;      // in numbers, as bound
   bool is_loopback;
 };
 

@@ -18,8 +18,8 @@ constexpr int kDefaultStreams = 4;  // each reserves memory for a whole context
 constexpr int kSpareThreads = 2;
 
 // Goes on listening while it drains, so that clients hear why they are refused.
-void serve_until_drained(Descriptor socket, Service& service, Admission& admission, Keeper& keeper,
-                         uint64_t max_body, const std::stop_token& interrupt) {
+void serve_until_drained(core::Descriptor socket, Service& service, Admission& admission,
+                         Keeper& keeper, uint64_t max_body, const std::stop_token& interrupt) {
   constexpr std::chrono::milliseconds kRound(100);
   const HttpHandler handler = [&](const HttpRequest& request) { return service.answer(request); };
   ConnectionPool pool(std::move(socket), admission.most_places() + kSpareThreads,
