@@ -18,6 +18,7 @@ import onnx
 import pytest
 
 from tests.python_support import TEST_DATA, troupe
+from tests.python_support.byte_tokenizer import write_byte_tokenizer
 from tests.python_support.commands import run_command
 from tools.places import ROOT
 
@@ -61,6 +62,7 @@ def each(pages):
 def furnish(folder):
     shutil.copytree(ROOT / "examples", folder / "examples")
     shutil.copytree(TEST_DATA / "models/llama_legacy", folder / "decoder")
+    write_byte_tokenizer(folder / "decoder")
     onnx.save(onnx.parser.parse_model(MODEL), folder / "model.onnx")
     np.save(folder / "x.npy", np.ones((1, 4), np.float32))
 

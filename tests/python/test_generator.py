@@ -10,40 +10,20 @@ import troupe
 
 from tests.python.support import printed_by, python
 from tests.python_support import TEST_DATA
+from tests.python_support.byte_tokenizer import CHAT_TEMPLATE, write_byte_tokenizer
 from tools.places import DEV_CACHE
 
 LLAMA = TEST_DATA / "models/llama_dynamo"
 PROMPT, GREEDY = json.loads((LLAMA / "generation.json").read_text()).values()
-TEMPLATE = "{{ bos_token }}{% for m in messages %}{{ m.role[0] }}:{{ m.content }};{% endfor %}>"
 HELLO = [{"role": "user", "content": "hé"}]
 CHAT = ("-c", "import sys, troupe._chat; sys.exit(troupe._chat.main())")
-
-
-def byte_tokenizer():
-    """In GPT-2's alphabet, which spells unprintable bytes with the letters from 256 on."""
-    spare = itertools.count(256)
-    letters = [
-        chr(byte if chr(byte).isprintable() and byte != ord(" ") else next(spare))
-        for byte in range(256)
-    ]
-    stage = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
-    return {
-        "version": "1.0",
-        "added_tokens": [],
-        "truncation": {"max_length": 2, "strategy": "LongestFirst", "stride": 0},
-        "pre_tokenizer": stage,
-        "decoder": stage,
-        "model": {"type": "BPE", "vocab": dict(zip(letters, range(256))), "merges": []},
-    }
 
 
 @pytest.fixture
 def folder(tmp_path):
     (tmp_path / "onnx").mkdir()
     (tmp_path / "onnx/model.onnx").symlink_to(LLAMA / "model.onnx")
-    (tmp_path / "tokenizer.json").write_text(json.dumps(byte_tokenizer()))
-    config = {"chat_template": TEMPLATE, "bos_token": {"content": "^"}}
-    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    write_byte_tokenizer(tmp_path)
     return tmp_path
 
 
@@ -128,7 +108,7 @@ def test_text_streams_in_whole_characters(folder, monkeypatch):
 
 
 TEMPLATES = [
-    (TEMPLATE, "^u:hé;>"),
+    (CHAT_TEMPLATE, "^u:hé;>"),
     ("  {% if add_generation_prompt %}\nyes\n  {% endif %}\n", "yes\n"),
     ("{{ messages | tojson }}{{ '<' | tojson }}", '[{"role": "user", "content": "hé"}]"<"'),
     ("{% for i in range(9) %}{{ i }}{% break %}{% endfor %}{{ tools is none }}", "0True"),
