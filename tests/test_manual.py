@@ -29,6 +29,11 @@ RUNNABLE = {"sh", "python", "cpp"}
 # With a network and processes of its own, a page can dial nothing and leaves nothing running.
 APART = ("unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc")
 
+# What pip would install.
+CHAT_COMMAND = """troupe-chat() {
+  python -c 'import sys, troupe._chat; sys.exit(troupe._chat.main())' "$@"
+}"""
+
 MODEL = """
 <ir_version: 10, opset_import: ["" : 18]>
 small (float[batch,4] x) => (float[batch,2] y)
@@ -82,7 +87,7 @@ def script_for(blocks, folder, installed):
         f"-Wl,-rpath,{library.parent}\n./page",
     }
     texts = {"python": [], "cpp": []}
-    script = ["busybox ip link set lo up"]
+    script = ["busybox ip link set lo up", CHAT_COMMAND]
     for language, file, text in blocks:
         if file:
             (folder / file).write_text(text)
