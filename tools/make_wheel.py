@@ -2,11 +2,11 @@
 
 import argparse
 import importlib.metadata
-import json
 import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -26,16 +26,17 @@ def only(folder: Path, pattern: str) -> Path:
     return found
 
 
-def bundled_packages(metadata: Path) -> list[str]:
-    """The Debian packages that auditwheel took libraries from. Its list starts with the wheel."""
-    components = json.loads((metadata / "sboms/auditwheel.cdx.json").read_text())["components"]
-    return sorted({component["name"] for component in components[1:]})
+def package_of(library: Path) -> str:
+    """The Debian package that auditwheel copied it from, with a hash added to its name."""
+    name = re.sub(r"-[0-9a-f]{8}(?=\.)", "", library.name)
+    pattern = f"*/lib/{sysconfig.get_config_var('MULTIARCH')}/{name}"
+    return subprocess.check_output(["dpkg-query", "--search", pattern], text=True).split(":")[0]
 
 
-def add_notices(metadata: Path) -> None:
-    folder = metadata / "licenses/bundled"
+def add_notices(wheel: Path) -> None:
+    folder = only(wheel, "*.dist-info") / "licenses/bundled"
     folder.mkdir(parents=True)
-    packages = [*bundled_packages(metadata), *COMPILED_IN]
+    packages = {*map(package_of, wheel.glob("*.libs/*")), *COMPILED_IN}
     for package in packages:
         notice = Path(shutil.copy(f"/usr/share/doc/{package}/copyright", folder / f"{package}.txt"))
         # Debian's notices point to the long licences rather than repeat them.
@@ -57,7 +58,7 @@ def make_wheel(destination: Path, scratch: Path) -> None:
     run_module("build", "--wheel", "--no-isolation", "--outdir", built, ROOT)
     run_module("auditwheel", "repair", "--wheel-dir", repaired, only(built, "*.whl"))
     run_module("wheel", "unpack", "--dest", unpacked, only(repaired, "*.whl"))
-    add_notices(only(unpacked, "*/*.dist-info"))
+    add_notices(only(unpacked, "*"))
     destination.mkdir(parents=True, exist_ok=True)
     run_module("wheel", "pack", "--dest-dir", destination, only(unpacked, "*"))
 
