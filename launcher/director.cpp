@@ -2,14 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <condition_variable>
 
 #include <fmt/format.h>
 
+#include "base/sleep.hpp"
 #include "launcher/survey.hpp"
 
 namespace troupe::core {
 namespace {
+
+constexpr std::chrono::seconds kRecallPeriod(1);
 
 // Figures near the median become one, and all go to the nearest power of two.
 void steady(std::vector<LinkProfile>& links, double LinkProfile::* figure) {
@@ -37,12 +39,7 @@ Director::Director(const Program& imported, Analysis analysis, const LaunchOptio
   // Local workers never come back.
   if (options.workers.empty()) return;
   recaller_ = std::jthread([this](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any timer;
-    while (
-        !timer.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); }))
-      recall_workers();
+    while (sleep_unless_stopped(stop, kRecallPeriod)) recall_workers();
   });
 }
 

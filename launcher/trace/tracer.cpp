@@ -1,8 +1,8 @@
 #include "launcher/trace/tracer.hpp"
 
 #include <algorithm>
-#include <condition_variable>
 
+#include "base/sleep.hpp"
 #include "cluster/questions.hpp"
 
 namespace troupe::core {
@@ -66,10 +66,10 @@ Tracer::Tracer(Crew& crew, bool traces) : crew_(crew), traces_(traces) {
   if (!traces) return;
   gather(kRoundTripsAtEnds);
   gatherer_ = std::jthread([this](const std::stop_token& stop) {
-    std::unique_lock lock(mutex_);
-    std::condition_variable_any timer;
-    while (!timer.wait_for(lock, stop, kGatheringPeriod, [&] { return stop.stop_requested(); }))
+    while (sleep_unless_stopped(stop, kGatheringPeriod)) {
+      const std::scoped_lock lock(mutex_);
       gather(kRoundTripsBetween);
+    }
   });
 }
 
