@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/sleep.hpp"
+#include "launcher/placement/loopback.hpp"
 #include "launcher/survey.hpp"
 
 namespace troupe::core {
@@ -123,8 +124,7 @@ Roster Director::survey() {
   const size_t count = profile.workers.size();
   if (is_local) {
     for (WorkerProfile& worker : profile.workers) worker.memory_bytes /= count;
-    profile.links.assign(count, std::vector<LinkProfile>(count, kLoopback));
-    profile.launcher_links.assign(count, kLoopback);
+    link_by_loopback(profile);
   } else if (kind == Placement::Kind::kPipeline) {
     profile.launcher_links.assign(count, {});
   } else {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cluster/measure.hpp"
-#include "launcher/survey.hpp"
+#include "launcher/placement/loopback.hpp"
 
 namespace troupe::core {
 namespace {
@@ -12,8 +12,7 @@ ClusterProfile this_machine(int32_t workers, int threads) {
   ThreadPool pool(threads);
   ClusterProfile profile = ClusterProfile::assumed(std::vector<std::string>(workers));
   profile.workers.assign(workers, measure_worker(pool));
-  profile.links.assign(workers, std::vector<LinkProfile>(workers, kLoopback));
-  profile.launcher_links.assign(workers, kLoopback);
+  link_by_loopback(profile);
   return profile;
 }
 

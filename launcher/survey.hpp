@@ -4,9 +4,6 @@
 
 namespace troupe::core {
 
-// Between processes on one machine.
-inline constexpr LinkProfile kLoopback = {2e9, 50e-6};
-
 // Unlike the loss of a worker, this is not mended by trying again.
 class BrokenLink : public ClusterError {
  public:

@@ -4,9 +4,9 @@
 #include <map>
 #include <numeric>
 
+#include "launcher/placement/loopback.hpp"
 #include "launcher/sharding/latency.hpp"
 #include "launcher/sharding/shard.hpp"
-#include "launcher/survey.hpp"
 #include "transport/address.hpp"
 
 namespace troupe::core {

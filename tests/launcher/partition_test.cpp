@@ -8,7 +8,7 @@
 #include "analysis/analyse.hpp"
 #include "base/error.hpp"
 #include "graph/worker_needs.hpp"
-#include "launcher/survey.hpp"
+#include "launcher/placement/loopback.hpp"
 #include "tests/support/programs.hpp"
 
 namespace troupe::core {

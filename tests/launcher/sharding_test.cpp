@@ -5,8 +5,8 @@
 #include "base/error.hpp"
 #include "graph/validate.hpp"
 #include "graph/worker_needs.hpp"
+#include "launcher/placement/loopback.hpp"
 #include "launcher/placement/partition.hpp"
-#include "launcher/survey.hpp"
 #include "tests/support/programs.hpp"
 
 namespace troupe::core {
