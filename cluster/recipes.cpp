@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "cluster/cache_entry.hpp"
+#include "cluster/weight_pages.hpp"
 #include "compute/kernel.hpp"
 #include "compute/parallel.hpp"
 #include "compute/simd_target.hpp"
@@ -97,7 +97,7 @@ std::vector<Tensor> evaluate_recipes(std::span<const Weight* const> weights) {
     for (const auto& source : weight->sources) {
       if (!source || --uses_left[source.get()] > 0) continue;
       const Tensor used = std::exchange(tensors[source.get()], {});
-      if (const MappedFile* file = file_behind(used)) file->drop_pages(used.bytes());
+      drop_pages(used, used.bytes());
     }
   }
 

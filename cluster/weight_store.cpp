@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "cluster/recipes.hpp"
+#include "cluster/weight_pages.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -25,9 +26,10 @@ std::string_view environment_value(const char* name) {
 }
 
 // Pages are dropped slice by slice, so that hashing a model never holds much of it.
-ContentHash hash_in_parallel(std::span<const std::byte> bytes, const MappedFile* file) {
+ContentHash hash_in_parallel(const Tensor& tensor) {
   constexpr size_t kChunksInSlice = 64;
   constexpr size_t kSliceBytes = kChunksInSlice * ContentHash::kChunkBytes;
+  const std::span<const std::byte> bytes = tensor.bytes();
   const auto pieces_of = [&](size_t size) { return (bytes.size() + size - 1) / size; };
   std::vector<ContentHash> chunks(pieces_of(ContentHash::kChunkBytes));
   parallel_for(pieces_of(kSliceBytes), kSliceBytes, [&](int64_t begin, int64_t end) {
@@ -35,7 +37,7 @@ ContentHash hash_in_parallel(std::span<const std::byte> bytes, const MappedFile*
       const auto rest = bytes.subspan(i * kSliceBytes);
       const auto slice = rest.first(std::min(rest.size(), kSliceBytes));
       std::ranges::copy(ContentHash::of_each_chunk(slice), &chunks[i * kChunksInSlice]);
-      if (file != nullptr) file->drop_pages(slice);
+      drop_pages(tensor, slice);
     }
   });
   return ContentHash::join(chunks);
@@ -59,9 +61,7 @@ void expect_same_sources(const Weight* weight, const ContentHash& key,
     return file != nullptr && may_have_changed(*file, hashed_at);
   };
   if (std::ranges::none_of(with_sources({&weight, 1}), is_in_doubt)) return;
-  const auto hash_afresh = [](const Tensor& tensor) {
-    return hash_in_parallel(tensor.bytes(), file_behind(tensor));
-  };
+  const auto hash_afresh = [](const Tensor& tensor) { return hash_in_parallel(tensor); };
   if (recipe_keys({&weight, 1}, hash_afresh)[0] != key)
     throw InputError("a file of the model was overwritten while it was being loaded");
 }
@@ -122,7 +122,7 @@ ContentHash WeightStore::hash_of(const Tensor& tensor) {
   const MappedFile* file = file_behind(tensor);
   const auto compute = [&] {
     bytes_hashed_ += tensor.byte_size();
-    return hash_in_parallel(tensor.bytes(), file);
+    return hash_in_parallel(tensor);
   };
   if (file == nullptr || entry != nullptr || tensor.size() == 0) return compute();
   return file_hashes_.get(*file, tensor.bytes(), compute);
@@ -135,7 +135,7 @@ ContentHash WeightStore::hash_of(const WeightPart& part) {
     bytes_hashed_ += part.byte_size();
     ContentHasher hasher;
     for (size_t start = 0; start < part.byte_size(); start += kBytesAtOnce)
-      hasher.append(copy_of_part(part, start, kBytesAtOnce).bytes());
+      hasher.append(chunk_of(part, start, kBytesAtOnce).bytes());
     return hasher.finish();
   };
   const auto* file = dynamic_cast<const MappedFile*>(part.whole.buffer().get());
@@ -220,7 +220,7 @@ std::shared_ptr<CacheEntry> WeightStore::derive(const Weight& weight, const Entr
   writer.append(result.bytes());
   expect_same_sources(&weight, key.hash, hashed_at);
   release_pages(result);
-  if (const MappedFile* file = file_behind(result)) file->drop_pages(result.bytes());
+  drop_pages(result, result.bytes());
   return share(writer.finish());
 }
 
@@ -230,8 +230,7 @@ std::vector<Tensor> WeightStore::resolve_cached(std::span<const Weight* const> w
       recipe_keys(weights, [this](const Tensor& tensor) { return hash_of(tensor); });
   // Reading the model's structure made pages around each source resident.
   for (const Weight* source : with_sources(weights))
-    if (const MappedFile* file = source->stored ? file_behind(source->stored) : nullptr)
-      file->drop_pages(source->stored.bytes());
+    if (source->stored) drop_pages(source->stored, source->stored.bytes());
 
   std::map<ContentHash, std::shared_ptr<CacheEntry>> entries;
   std::vector<size_t> missing;
@@ -278,20 +277,6 @@ std::vector<Tensor> WeightStore::resolve(std::span<const std::shared_ptr<const W
   for (const auto& weight : weights)
     tensors.push_back(weight->stored ? weight->stored : derived.at(weight.get()));
   return tensors;
-}
-
-Tensor copy_of_part(const WeightPart& part, size_t start, size_t most_bytes) {
-  // A narrow part's few bytes lie in many pages, so they are dropped on the way.
-  const size_t step = std::max<size_t>(
-      1, most_bytes * (static_cast<double>(part.byte_size()) / part.whole.byte_size()));
-  Tensor copy(kUint8, {static_cast<int64_t>(std::min(most_bytes, part.byte_size() - start))});
-  for (size_t done = 0; done < copy.byte_size(); done += step) {
-    const size_t count = std::min(step, copy.byte_size() - done);
-    part.read(start + done, {copy.mutable_data() + done, count});
-    if (const MappedFile* file = file_behind(part.whole))
-      file->drop_pages(part.span_of(start + done, start + done + count));
-  }
-  return copy;
 }
 
 }  // namespace troupe::core

@@ -95,8 +95,4 @@ class WeightStore {
   std::map<ContentHash, Arrival> arrivals_;
 };
 
-// At most so many of a part's bytes, from `start` on. The pages that they lay in leave this
-// process.
-Tensor copy_of_part(const WeightPart& part, size_t start, size_t most_bytes);
-
 }  // namespace troupe::core

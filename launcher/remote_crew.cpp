@@ -1,4 +1,4 @@
-#include "base/mapped_file.hpp"
+#include "cluster/weight_pages.hpp"
 #include "cluster/weight_store.hpp"
 #include "codec/plan_codec.hpp"
 #include "launcher/crew.hpp"
@@ -6,18 +6,6 @@
 
 namespace troupe::core {
 namespace {
-
-// Some bytes of a weight. Once they are sent, their pages leave this process.
-Tensor chunk_of(const WeightPart& part, size_t start) {
-  if (part.axis >= 0) return copy_of_part(part, start, message::Encoded::kPieceBytes);
-  const Tensor& weight = part.whole;
-  const std::span<const std::byte> bytes = weight.bytes().subspan(
-      start, std::min(message::Encoded::kPieceBytes, weight.byte_size() - start));
-  const std::shared_ptr<const void> owner(nullptr, [weight, bytes](const void*) {
-    if (const MappedFile* file = file_behind(weight)) file->drop_pages(bytes);
-  });
-  return {kUint8, {std::ssize(bytes)}, bytes.data(), Buffer::borrow(bytes, owner)};
-}
 
 class RemoteDeployment final : public Deployment {
  public:
@@ -87,7 +75,7 @@ class RemoteDeployment final : public Deployment {
     for (size_t start = 0; start < weight.byte_size(); start += message::Encoded::kPieceBytes) {
       membership_.wait_for_room(members_[worker]);
       membership_.expect_unbroken(topic_);
-      const message::Chunk chunk{number, chunk_of(weight, start)};
+      const message::Chunk chunk{number, chunk_of(weight, start, message::Encoded::kPieceBytes)};
       tell(worker, chunk);
       on_sent(chunk.bytes.size());
     }
