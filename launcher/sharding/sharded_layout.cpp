@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "launcher/placement/loopback.hpp"
+#include "launcher/placement/replicas.hpp"
 #include "launcher/sharding/latency.hpp"
 #include "launcher/sharding/shard.hpp"
 #include "transport/address.hpp"
@@ -55,9 +56,10 @@ Sharded sharded_over(const Team& team, const Program& program, const Estimator& 
   Forecast expected = forecast(workload, *plan, team, cluster);
   if (expected.missing_bytes > 0) return {.missing_bytes = expected.missing_bytes};
   const double latency = sharded_latency(workload, *plan, estimator, team, cluster);
+  const double rate = requests_per_second({Arrangement{.forecast = expected}}, cluster);
   const Layout::Replica replica = {std::make_shared<const Plan>(std::move(*plan)), team, latency,
                                    1 / expected.period, std::move(expected.loads)};
-  return {Layout{{replica}, latency, replica.requests_per_second}};
+  return {Layout{{replica}, latency, rate}};
 }
 
 bool uses_every_worker(const Plan& plan) {

@@ -36,9 +36,8 @@ struct Member {
   std::string host;  // one of its own, if empty
 };
 
-// The mebibytes of weights that each worker of the quickest replica holds.
-std::vector<int64_t> weights_held(const Program& program, const std::vector<Member>& members,
-                                  const LinkProfile& link, const Placement& placement) {
+Layout layout_on(const Program& program, const std::vector<Member>& members,
+                 const LinkProfile& link, const Placement& placement) {
   ClusterProfile cluster = {.launcher_cores = 2};
   for (const auto& [speed, mebibytes, host] : members) {
     const std::string number = std::to_string(cluster.addresses.size());
@@ -47,7 +46,13 @@ std::vector<int64_t> weights_held(const Program& program, const std::vector<Memb
     cluster.links.emplace_back(members.size(), link);
     cluster.launcher_links.push_back(link);
   }
-  const Layout layout = partition(program, Estimator(program, {}), cluster, placement);
+  return partition(program, Estimator(program, {}), cluster, placement);
+}
+
+// The mebibytes of weights that each worker of the quickest replica holds.
+std::vector<int64_t> weights_held(const Program& program, const std::vector<Member>& members,
+                                  const LinkProfile& link, const Placement& placement) {
+  const Layout layout = layout_on(program, members, link, placement);
   const Plan& plan = *layout.replicas.front().plan;
   validate(plan);
   std::vector<int64_t> held(plan.worker_count);
@@ -95,6 +100,13 @@ TEST(Sharding, SharesFollowSpeedAndMemoryAndAutoShardsOnlyWhereItPays) {
                                            all - capped[0]));
   EXPECT_THAT([&] { weights_held(program, std::vector<Member>(3, {1, 64}), kOverRadio, tensor); },
               testing::ThrowsMessage<LimitError>(testing::HasSubstr("even sharded: it is 34 MB")));
+}
+
+TEST(Sharding, PromisesNoMoreRequestsThanTheLauncherCanFeed) {
+  // Each worker is sent the whole input, and a link carries one input a second.
+  constexpr LinkProfile kTrickle = {2048 * sizeof(float), 1e-3};
+  const Layout layout = layout_on(wide_layer(), {{}, {}}, kTrickle, {Placement::Kind::kTensor});
+  EXPECT_DOUBLE_EQ(layout.requests_per_second, 0.5);
 }
 
 }  // namespace
