@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <functional>
 #include <optional>
 #include <stop_token>
@@ -27,8 +29,10 @@ struct Caller {
 
   explicit Caller(const RequestOptions& given) : options(given) {
     constexpr std::chrono::duration<double> kForever = std::chrono::years(100);
-    deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(
-                                  std::min(options.timeout.value_or(kForever), kForever));
+    const std::chrono::duration<double> timeout = options.timeout.value_or(kForever);
+    if (std::isnan(timeout.count())) throw InputError("the timeout is not a number");
+    deadline = Clock::now() +
+               std::chrono::duration_cast<Clock::duration>(std::clamp(timeout, {}, kForever));
   }
 
   bool has_given_up() const { return options.stop.stop_requested() || Clock::now() >= deadline; }

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <future>
 
 #include <gmock/gmock.h>
@@ -138,6 +139,20 @@ TEST(Requests, WorkersServeSeveralLaunchersAndSendNoWeightTwice) {
     EXPECT_GT(worker.weight_bytes_received, 0);
   for (const WorkerReport& worker : second->report().workers)
     EXPECT_EQ(worker.weight_bytes_received, 0);
+}
+
+TEST(Caller, TakesAnyNumberAsItsTimeout) {
+  const std::pair<double, std::string> cases[] = {
+      {1e3, "waits"},       {INFINITY, "waits"},     {0, "gives up"},
+      {-1e300, "gives up"}, {-INFINITY, "gives up"}, {NAN, "the timeout is not a number"},
+  };
+  for (const auto& [seconds, want] : cases) {
+    const RequestOptions options = {.timeout = std::chrono::duration<double>(seconds)};
+    const auto state = [&]() -> std::string {
+      return Caller(options).has_given_up() ? "gives up" : "waits";
+    };
+    EXPECT_EQ(outcome_of(state), want) << seconds;
+  }
 }
 
 TEST(Inputs, AreCheckedAgainstWhatTheModelDeclares) {
