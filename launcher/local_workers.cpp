@@ -60,8 +60,7 @@ LocalWorkers::Process::Process(const std::vector<std::string>& command) {
   if (code != 0) throw failure(code);
 }
 
-// A worker keeps nothing that needs a clean end, and one that is frozen would never notice the
-// pipe.
+// A worker needs no clean end, and one that is frozen would never notice the end of its input.
 LocalWorkers::Process::~Process() {
   if (id_ == 0) return;
   kill(id_, SIGKILL);

@@ -11,8 +11,7 @@
 
 namespace troupe::core {
 
-// Worker processes on loopback. Each watches a pipe from this process, and so ends with it however
-// it ends.
+// Worker processes on loopback. Each watches its input, and so ends however this process ends.
 class LocalWorkers {
  public:
   // A worker announces itself on standard output with this, followed by its address.

@@ -56,8 +56,7 @@ std::vector<int64_t> open_axes_of(const SymbolicShape& shape) {
 }
 
 // The first axis is the batch, and the only other open one counts tokens. ONNX Runtime's model
-// builder leaves the size of a head open too; analysis finds that in the output, and fills
-// `outputs`.
+// builder leaves the size of a head open too. Analysis then finds it, once, in `outputs`.
 Decoder::Cache cache_of_input(const Program& program, const Port& port, Facts& outputs) {
   const size_t present = decoder_output(program, "present." + port.name.substr(kPastPrefix.size()));
   const Fact& past = port.declared;

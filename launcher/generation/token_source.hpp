@@ -30,8 +30,7 @@ class TokenSource {
  public:
   TokenSource(const Program& model, LaunchOptions options, const GenerationLimits& limits);
 
-  // The new tokens. It waits for a free stream first. Of `options`, only the timeout and stop
-  // count.
+  // The new tokens, once a stream is free. Of `options`, only the timeout and stop count.
   std::vector<int64_t> generate(const Generation& generation, RequestOptions options = {});
 
   void prepare() { launcher_.prepare(); }

@@ -5,6 +5,7 @@
 namespace troupe::core {
 
 std::vector<double> expected_repeats(const Program& program, const CallGraph& call_graph) {
+  constexpr double kAssumedTrips = 32;  // of a loop or a recursion
   constexpr double kMostRepeats = 1e9;
   std::vector<double> repeats(program.functions.size());
   repeats[Program::kEntry] = 1;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <cstdlib>
 #include <fstream>
 #include <thread>
 
@@ -13,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/memory.hpp"
 #include "compute/kernel.hpp"
+#include "tests/support/files.hpp"
 #include "tests/support/literals.hpp"
 
 namespace troupe::core {
@@ -62,13 +62,6 @@ Tensor floats_in(const fs::path& path, size_t offset = 0) {
 
 class WeightStoreTest : public testing::Test {
  protected:
-  WeightStoreTest() {
-    std::string name = fs::temp_directory_path() / "troupe-store-XXXXXX";
-    scratch_ = mkdtemp(name.data());
-    cache_ = scratch_ / "cache";
-  }
-  ~WeightStoreTest() override { fs::remove_all(scratch_); }
-
   std::vector<fs::path> cached_files() const {
     std::vector<fs::path> files;
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(cache_))
@@ -82,8 +75,8 @@ class WeightStoreTest : public testing::Test {
 
   // Old enough for its hashes to be remembered.
   const fs::path model_ = fs::path(TROUPE_TEST_DATA) / "models/bert_legacy/model.onnx";
-  fs::path scratch_;
-  fs::path cache_;
+  const ScratchFolder scratch_;
+  const fs::path cache_ = scratch_.path() / "cache";
 };
 
 TEST_F(WeightStoreTest, HashesInParallelAsInOneGo) {
@@ -159,7 +152,7 @@ TEST_F(WeightStoreTest, ASecondLoadReadsAndDerivesNothing) {
 }
 
 TEST_F(WeightStoreTest, SeesAFileOverwrittenInPlaceEvenUnderItsOldTime) {
-  const fs::path path = scratch_ / "weights.data";
+  const fs::path path = scratch_.path() / "weights.data";
   std::ofstream(path).close();
   const fs::file_time_type old_time = fs::last_write_time(model_);
   WeightStore store(cache_);
@@ -251,7 +244,7 @@ TEST_F(WeightStoreTest, ForgetsEntriesThatWereWrittenTo) {
 }
 
 TEST_F(WeightStoreTest, KeepsNothingFromAFileThatChangedAfterItWasHashed) {
-  const fs::path path = scratch_ / "weights.data";
+  const fs::path path = scratch_.path() / "weights.data";
   std::ofstream(path).write(floats_from(1).data<char>(), kBytes);
   const Tensor mapped = floats_in(path);
   WeightStore store(cache_);
@@ -283,9 +276,9 @@ TEST_F(WeightStoreTest, EvictsTheLeastRecentlyUsed) {
 }
 
 TEST_F(WeightStoreTest, WorksInMemoryWhereTheDiskCannotBeUsed) {
-  std::ofstream(scratch_ / "file").close();
+  std::ofstream(scratch_.path() / "file").close();
   const std::pair<fs::path, uint64_t> cases[] = {
-      {scratch_ / "file/cache", WeightStore::kDefaultMostBytes},
+      {scratch_.path() / "file/cache", WeightStore::kDefaultMostBytes},
       {"", WeightStore::kDefaultMostBytes},
       {cache_, 0},
   };

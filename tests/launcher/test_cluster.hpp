@@ -13,11 +13,12 @@ namespace troupe::core {
 // Real workers, "w0", "w1" and so on, each with an empty cache, on a network in memory.
 class TestCluster {
  public:
-  explicit TestCluster(int count, int64_t memory_bytes = int64_t{1} << 30) {
+  explicit TestCluster(int count) {
+    constexpr int64_t kMemoryBytes = int64_t{1} << 30;
     for (int i = 0; i < count; ++i) {
       addresses.push_back(fmt::format("w{}", i));
       workers.emplace_back(network.at(addresses.back()),
-                           WorkerOptions{1, memory_bytes, cache_.path() / addresses.back()});
+                           WorkerOptions{1, kMemoryBytes, cache_.path() / addresses.back()});
     }
   }
 
