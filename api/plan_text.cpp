@@ -12,10 +12,6 @@ constexpr size_t kLineWidth = 100;
 // More values than this on their way to one actor are summed up in one line.
 constexpr size_t kMostListedValues = 4;
 
-std::string word(const Json& json) {
-  return printable(json.get<std::string>());
-}
-
 // Breaks the list into lines; the later ones are indented further.
 std::string wrapped(std::string line, const std::vector<std::string>& items) {
   const std::string indent(line.find_first_not_of(' ') + 4, ' ');
@@ -32,9 +28,9 @@ std::string wrapped(std::string line, const std::vector<std::string>& items) {
 }
 
 std::string arms_text(const Json& call) {
-  std::string text = fmt::format("{} \"{}\"\n", word(call["operator"]), word(call["node"]));
+  std::string text = fmt::format("{} \"{}\"\n", shown(call["operator"]), shown(call["node"]));
   for (const Json& arm : call["arms"])
-    text += fmt::format("        {}: calls {}\n", word(arm["branch"]), word(arm["function"]));
+    text += fmt::format("        {}: calls {}\n", shown(arm["branch"]), shown(arm["function"]));
   return text;
 }
 
@@ -59,8 +55,9 @@ std::string arrows_text(const Json& arrows, int worker) {
 
 std::string kernel_text(const Json& actor) {
   const Json& nodes = actor["nodes"];
-  std::string text = fmt::format(" ({}): \"{}\"", quantity(actor["flops"], "FLOP"), word(nodes[0]));
-  if (nodes.size() > 1) text += fmt::format(" to \"{}\"", word(nodes.back()));
+  std::string text =
+      fmt::format(" ({}): \"{}\"", quantity(actor["flops"], "FLOP"), shown(nodes[0]));
+  if (nodes.size() > 1) text += fmt::format(" to \"{}\"", shown(nodes.back()));
   text += "\n" + wrapped("        runs", most_frequent_first(actor["operators"]));
   for (const Json& call : actor.value("local_calls", Json::array()))
     text += "      local " + arms_text(call);
@@ -68,14 +65,14 @@ std::string kernel_text(const Json& actor) {
 }
 
 std::string actor_text(const Json& actor, int worker) {
-  const std::string kind = word(actor["kind"]);
+  const std::string kind = shown(actor["kind"]);
   std::string text = fmt::format("    #{} {}", actor["id"].get<int>(), kind);
   if (kind == "kernel")
     text += kernel_text(actor);
   else if (kind == "switch")
     text += (actor["tail_call"] ? " for the tail call of " : " for ") + arms_text(actor["call"]);
   else if (kind == "gate")
-    text += fmt::format(" for \"{}\"\n", word(actor["node"]));
+    text += fmt::format(" for \"{}\"\n", shown(actor["node"]));
   else if (kind == "exit")
     text += fmt::format(" returns {}\n", some_of(actor["results"]));
   else
@@ -88,11 +85,11 @@ std::string actors_text(const Json& worker, int id) {
   Json function;
   for (const Json& actor : worker["actors"]) {
     if (std::exchange(function, actor["function"]) != actor["function"])
-      text += "  in " + word(function) + "\n";
+      text += "  in " + shown(function) + "\n";
     text += actor_text(actor, id);
   }
   for (const Json& local : worker["local_functions"])
-    text += fmt::format("  in its trampoline: {} ({} nodes)\n", word(local["name"]),
+    text += fmt::format("  in its trampoline: {} ({} nodes)\n", shown(local["name"]),
                         local["nodes"].size());
   return text;
 }
@@ -138,7 +135,7 @@ std::string plan_text(const Json& plan) {
   std::vector<std::string> assumed = plan["assumed_shapes"];
   if (plan["assumed_speeds"]) assumed.emplace_back("typical speeds");
   if (!assumed.empty()) text += wrapped("assuming", assumed);
-  for (const Json& warning : plan["warnings"]) text += "warning: " + word(warning) + "\n";
+  for (const Json& warning : plan["warnings"]) text += "warning: " + shown(warning) + "\n";
   if (!plan["rewrites"].empty())
     text += wrapped("rewrites:", most_frequent_first(plan["rewrites"]));
 

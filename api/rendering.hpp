@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "base/printable.hpp"
 #include "base/quantity.hpp"
 
 // Descriptions are made as JSON, and the text for people is read off that.
@@ -19,6 +20,11 @@ inline std::string to_text(const Json& json) {
 
 inline std::string to_line(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+// A string, for a terminal.
+inline std::string shown(const Json& text) {
+  return printable(text.get<std::string>());
 }
 
 }  // namespace troupe::core

@@ -2,9 +2,10 @@
 
 #include <cerrno>
 #include <csignal>
-#include <cstdio>
 #include <cstdlib>
 #include <thread>
+
+#include "cli/complaints.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -20,7 +21,7 @@ std::unique_lock<std::timed_mutex> hold_off_exit() {
 void force_exit(int status, const std::string& reason) {
   constexpr std::chrono::seconds kPatience(30);
   const std::unique_lock lock(exit_lock, kPatience);
-  if (!reason.empty()) std::fprintf(stderr, "error: %s\n", reason.c_str());
+  if (!reason.empty()) print_error(reason);
   std::_Exit(status);
 }
 

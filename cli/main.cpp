@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands.hpp"
+#include "cli/complaints.hpp"
 #include "cli/flags.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/launch.hpp"
@@ -155,9 +156,7 @@ void perform(const std::string& command, Arguments& arguments, const ServeArgume
                         : arguments.dot ? Format::kDot
                                         : Format::kText;
   arguments.session.program = std::filesystem::read_symlink("/proc/self/exe");
-  arguments.session.on_warning = [](const std::string& text) {
-    fmt::print(stderr, "warning: {}\n", text);
-  };
+  arguments.session.on_warning = print_warning;
   arguments.session.on_progress = progress_bar();
   if (command == "keygen") make_key(arguments);
   if (command == "run") run(arguments, interrupt);
@@ -216,7 +215,7 @@ int main(int count, char** words) {
   try {
     return troupe::cli::parse_and_perform(count, words);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "error: %s\n", error.what());
+    troupe::cli::print_error(error.what());
     return troupe::cli::kFailed;
   }
 }

@@ -1,6 +1,7 @@
 #include "api/rendering.hpp"
 #include "base/write_file.hpp"
 #include "cli/commands.hpp"
+#include "cli/complaints.hpp"
 #include "cli/interrupts.hpp"
 
 namespace troupe::cli {
@@ -30,7 +31,7 @@ void work_and_record(const Arguments& arguments, const Runner& runner,
       write();
     } catch (const std::exception& error) {
       // The work's own failure is the one to end with.
-      arguments.session.on_warning(error.what());
+      print_warning(error.what());
     }
     throw;
   }

@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/printable.hpp"
 #include "cli/commands.hpp"
+#include "cli/complaints.hpp"
 #include "cli/time_limit.hpp"
 
 namespace troupe::cli {
@@ -49,8 +50,7 @@ void write_outputs(const Arguments& arguments, const std::vector<Port>& ports,
     else if (tensor != nullptr)
       write_npy(files.path_for(ports[k].name), *tensor);
     else if (items == nullptr || items->empty())
-      fmt::print(stderr, "warning: output \"{}\" is empty, so it has no file\n",
-                 core::printable(ports[k].name));
+      print_warning(fmt::format("output \"{}\" is empty, so it has no file", ports[k].name));
     else
       for (size_t i = 0; i < items->size(); ++i)
         write_npy(files.path_for(fmt::format("{}.{}", ports[k].name, i)), (*items)[i]);

@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "cli/complaints.hpp"
 #include "cli/interrupts.hpp"
 
 namespace troupe::cli {
@@ -31,7 +32,7 @@ std::jthread TimeLimit::watch(const std::function<void()>& last_words) const {
     try {
       if (last_words) last_words();
     } catch (const std::exception& error) {
-      fmt::print(stderr, "warning: {}\n", error.what());
+      print_warning(error.what());
     }
     force_exit(EXIT_FAILURE,
                fmt::format("the request timed out after {} s, before the model was ready",

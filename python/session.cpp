@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <unordered_map>
 
+#include "api/printable_message.hpp"
 #include "python/arrays.hpp"
 #include "python/bindings.hpp"
 #include "python/interrupts.hpp"
@@ -102,7 +103,7 @@ class KeptSession : public Kept<Session> {
 };
 
 void print_warning(const std::string& warning) {
-  std::fprintf(stderr, "troupe: warning: %s\n", warning.c_str());
+  std::fprintf(stderr, "troupe: warning: %s\n", core::printable_message(warning).c_str());
 }
 
 void bind_options(py::module_& module) {

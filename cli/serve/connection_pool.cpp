@@ -8,6 +8,8 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "cli/complaints.hpp"
+
 namespace troupe::cli {
 namespace {
 
@@ -108,7 +110,7 @@ void ConnectionPool::advance(Connection& connection) {
         watch(EPOLL_CTL_MOD, socket, event | EPOLLONESHOT, &connection))
       return;
   } catch (const std::exception& error) {
-    fmt::print(stderr, "warning: a connection was dropped: {}\n", error.what());
+    print_warning(fmt::format("a connection was dropped: {}", error.what()));
   }
   const std::scoped_lock lock(mutex_);
   connections_.erase(socket);

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "cli/complaints.hpp"
 #include "troupe/error.hpp"
 
 namespace troupe::cli {
@@ -73,8 +74,7 @@ void Keeper::keep(const std::stop_token& stop) {
 }
 
 void Keeper::note(std::optional<std::string> failure) {
-  if (failure && failure != failure_ && !has_given_up_)
-    std::fprintf(stderr, "warning: not ready: %s\n", failure->c_str());
+  if (failure && failure != failure_ && !has_given_up_) print_warning("not ready: " + *failure);
   if (!failure && (failure_ || !was_ever_placed_)) std::fputs("ready\n", stderr);
   was_ever_placed_ |= !failure;
   failure_ = std::move(failure);

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "cli/complaints.hpp"
 #include "cli/serve/connection_pool.hpp"
 #include "cli/serve/listening_socket.hpp"
 #include "cli/serve/service.hpp"
@@ -64,7 +65,7 @@ void serve(const std::filesystem::path& model_file, const SessionOptions& sessio
 
   ListeningSocket listening = ListeningSocket::open(arguments.listen);
   if (!listening.is_loopback && !settings.token)
-    std::fputs("warning: anyone who can reach the server may use it; see --token-file\n", stderr);
+    print_warning("anyone who can reach the server may use it; see --token-file");
   fmt::print("listening on {}\n", listening.address);
   std::fflush(stdout);
 

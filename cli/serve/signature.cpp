@@ -1,8 +1,8 @@
 #include "cli/serve/signature.hpp"
 
 #include <algorithm>
-#include <cstdio>
 
+#include "cli/complaints.hpp"
 #include "cli/serve/wire_tensors.hpp"
 
 namespace troupe::cli {
@@ -70,8 +70,8 @@ Json Signature::add_outputs() {
       outputs_.push_back({as_utf8(port.name), index});
       listed.push_back(metadata_of(port));
     } else {
-      fmt::print(stderr, "warning: output \"{}\" is {}, which the protocol cannot carry\n",
-                 port.name, to_string(port.type));
+      print_warning(fmt::format("output \"{}\" is {}, which the protocol cannot carry", port.name,
+                                to_string(port.type)));
     }
   }
   if (outputs_.empty()) throw std::runtime_error("the model has no output that can be served");

@@ -31,6 +31,18 @@ g (float[2] x) => (float[2] y) <int64 n = {2}> {
     second = LogSoftmax (first)
     third = Softmax (second) }> }"""
 
+# Adding two numbers to three can only fail.
+FAILS = """
+<ir_version: 10, opset_import: ["" : 18]>
+g (float[2] x) => (float[2] y) <float[3] three = {1, 2, 3}> { ["NAME"] y = Add (x, three) }"""
+MAY_NOT_RETURN = """
+<ir_version: 10, opset_import: ["" : 18, "local" : 1]>
+g (bool go, float[2] x) => (float[2] y) {
+  y = If (go) <then_branch = t () => (a) { a = local.NAME (x) },
+               else_branch = e () => (b) { b = Neg (x) }> }
+<domain: "local", opset_import: ["" : 18, "local" : 1]>
+NAME (x) => (y) { deeper = local.NAME (x)  y = Neg (deeper) }"""
+
 
 def write_model(path, name):
     """The loop, its last kernel, the output and a size all get the name."""
@@ -64,7 +76,7 @@ def test_a_name_stays_text(name, shown, tmp_path):
     workers = json.loads(troupe("plan", *SCATTERED, "--json"))["workers"]
     calls = [actor.get("node", "") for worker in workers for actor in worker["actors"]]
     assert any(call.startswith(start) for call in calls)
-    for text in (troupe("plan", *SCATTERED), troupe("run", "-i", "x=[1,2]")):
+    for text in (troupe("inspect"), troupe("plan", *SCATTERED), troupe("run", "-i", "x=[1,2]")):
         assert shown.removesuffix("...") in text and text.replace("\n", "").isprintable()
 
     picture = output_of("dot", "-Tsvg", given=troupe("plan", *SCATTERED, "--dot").encode())
@@ -79,3 +91,27 @@ def test_a_name_stays_text(name, shown, tmp_path):
     assert len(json.loads(report.read_bytes())["workers"]) == 2
     nodes = [event["args"]["node"] for event in Trace(trace).where(name="Softmax")]
     assert sum(node.startswith(start) for node in nodes) == 2
+
+
+ESCAPED = r"\x1b\x0a\xff\x0d"
+ERROR = f'error: node "{ESCAPED}" (Add): shapes [2] and [3] do not broadcast\n  in:   '
+WARNING = f'warning: function "local.{ESCAPED}" can never return\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "message"),
+    [
+        (FAILS, "run -i x=[1,2]", ERROR),
+        (MAY_NOT_RETURN, "run -i x=[1,2] -i go=false", WARNING),
+        (MAY_NOT_RETURN, "inspect", WARNING),
+        (MAY_NOT_RETURN, "plan", WARNING),
+    ],
+    ids=["error", "warning", "inspect", "plan"],
+)
+def test_a_message_keeps_its_own_lines_and_escapes_a_name(text, arguments, message, tmp_path):
+    model = tmp_path / "model.onnx"
+    content = onnx.parser.parse_model(text).SerializeToString()
+    model.write_bytes(content.replace(b"NAME", b"\x1b\n\xff\r"))
+    done = subprocess.run([built_program(), *arguments.split(), model], capture_output=True)
+    printed = (done.stdout + done.stderr).decode()
+    assert message in printed and printed.replace("\n", "").isprintable()
