@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -11,6 +12,39 @@ namespace {
 constexpr size_t kLineWidth = 100;
 // More values than this on their way to one actor are summed up in one line.
 constexpr size_t kMostListedValues = 4;
+
+// The arrows of one branch that lead to one actor.
+struct ArrowBundle {
+  std::string branch;
+  int actor;
+  int worker;
+  std::vector<std::string> values;
+  double bytes = 0;
+};
+
+std::vector<ArrowBundle> bundled(const Json& arrows) {
+  std::vector<ArrowBundle> bundles;
+  std::map<std::pair<std::string, int>, size_t> places;
+  for (const Json& arrow : arrows) {
+    ArrowBundle empty{arrow["branch"], arrow["actor"], arrow["worker"]};
+    const auto [place, is_new] = places.try_emplace({empty.branch, empty.actor}, bundles.size());
+    if (is_new) bundles.push_back(std::move(empty));
+    bundles[place->second].values.push_back(arrow["value"]);
+    bundles[place->second].bytes += arrow["bytes"].get<double>();
+  }
+  return bundles;
+}
+
+// Such as "Add x3", from an object of names and counts.
+std::vector<std::string> most_frequent_first(const Json& counts) {
+  std::multimap<int64_t, std::string, std::greater<>> sorted;
+  for (const auto& [name, count] : counts.items()) sorted.emplace(count.get<int64_t>(), name);
+  std::vector<std::string> items;
+  items.reserve(sorted.size());
+  for (const auto& [count, name] : sorted)
+    items.push_back(count == 1 ? name : fmt::format("{} x{}", name, count));
+  return items;
+}
 
 // Breaks the list into lines; the later ones are indented further.
 std::string wrapped(std::string line, const std::vector<std::string>& items) {

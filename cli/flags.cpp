@@ -60,7 +60,6 @@ void add_inputs(CLI::App& command, Arguments& arguments) {
   command
       .add_option("--inputs", arguments.inputs.folder, "A folder of input_0.pb, input_1.pb, ...")
       ->type_name("DIR");
-  add_records(command, arguments);
 }
 
 void add_timeout(CLI::App& command, Arguments& arguments) {
@@ -82,10 +81,11 @@ void add_resources(CLI::App& command, Arguments& arguments) {
 }
 
 void add_where(CLI::App& command, Arguments& arguments) {
+  constexpr int kMostLocalWorkers = 256;
   SessionOptions& session = arguments.session;
   CLI::Option* local =
       command.add_option("--local", session.local, "Start this many workers on this machine")
-          ->check(CLI::Range(1, 256).description(""));
+          ->check(CLI::Range(1, kMostLocalWorkers).description(""));
   CLI::Option* workers =
       command.add_option("--workers", session.workers, "Use these running workers")
           ->type_name("HOST:PORT,...")

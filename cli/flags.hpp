@@ -10,10 +10,11 @@ class App;
 namespace troupe::cli {
 
 constexpr int kMostThreads = 4096;
+constexpr int64_t kMostTokens = 1 << 29;
 
 void add_model(CLI::App& command, Arguments& arguments);    // MODEL and --shape
 void add_records(CLI::App& command, Arguments& arguments);  // --report and --trace
-void add_inputs(CLI::App& command, Arguments& arguments);   // with the records
+void add_inputs(CLI::App& command, Arguments& arguments);
 void add_timeout(CLI::App& command, Arguments& arguments);
 void add_resources(CLI::App& command, Arguments& arguments);  // --threads and --cache
 void add_where(CLI::App& command, Arguments& arguments);      // with the resources

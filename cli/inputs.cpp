@@ -38,9 +38,8 @@ NamedValues read_inputs(const Model& model, const InputArguments& arguments) {
     const Port port = model.input(assignment.substr(0, end));
     const std::string text = assignment.substr(end + 1);
     const bool is_file = text.ends_with(".npy") || text.ends_with(".pb");
-    if (!values
-             .emplace(port.name, is_file ? read_value(text, port.type) : parse_literal(text, port))
-             .second)
+    Value value = is_file ? read_value(text, port.type) : parse_literal(text, port);
+    if (!values.emplace(port.name, std::move(value)).second)
       throw core::InputError("input \"{}\" is given twice", port.name);
   }
   if (!arguments.folder.empty()) read_folder(ports, arguments.folder, values);

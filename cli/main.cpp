@@ -22,6 +22,7 @@ void add_run(CLI::App& app, Arguments& arguments) {
   CLI::App& command = *app.add_subcommand("run", "Run a model once");
   add_model(command, arguments);
   add_inputs(command, arguments);
+  add_records(command, arguments);
   add_where(command, arguments);
   command
       .add_option("--outputs", arguments.outputs, "Write the outputs here, instead of a summary")
@@ -39,6 +40,7 @@ void add_bench(CLI::App& app, Arguments& arguments) {
   CLI::App& command = *app.add_subcommand("bench", "Time a model's load and requests");
   add_model(command, arguments);
   add_inputs(command, arguments);
+  add_records(command, arguments);
   add_where(command, arguments);
   command.add_option("--requests", arguments.requests, "How many to time; 100 by default")
       ->check(CLI::Range(1, 100'000'000).description(""));
@@ -65,7 +67,6 @@ TokenIds parse_ids(const std::string& text) {
 }
 
 void add_generate(CLI::App& app, Arguments& arguments) {
-  constexpr int64_t kMostTokens = 1 << 29;
   CLI::App& command = *app.add_subcommand("generate", "Print a language model's new token ids");
   GenerationArguments& generation = arguments.generation;
   GenerateOptions& options = generation.options;

@@ -14,9 +14,10 @@ std::function<void(int64_t, int64_t)> progress_bar() {
   static constexpr int kWidth = 40;
   const bool redraws = isatty(STDERR_FILENO) != 0;
   return [redraws, shown = int64_t{0}](int64_t sent, int64_t total) mutable {
+    if (total < kSmallestShown) return;
     const int64_t step = redraws ? 1 : kWidth / 4;
     const int64_t filled = sent * kWidth / total / step * step;
-    if (total < kSmallestShown || std::exchange(shown, filled) == filled) return;
+    if (std::exchange(shown, filled) == filled) return;
     fmt::print(stderr, "sending weights [{:<{}}] {} of {} MB{}", std::string(filled, '#'), kWidth,
                sent / 1'000'000, total / 1'000'000, redraws && sent < total ? "\r" : "\n");
   };

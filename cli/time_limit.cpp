@@ -1,12 +1,11 @@
 #include "cli/time_limit.hpp"
 
 #include <algorithm>
-#include <condition_variable>
 #include <cstdlib>
-#include <mutex>
 
 #include <fmt/core.h>
 
+#include "base/sleep.hpp"
 #include "cli/complaints.hpp"
 #include "cli/interrupts.hpp"
 
@@ -24,11 +23,9 @@ std::jthread TimeLimit::watch(const std::function<void()>& last_words) const {
   constexpr Seconds kForever = std::chrono::years(100);
   if (!limit_ || *limit_ > kForever) return {};
   return std::jthread([this, &last_words](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any timer;
     const Seconds patience = *limit_ + kGrace - elapsed();
-    if (timer.wait_for(lock, stop, patience, [&] { return stop.stop_requested(); })) return;
+    if (!core::sleep_unless_stopped(stop, std::chrono::ceil<std::chrono::nanoseconds>(patience)))
+      return;
     try {
       if (last_words) last_words();
     } catch (const std::exception& error) {

@@ -26,7 +26,6 @@ std::string fault_of_text(const std::string& text) {
 
 void add_serving_limits(CLI::App& command, ServeArguments& serving) {
   constexpr uint64_t kLargestBody = uint64_t{1} << 40;
-  constexpr int64_t kLongestContext = 1 << 29;
   command
       .add_option("--concurrency", serving.concurrency,
                   "How many requests run at a time; 8 by default, and 4 for a decoder")
@@ -43,7 +42,7 @@ void add_serving_limits(CLI::App& command, ServeArguments& serving) {
   command
       .add_option("--max-context", serving.max_context,
                   "A generation's most tokens, with its prompt; 2048 by default")
-      ->check(CLI::Range(int64_t{2}, kLongestContext).description(""));
+      ->check(CLI::Range(int64_t{2}, kMostTokens).description(""));
 }
 
 }  // namespace
