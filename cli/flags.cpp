@@ -1,5 +1,6 @@
 #include "cli/flags.hpp"
 
+#include <cmath>
 #include <regex>
 
 #include <CLI/CLI.hpp>
@@ -63,10 +64,13 @@ void add_inputs(CLI::App& command, Arguments& arguments) {
 }
 
 void add_timeout(CLI::App& command, Arguments& arguments) {
+  const auto set_timeout = [&arguments](double seconds) {
+    // It passes the check below, which only looks for numbers that are out of range.
+    if (std::isnan(seconds)) throw CLI::ValidationError("--timeout is not a number");
+    arguments.timeout_seconds = seconds;
+  };
   command
-      .add_option_function<double>(
-          "--timeout", [&arguments](double seconds) { arguments.timeout_seconds = seconds; },
-          "Give the request up after this long")
+      .add_option_function<double>("--timeout", set_timeout, "Give the request up after this long")
       ->type_name("SECONDS")
       ->check(CLI::PositiveNumber.description(""));
 }

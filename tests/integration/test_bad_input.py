@@ -124,6 +124,7 @@ def test_outputs_that_cannot_be_written(tmp_path):
         ("run MODEL --local 2 --workers 127.0.0.1:1", "--workers"),
         ("run MODEL --placement sideways", "sideways"),
         ("run MODEL --format csv", "--format"),
+        ("run MODEL --timeout nan", "--timeout"),
         ("run MODEL -i nameless", "nameless"),
         ("bench MODEL --requests 0", "--requests"),
         ("worker", "--listen"),
