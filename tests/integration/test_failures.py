@@ -6,7 +6,7 @@ import socket
 import numpy as np
 import pytest
 
-from tests.python_support import Worker, start_troupe, troupe
+from tests.python_support import Worker, start_troupe, succeed
 from tests.python_support.cluster_models import SWAPPING_LOOP
 from tests.python_support.processes import (
     children_of,
@@ -44,8 +44,7 @@ def pids_of(workers):
 
 def assert_rest_and_serve(workers, loop):
     wait_until_idle(pids_of(workers))
-    done = troupe(*loop, "-i", "trips=3", *over(workers))
-    assert done.returncode == 0, done.stderr
+    succeed(*loop, "-i", "trips=3", *over(workers))
     assert np.load(loop[-1] / "y.npy").tolist() == [2, 1]
 
 

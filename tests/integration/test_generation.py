@@ -1,13 +1,8 @@
 """troupe generate, on the exported decoders and on others made from them."""
 
 import contextlib
-import fcntl
 import json
-import os
 import subprocess
-import sys
-import termios
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -18,13 +13,19 @@ from tests.python_support import (
     TEST_DATA,
     Worker,
     assert_agree,
-    built_program,
     hugging_face_file,
     run_onnxruntime,
     run_troupe,
     troupe,
 )
-from tests.python_support.processes import wait_until, wait_until_idle
+from tests.python_support.commands import torch_python
+from tests.python_support.generation import (
+    exported_decoder,
+    generate,
+    generate_command,
+    stalled_troupe,
+)
+from tests.python_support.processes import wait_until_idle
 from tools.places import DEV_CACHE, ROOT
 
 DECODERS = ["gpt2_legacy", "gpt2_dynamo", "llama_legacy", "llama_dynamo"]
@@ -38,22 +39,10 @@ everywhere = pytest.mark.parametrize("where", PLACES.values(), ids=PLACES)
 
 
 def decoder(name):
-    folder = name if isinstance(name, Path) else TEST_DATA / "models" / name
-    expected = json.loads((folder / "generation.json").read_text())
-    return folder / "model.onnx", expected["prompt"], expected["greedy"]
+    return exported_decoder(TEST_DATA / "models" / name)
 
 
 LLAMA, PROMPT, GREEDY = decoder("llama_legacy")
-
-
-def command(model, prompt, count):
-    return ["generate", model, "--prompt-ids", ",".join(map(str, prompt)), "--max-tokens", count]
-
-
-def generate(model, prompt, count, *flags):
-    done = troupe(*command(model, prompt, count), *flags)
-    assert done.returncode == 0, done.stderr
-    return [int(word) for word in done.stdout.split()]
 
 
 def saved(model, folder):
@@ -113,7 +102,7 @@ def test_a_token_sends_about_a_hidden_state_in_any_context(name, tokens, tmp_pat
 
 def test_each_prompt_gets_a_line():
     more = ["--prompt-ids", ",".join(map(str, PROMPT + GREEDY[:8]))] * 2
-    done = troupe(*command(LLAMA, PROMPT, 8), *more, "--streams", 2, *PIPELINE)
+    done = troupe(*generate_command(LLAMA, PROMPT, 8), *more, "--streams", 2, *PIPELINE)
     lines = [[int(word) for word in line.split()] for line in done.stdout.splitlines()]
     assert lines == [GREEDY[:8], GREEDY[8:16], GREEDY[8:16]], done.stderr
 
@@ -164,7 +153,7 @@ def test_ends_with_a_stop_id(configs, flags, count, tmp_path):
     ],
 )
 def test_says_what_is_wrong(model, prompt, flags, status, message):
-    done = troupe(*command(model, prompt, 4), *flags)
+    done = troupe(*generate_command(model, prompt, 4), *flags)
     assert (done.returncode, message in done.stderr) == (status, True), done.stderr
 
 
@@ -306,28 +295,9 @@ def test_any_loop_may_carry_keys_and_values(trips, where):
     assert_agree(run_troupe(model, inputs, where), run_onnxruntime(model, inputs), 1e-4, 1e-4)
 
 
-@contextlib.contextmanager
 def stalled_generation(count, workers):
-    """Its reader has left room for only a few tokens, and those have come."""
-    room = 48
-    reader, writer = os.pipe()
-    size = fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 1)
-    os.write(writer, b" " * (size - room))
     where = ["--workers", ",".join(each.address for each in workers), "--placement", "pipeline"]
-    words = [str(word) for word in (built_program(), *command(LLAMA, PROMPT, count), *where)]
-    process = subprocess.Popen(words, stdout=writer, stderr=subprocess.PIPE, text=True)
-    os.close(writer)
-
-    def is_full():
-        waiting = fcntl.ioctl(reader, termios.FIONREAD, bytes(4))
-        return int.from_bytes(waiting, sys.byteorder) > size - len("255 ")
-
-    with process, open(reader) as output:
-        try:
-            wait_until(is_full, "the pipe is full")
-            yield process, output
-        finally:
-            process.kill()
+    return stalled_troupe(*generate_command(LLAMA, PROMPT, count), *where)
 
 
 @pytest.fixture
@@ -360,7 +330,7 @@ def test_memory_is_reserved_for_every_stream():
     with Worker("--memory", "256M") as first, Worker("--memory", "256M") as second:
         flags = ["--workers", f"{first.address},{second.address}", "--max-context", 100_000]
         assert generate(LLAMA, PROMPT, 4, *flags) == GREEDY[:4]
-        done = troupe(*command(LLAMA, PROMPT, 4), *flags, "--streams", 16)
+        done = troupe(*generate_command(LLAMA, PROMPT, 4), *flags, "--streams", 16)
         assert (done.returncode, "memory" in done.stderr) == (1, True), done.stderr
 
 
@@ -369,10 +339,8 @@ def test_a_trained_model_writes_what_transformers_does():
     repository = "HuggingFaceTB/SmolLM2-135M-Instruct"
     folder = DEV_CACHE / "models" / repository.split("/")[1]
     if not (folder / "generation.json").exists():
-        python = Path(os.environ.get("TROUPE_TORCH_PYTHON", DEV_CACHE / "torch/bin/python"))
-        if not python.exists():
-            pytest.skip("TROUPE_TORCH_PYTHON must name a Python with PyTorch and transformers")
+        python = torch_python()
         hugging_face_file(repository, "model.safetensors")
         subprocess.run([python, ROOT / "tools/export_decoder.py", repository, folder], check=True)
-    model, prompt, greedy = decoder(folder)
+    model, prompt, greedy = exported_decoder(folder)
     assert generate(model, prompt, 32, *PIPELINE) == greedy

@@ -4,16 +4,11 @@ import json
 
 import pytest
 
-from tests.python_support import troupe
-from tools.places import ROOT
-
-DATA = ROOT / "tests/data"
+from tests.python_support import TEST_DATA, succeed, troupe
 
 
 def described(command, model, *flags):
-    done = troupe(command, model, "--json", *flags)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    return json.loads(succeed(command, model, "--json", *flags).stdout)
 
 
 @pytest.mark.parametrize(
@@ -25,7 +20,7 @@ def described(command, model, *flags):
     ],
 )
 def test_outputs_are_inferred(model, flags, output, shape):
-    found = described("inspect", DATA / "models" / model / "model.onnx", *flags)
+    found = described("inspect", TEST_DATA / "models" / model / "model.onnx", *flags)
     assert (found["outputs"][output]["dtype"], found["outputs"][output]["shape"]) == (
         "float32",
         shape,
@@ -34,7 +29,7 @@ def test_outputs_are_inferred(model, flags, output, shape):
 
 
 def test_an_unknown_rank_is_null():
-    found = described("inspect", DATA / "cases/if_branches_differ_in_rank/model.onnx")
+    found = described("inspect", TEST_DATA / "cases/if_branches_differ_in_rank/model.onnx")
     assert found["outputs"][0]["shape"] is None
 
 
@@ -57,7 +52,7 @@ def test_operators_are_counted_as_the_file_has_them_and_unsupported_ones_marked(
 
 def test_a_plan_shows_each_kind_of_actor_and_the_arrows_of_each_branch():
     flags = ["--local", 3, "--placement", "random:2"]
-    plan = described("plan", DATA / "programs/fibonacci.onnxtxt", *flags)
+    plan = described("plan", TEST_DATA / "programs/fibonacci.onnxtxt", *flags)
     actors = [actor for worker in plan["workers"] for actor in worker["actors"]]
     assert {actor["kind"] for actor in actors} == {"kernel", "switch", "gate", "exit", "done"}
     branches = {arrow["branch"] for actor in actors for arrow in actor["arrows"]}

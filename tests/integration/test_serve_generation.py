@@ -10,13 +10,12 @@ import numpy as np
 import pytest
 import tritonclient.http as triton
 
-from tests.python_support import TEST_DATA, assert_agree, run_onnxruntime, troupe
+from tests.python_support import TEST_DATA, assert_agree, run_onnxruntime
+from tests.python_support.generation import exported_decoder, generate
 from tests.python_support.processes import children_of, wait_until_idle
 from tests.python_support.server import PATIENCE_SECONDS, Server
 
-LLAMA = TEST_DATA / "models/llama_legacy/model.onnx"
-EXPECTED = json.loads(LLAMA.with_name("generation.json").read_text())
-PROMPT, GREEDY = EXPECTED["prompt"], EXPECTED["greedy"]
+LLAMA, PROMPT, GREEDY = exported_decoder(TEST_DATA / "models/llama_legacy")
 GENERATE = "/v2/models/m/generate"
 STREAM = "/v2/models/m/generate_stream"
 PLACES = {"one process": [], "workers": ["--local", 2, "--placement", "pipeline"]}
@@ -83,11 +82,12 @@ def test_where_it_ends(server, parameters, count, reason):
 
 
 def test_sampling_is_that_of_the_command(server):
-    parameters = {"max_tokens": 16, "temperature": 1.5, "top_k": 50, "top_p": 0.95, "seed": 3}
+    parameters = {"temperature": 1.5, "top_k": 50, "top_p": 0.95, "seed": 3}
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in parameters.items()]
-    printed = troupe("generate", LLAMA, "--prompt-ids", ",".join(map(str, PROMPT)), *flags).stdout
-    answer = server.ask(GENERATE, {"input_ids": PROMPT, "parameters": parameters})
-    assert answer.json["output_ids"] == [int(word) for word in printed.split()] != GREEDY[:16]
+    answer = server.ask(
+        GENERATE, {"input_ids": PROMPT, "parameters": parameters | {"max_tokens": 16}}
+    )
+    assert answer.json["output_ids"] == generate(LLAMA, PROMPT, 16, *flags) != GREEDY[:16]
 
 
 @pytest.mark.parametrize(

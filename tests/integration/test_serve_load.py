@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from tests.python_support import Worker, built_program, start_troupe, troupe
+from tests.python_support import Worker, built_program, start_troupe, succeed
 from tests.python_support.cluster_models import SWAPPING_LOOP
 from tests.python_support.processes import children_of, is_running, wait_until, wait_until_idle
 from tests.python_support.server import (
@@ -249,7 +249,7 @@ def test_ready_follows_the_workers(loop, absent_worker):
 
 def test_a_key_from_standard_input_serves_every_attempt(loop, absent_worker, tmp_path):
     key = tmp_path / "key"
-    assert troupe("keygen", key).returncode == 0
+    succeed("keygen", key)
     with_key_as_input = ["sh", "-c", 'exec "$@" < "$0"', key]
     with Server(loop, "--workers", absent_worker, "--key=-", under=with_key_as_input) as server:
         assert server.ask(INFER, swapping_request(1)).status == 503

@@ -16,9 +16,13 @@ from tests.python_support import (
     find_cases,
     run_onnxruntime,
     run_troupe,
-    troupe,
 )
-from tests.python_support.processes import stalled_troupe
+from tests.python_support.generation import (
+    exported_decoder,
+    generate,
+    generate_command,
+    stalled_troupe,
+)
 from tools.fused_llama import Llama
 
 MEBIBYTE = 1 << 20
@@ -61,34 +65,22 @@ def test_every_worker_works_though_there_are_more_than_heads(case, tmp_path):
     assert min(counted(tmp_path / "report.json", "kernels_run")) > 0
 
 
-def expected(case, field):
-    return json.loads((case / "generation.json").read_text())[field]
-
-
-def generation_of(case, tokens):
-    ids = ",".join(map(str, expected(case, "prompt")))
-    return ["generate", case / "model.onnx", "--prompt-ids", ids, "--max-tokens", tokens]
-
-
-def generate(case, tokens, *flags):
-    done = troupe(*generation_of(case, tokens), *flags)
-    assert done.returncode == 0, done.stderr
-    return [int(word) for word in done.stdout.split()]
-
-
 @pytest.mark.parametrize("workers", [2, 3, 5])
 @pytest.mark.parametrize("case", DECODERS, ids=lambda path: path.name)
 def test_generation(case, workers):
-    want = expected(case, "greedy")
-    assert generate(case, len(want), *sharded(workers)) == want
+    model, prompt, want = exported_decoder(case)
+    assert generate(model, prompt, len(want), *sharded(workers)) == want
 
 
 @pytest.mark.parametrize("case", DECODERS, ids=lambda path: path.name)
 def test_generation_goes_on_when_a_worker_is_killed_half_way(case, tmp_path):
-    want = expected(case, "greedy")
+    model, prompt, want = exported_decoder(case)
     with workers_with([256] * 3, tmp_path) as (workers, addresses):
         flags = ["--workers", addresses, "--placement", "tensor"]
-        with stalled_troupe(*generation_of(case, len(want)), *flags) as (process, output):
+        with stalled_troupe(*generate_command(model, prompt, len(want)), *flags) as (
+            process,
+            output,
+        ):
             workers[DECODERS.index(case) % 3].kill()
             assert [int(word) for word in output.read().split()] == want
             assert "planning again" in process.stderr.read()
@@ -99,7 +91,8 @@ def test_generation_goes_on_when_a_worker_is_killed_half_way(case, tmp_path):
 @pytest.mark.parametrize("weights", ["bf16", "int8"])
 @pytest.mark.parametrize("case", DECODERS, ids=lambda path: path.name)
 def test_generation_with_compressed_weights(case, weights):
-    assert generate(case, 8, "--weights", weights, *sharded(2)) == expected(case, "greedy")[:8]
+    model, prompt, want = exported_decoder(case)
+    assert generate(model, prompt, 8, "--weights", weights, *sharded(2)) == want[:8]
 
 
 @pytest.mark.parametrize("weights", ["bf16", "int8"])
@@ -124,19 +117,19 @@ def test_onnxruntimes_operators(key_heads, dtype, bits, tolerance, tmp_path):
     llama = Llama.random(width=256, heads=8, key_heads=key_heads, layers=2, words=512)
     path, report, tokens = tmp_path / "model.onnx", tmp_path / "report.json", [3, 500, 41]
     onnx.save(llama.to_onnx(dtype, bits), path)
-    (tmp_path / "generation.json").write_text(json.dumps({"prompt": tokens}))
     inputs = llama.first_inputs(tokens, dtype)
     got = run_troupe(path, inputs, [*sharded(2), "--report", report])
     assert_agree(got, run_onnxruntime(path, inputs), tolerance, tolerance)
     assert min(counted(report, "weight_bytes")) > 0.9 * max(counted(report, "weight_bytes"))
-    assert generate(tmp_path, 8, *sharded(3)) == generate(tmp_path, 8)
+    assert generate(path, tokens, 8, *sharded(3)) == generate(path, tokens, 8)
 
 
 def test_a_layer_costs_two_exchanges_and_the_cache_stays_where_it_is(tmp_path):
     layers, hidden_bytes, logit_bytes = 4, 32 * 4, 256 * 4
     reports = {tokens: tmp_path / f"{tokens}.json" for tokens in (100, 200)}
+    model, prompt, _ = exported_decoder(TEST_DATA / "models/llama_legacy")
     for tokens, report in reports.items():
-        generate(TEST_DATA / "models/llama_legacy", tokens, *sharded(2), "--report", report)
+        generate(model, prompt, tokens, *sharded(2), "--report", report)
 
     def each_token(field):
         return (max(counted(reports[200], field)) - max(counted(reports[100], field))) / 100

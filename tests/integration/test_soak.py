@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.python_support import Worker, start_troupe, troupe
+from tests.python_support import Worker, start_troupe, succeed
 from tests.python_support.cluster_models import layers_command, write_layers
 from tests.python_support.processes import wait_until
 
@@ -31,7 +31,7 @@ def usage(pid):
 def keyed_workers(tmp_path):
     """Their process ids, and the flags that reach them."""
     write_layers(tmp_path, layers=6, width=32, rows=4)
-    assert troupe("keygen", tmp_path / "key").returncode == 0
+    succeed("keygen", tmp_path / "key")
     flags = ["--key", tmp_path / "key", "--threads=1"]
     with Worker(*flags) as a, Worker(*flags) as b, Worker(*flags) as c:
         where = [f"--workers={a.address},{b.address},{c.address}", "--key", tmp_path / "key"]
@@ -62,8 +62,7 @@ def test_launchers_that_come_and_go_leave_workers_serving_with_no_more_descripto
     pids, where = keyed_workers
     idle = [usage(pid)[1] for pid in pids]
     for _ in range(50):
-        done = troupe(*layers_command(tmp_path, 1), *where)
-        assert done.returncode == 0, done.stderr
+        succeed(*layers_command(tmp_path, 1), *where)
     # Links between the workers stay: to each of two peers, two connections with their sockets.
     links = 2 * 8
     wait_until(

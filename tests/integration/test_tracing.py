@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from tests.python_support import TEST_DATA, Worker, start_troupe, troupe
+from tests.python_support import TEST_DATA, Worker, start_troupe, succeed, troupe
 from tests.python_support.processes import wait_until_busy
 from tests.python_support.traces import Trace, end_of
 
@@ -41,12 +41,6 @@ def loop(tmp_path):
 
     (tmp_path / "loop.onnxtxt").write_text(LOOP)
     return arguments
-
-
-def succeed(*arguments):
-    done = troupe(*arguments)
-    assert done.returncode == 0, done.stderr
-    return done
 
 
 def test_shows_each_kernel_message_and_wait(loop, trace, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from tests.python_support import assert_agree, run_onnxruntime, run_troupe, troupe
+from tests.python_support.generation import generate
 from tools.fused_llama import Llama
 from tools.published_models import Unavailable
 
@@ -138,10 +139,8 @@ def test_a_decoder_keeps_its_size(tiny_llama, dtype, bits, level, bytes_each, tm
 
 def generate_and_count(path, count):
     report = path.with_name("report.json")
-    flags = ["--prompt-ids", ",".join(map(str, TOKENS)), "--max-tokens", count, "--report", report]
-    done = troupe("generate", path, *flags)
-    assert done.returncode == 0, done.stderr
-    return [int(word) for word in done.stdout.split()], json.loads(report.read_text())["workers"][0]
+    tokens = generate(path, TOKENS, count, "--report", report)
+    return tokens, json.loads(report.read_text())["workers"][0]
 
 
 @pytest.mark.parametrize("bits", [None, 4])

@@ -2,8 +2,6 @@
 
 import itertools
 import json
-import os
-from pathlib import Path
 
 import pytest
 import troupe
@@ -11,10 +9,12 @@ import troupe
 from tests.python.support import printed_by, python
 from tests.python_support import TEST_DATA
 from tests.python_support.byte_tokenizer import CHAT_TEMPLATE, write_byte_tokenizer
+from tests.python_support.commands import torch_python
+from tests.python_support.generation import exported_decoder
 from tools.places import DEV_CACHE
 
 LLAMA = TEST_DATA / "models/llama_dynamo"
-PROMPT, GREEDY = json.loads((LLAMA / "generation.json").read_text()).values()
+_, PROMPT, GREEDY = exported_decoder(LLAMA)
 HELLO = [{"role": "user", "content": "hé"}]
 CHAT = ("-c", "import sys, troupe._chat; sys.exit(troupe._chat.main())")
 
@@ -161,9 +161,9 @@ def test_the_command_says_what_a_folder_lacks(folder, missing, message):
 @pytest.mark.full
 def test_a_trained_model_is_prompted_and_answers_as_with_transformers():
     folder = DEV_CACHE / "models/SmolLM2-135M-Instruct"
-    torch = Path(os.environ.get("TROUPE_TORCH_PYTHON", DEV_CACHE / "torch/bin/python"))
-    if not (torch.exists() and (folder / "generation.json").exists()):
-        pytest.skip("this needs PyTorch, and the model that tests/integration exports with it")
+    torch = torch_python()
+    if not (folder / "generation.json").exists():
+        pytest.skip("this needs the model that tests/integration exports")
     asked = {"role": "user", "content": "Say «héllo» in 日本語 🙂\n  twice."}
     chats = [
         [asked],

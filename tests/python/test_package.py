@@ -1,17 +1,15 @@
 """The package's types, its needs, and how it lives beside other libraries."""
 
 import itertools
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import troupe
 
 from tests.python.support import printed_by, python
 from tests.python_support import TEST_DATA
-from tools.places import DEV_CACHE
+from tests.python_support.commands import torch_python
 
 # Its filter is no constant, so it runs on oneDNN, which uses OpenMP as PyTorch does.
 CONVOLVE = """
@@ -99,9 +97,7 @@ def test_it_works_beside_onnx_runtime_and_leaves_openmp_alone(order):
     ],
 )
 def test_it_works_beside_pytorch_and_leaves_its_threads_alone(order):
-    torch = Path(os.environ.get("TROUPE_TORCH_PYTHON", DEV_CACHE / "torch/bin/python"))
-    if not torch.exists():
-        pytest.skip("TROUPE_TORCH_PYTHON must name a Python with PyTorch")
+    torch = torch_python()
     script = f"""
         import os, sys
         sys.path += {[folder for folder in sys.path if folder.endswith("site-packages")]!r}

@@ -16,6 +16,7 @@ from tests.python_support.program import (
     run_onnxruntime,
     run_troupe,
     start_troupe,
+    succeed,
     troupe,
 )
 from tools.places import built_program
@@ -39,5 +40,6 @@ __all__ = [
     "run_troupe",
     "silero_vad",
     "start_troupe",
+    "succeed",
     "troupe",
 ]

@@ -1,8 +1,13 @@
 """Runs programs other than Troupe's own."""
 
+import os
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
+
+import pytest
+
+from tools.places import DEV_CACHE
 
 
 def run_command(
@@ -14,3 +19,11 @@ def run_command(
     )
     assert done.returncode == 0, f"{words[0]} failed:\n{done.stdout[-4000:]}{done.stderr[-4000:]}"
     return done.stdout
+
+
+def torch_python() -> Path:
+    """A Python that has PyTorch. Without one, the test is skipped."""
+    python = Path(os.environ.get("TROUPE_TORCH_PYTHON", DEV_CACHE / "torch/bin/python"))
+    if not python.exists():
+        pytest.skip("TROUPE_TORCH_PYTHON must name a Python with PyTorch and transformers")
+    return python

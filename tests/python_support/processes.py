@@ -1,17 +1,9 @@
 """Watches processes through /proc, for events that they do not announce."""
 
-import contextlib
-import fcntl
 import os
-import subprocess
-import sys
-import termios
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TextIO
-
-from tools.places import built_program
 
 TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 LOOK_EVERY_SECONDS = 0.05
@@ -59,26 +51,3 @@ def wait_until_idle(pids: Sequence[int]) -> None:
         return len(looks) >= 5 and looks[-5] == looks[-1]
 
     wait_until(has_rested, "the work has stopped")
-
-
-@contextlib.contextmanager
-def stalled_troupe(*arguments: object) -> Iterator[tuple[subprocess.Popen[str], TextIO]]:
-    """A generation whose reader has left room for only a few tokens, once those have come."""
-    room = 48
-    reader, writer = os.pipe()
-    size = fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 1)
-    os.write(writer, b" " * (size - room))
-    words = [str(word) for word in (built_program(), *arguments)]
-    process = subprocess.Popen(words, stdout=writer, stderr=subprocess.PIPE, text=True)
-    os.close(writer)
-
-    def is_full() -> bool:
-        waiting = fcntl.ioctl(reader, termios.FIONREAD, bytes(4))
-        return int.from_bytes(waiting, sys.byteorder) > size - len("255 ")
-
-    with process, open(reader) as output:
-        try:
-            wait_until(is_full, "the pipe is full")
-            yield process, output
-        finally:
-            process.kill()

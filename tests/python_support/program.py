@@ -37,6 +37,12 @@ def troupe(*arguments: Argument) -> subprocess.CompletedProcess[str]:
     return done
 
 
+def succeed(*arguments: Argument) -> subprocess.CompletedProcess[str]:
+    done = troupe(*arguments)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
 @contextlib.contextmanager
 def start_troupe(*arguments: Argument) -> Iterator[subprocess.Popen[str]]:
     """Runs it beside a `with` block, and kills it if it outlasts that."""

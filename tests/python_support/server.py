@@ -84,19 +84,17 @@ class Server:
         return self._cleanup.enter_context(connection)
 
     def begin(
-        self, path: str, body: object = None, headers: Mapping[str, str] = {}, method: str = ""
+        self, path: str, body: object = None, headers: Mapping[str, str] = {}
     ) -> http.client.HTTPConnection:
         """Sends a request. A dictionary goes as JSON, and an iterator in chunks."""
         connection = http.client.HTTPConnection(self.address, timeout=PATIENCE_SECONDS)
         self._cleanup.callback(connection.close)
         content = body if isinstance(body, str | bytes | Iterator | None) else json.dumps(body)
-        connection.request(method or ("GET" if body is None else "POST"), path, content, headers)
+        connection.request("GET" if body is None else "POST", path, content, headers)
         return connection
 
-    def ask(
-        self, path: str, body: object = None, headers: Mapping[str, str] = {}, method: str = ""
-    ) -> Answer:
-        with contextlib.closing(self.begin(path, body, headers, method)) as connection:
+    def ask(self, path: str, body: object = None, headers: Mapping[str, str] = {}) -> Answer:
+        with contextlib.closing(self.begin(path, body, headers)) as connection:
             return answer_on(connection)
 
     def wait_until_ready(self, ready: bool = True) -> None:
