@@ -14,7 +14,6 @@ from tests.python_support import (
     hugging_face_file,
     run_onnxruntime,
     run_troupe,
-    troupe,
 )
 from tools.published_models import MINILM
 
@@ -36,27 +35,6 @@ def test_exported_model(case, where):
 @pytest.mark.parametrize("where", ["", *SCATTERED])
 def test_control_flow(case, where):
     assert_case_passes(case, where.split())
-
-
-@pytest.mark.parametrize("where", ["", *SCATTERED[:2]])
-@pytest.mark.parametrize(
-    ("program", "inputs", "want"),
-    [
-        ("closures", "a=2 b=3 x=[1,10]", [13, 49]),
-        ("deep_sum", "n=10000", 50005000),
-        ("even_odd", "n=10001", False),
-        ("fibonacci", "n=20", 6765),
-        ("switch_layer", "i=0 x=[3]", [-3]),
-        ("switch_layer", "i=1 x=[3]", [9]),
-        ("switch_layer", "i=-1 x=[3]", [6]),
-    ],
-)
-def test_functions_as_values(program, inputs, want, where, tmp_path):
-    flags = [word for literal in inputs.split() for word in ("-i", literal)]
-    model = TEST_DATA / "programs" / f"{program}.onnxtxt"
-    done = troupe("run", model, *flags, *where.split(), "--outputs", tmp_path)
-    assert done.returncode == 0, done.stderr
-    assert np.load(tmp_path / "y.npy").tolist() == want
 
 
 @pytest.mark.parametrize("where", ["", PIPELINE])

@@ -7,28 +7,34 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.python_support import troupe
+from tests.python_support import TEST_DATA, succeed
 from tools.places import ROOT, built_program
 
-PROGRAMS = ROOT / "tests/data/programs"
-SCATTERED = [["--local", 3, "--placement", f"random:{seed}"] for seed in (1, 2)]
+PLACES = {
+    "one process": [],
+    "seed 1": ["--local", 3, "--placement", "random:1"],
+    "seed 2": ["--local", 3, "--placement", "random:2"],
+    "sharded": ["--local", 2, "--placement", "tensor"],
+}
 
 
-@pytest.mark.parametrize("where", [[], *SCATTERED], ids=["one process", "seed 1", "seed 2"])
+@pytest.mark.parametrize("where", PLACES.values(), ids=PLACES)
 @pytest.mark.parametrize(
     ("name", "inputs", "want"),
     [
         ("closures", ["a=2", "b=3", "x=[1,10]"], "y: float32[2] [13, 49]"),
-        ("deep_sum", ["n=2000"], "y: int64[] 2001000"),
-        ("even_odd", ["n=2001"], "y: bool[] false"),
-        ("fibonacci", ["n=15"], "y: int64[] 610"),
+        ("deep_sum", ["n=10000"], "y: int64[] 50005000"),
+        ("even_odd", ["n=10001"], "y: bool[] false"),
+        ("fibonacci", ["n=20"], "y: int64[] 6765"),
+        ("switch_layer", ["i=0", "x=[3]"], "y: float32[1] [-3]"),
+        ("switch_layer", ["i=1", "x=[3]"], "y: float32[1] [9]"),
         ("switch_layer", ["i=-1", "x=[3]"], "y: float32[1] [6]"),
     ],
 )
 def test_a_sample_program_gives_its_value(name, inputs, want, where):
     flags = [word for each in inputs for word in ("-i", each)]
-    done = troupe("run", PROGRAMS / f"{name}.onnxtxt", *flags, *where)
-    assert (done.returncode, done.stdout.strip()) == (0, want), done.stderr
+    done = succeed("run", TEST_DATA / f"programs/{name}.onnxtxt", *flags, *where)
+    assert done.stdout.strip() == want
 
 
 def test_the_demo_runs_its_loop_on_all_three_workers():
