@@ -19,11 +19,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-import onnxruntime
-
-from bench.measurements import Cells, Growth, Load, Measurement, Memory, Pipeline, Speed, Trial
+from bench.measurements import Growth, Load, Measurement, Memory, Pipeline, Speed, Trial
 from bench.models import SOURCES, Size, find_model
 from bench.runtimes import Failed, machine_limits
+from bench.tables import Cells, print_machine, print_table
 from tools.places import DEV_CACHE
 from tools.published_models import Unavailable
 
@@ -79,15 +78,6 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def print_row(cells: Iterable[str]) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def print_machine() -> None:
-    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(f"ONNX Runtime {onnxruntime.__version__}; {cpu[1] if cpu else 'unknown CPU'}")
-
-
 def print_limits(thread_counts: Iterable[int]) -> None:
     print()
     for threads in thread_counts:
@@ -121,13 +111,8 @@ def main() -> int:
     problems: list[str] = []
     print_machine()
     for headings, rows in itertools.groupby(arguments.rows, lambda row: row.measurement.HEADINGS):
-        print()
-        columns = ["work", "model", "threads", *headings]
-        print_row(columns)
-        print_row("---" for _ in columns)
-        for row in rows:
-            for cells in measure(row, arguments, problems):
-                print_row(cells)
+        lines = (cells for row in rows for cells in measure(row, arguments, problems))
+        print_table(["work", "model", "threads", *headings], lines)
     print_limits(arguments.threads or (1, 2))
     for problem in problems:
         print(f"error: {problem}", file=sys.stderr)

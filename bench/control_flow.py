@@ -17,6 +17,7 @@ import onnxruntime
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from bench.runtimes import Flags, run_program
+from bench.tables import Cells, print_table
 from tools.places import ROOT
 
 DATA = ROOT / "tests/data"
@@ -129,10 +130,17 @@ def rows(folder: Path) -> list[tuple[str, Timer, Timer, str]]:
 
 def duration(seconds: list[float]) -> str:
     middle = statistics.median(seconds)
-    unit, size = next(
-        u for u in (("s", 1), ("ms", 1e-3), ("us", 1e-6), ("ns", 0)) if middle >= u[1]
-    )
-    return f"{middle / (size or 1e-9):.3g} {unit}"
+    for unit, size in (("s", 1), ("ms", 1e-3), ("us", 1e-6)):
+        if middle >= size:
+            return f"{middle / size:.3g} {unit}"
+    return f"{middle / 1e-9:.3g} ns"
+
+
+def compare(above: Timer, below: Timer, rounds: int) -> Cells:
+    pairs = [(above(), below()) for _ in range(rounds)]
+    ratios = [a / b for a, b in pairs]
+    times = " / ".join(duration(list(side)) for side in zip(*pairs))
+    return [times, f"**{statistics.median(ratios):.3g}** ({min(ratios):.3g}-{max(ratios):.3g})"]
 
 
 def main() -> None:
@@ -140,16 +148,13 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", default="", help="the rows whose names have this in them")
     arguments = parser.parse_args()
-    print("| ratio | times | median (spread) | goal |\n| --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
-        for name, above, below, goal in rows(Path(folder)):
-            if arguments.only not in name:
-                continue
-            pairs = [(above(), below()) for _ in range(arguments.rounds)]
-            ratios = [a / b for a, b in pairs]
-            times = " / ".join(duration(list(side)) for side in zip(*pairs))
-            spread = f"{min(ratios):.3g}-{max(ratios):.3g}"
-            print(f"| {name} | {times} | **{statistics.median(ratios):.3g}** ({spread}) | {goal} |")
+        lines = (
+            [name, *compare(above, below, arguments.rounds), goal]
+            for name, above, below, goal in rows(Path(folder))
+            if arguments.only in name
+        )
+        print_table(["ratio", "times", "median (spread)", "goal"], lines)
 
 
 if __name__ == "__main__":

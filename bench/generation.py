@@ -9,6 +9,7 @@ The 4-bit rows download SmolLM2-135M-Instruct, and write it with ONNX Runtime's 
 """
 
 import argparse
+import contextlib
 import os
 import re
 import subprocess
@@ -25,10 +26,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import numpy as np
 import onnx
 
-from bench.compare import print_machine, print_row
-from bench.measurements import Cells, ratio_cells, with_unit
 from bench.models import SMALLEST_VOCABULARY, Model, Size
 from bench.runtimes import Failed, Flags, OnnxRuntime, Troupe, machine_limits
+from bench.tables import Cells, print_machine, print_table, ratio_cells, with_unit
 from tools.fused_llama import Llama
 from tools.places import built_program
 from tools.published_models import Unavailable
@@ -172,26 +172,23 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     return arguments
 
 
-def table(arguments: argparse.Namespace, folder: Path) -> Iterator[Cells]:
-    headings = ["row", "Troupe", "the other", "speed (spread)", "goal"]
-    yield headings
-    yield ["---"] * len(headings)
-    model = Model("legacy", arguments.model)
-    bench = Bench(model, arguments.tokens, arguments.rounds, arguments.flags, folder)
-    for name in arguments.rows:
-        yield [name, *ROWS[name](bench)]
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Unless a cache is named, it holds one that no earlier build has filled."""
+    with tempfile.TemporaryDirectory(prefix="troupe-bench-") as folder:
+        os.environ.setdefault("TROUPE_CACHE", str(Path(folder, "cache")))
+        yield Path(folder)
 
 
 def main() -> int:
     arguments = parse_arguments(sys.argv[1:])
     print_machine()
-    print()
-    # A cache of its own unless one is named: neither filled by an earlier build, nor left behind.
-    with tempfile.TemporaryDirectory(prefix="troupe-bench-") as folder:
-        os.environ.setdefault("TROUPE_CACHE", str(Path(folder, "cache")))
+    with scratch_folder() as folder:
+        model = Model("legacy", arguments.model)
+        bench = Bench(model, arguments.tokens, arguments.rounds, arguments.flags, folder)
+        rows = ([name, *ROWS[name](bench)] for name in arguments.rows)
         try:
-            for cells in table(arguments, Path(folder)):
-                print_row(cells)
+            print_table(["row", "Troupe", "the other", "speed (spread)", "goal"], rows)
         except (Failed, Unavailable) as failure:
             print(f"error: {failure}", file=sys.stderr)
             return 1

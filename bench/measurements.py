@@ -2,15 +2,14 @@
 
 import statistics
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench.models import Model, Size
 from bench.runtimes import Failed, Flags, OnnxRuntime, Troupe, machine_limits
+from bench.tables import Cells, ratio_cells, with_unit
 from tools.values import Value, difference
-
-Cells = list[str]
 
 FEWEST_REQUESTS = 3
 MEGABYTE = 1e6
@@ -39,19 +38,6 @@ class Trial:
     def check(self, got: list[Value], want: list[Value]) -> None:
         if problem := difference(got, want, self.model.tolerance, self.model.tolerance):
             raise Failed(f"the outputs differ: {problem}")
-
-
-def with_unit(values: Sequence[float], unit: str) -> str:
-    middle = statistics.median(values)
-    return f"{middle:.0f} {unit}" if middle >= 100 else f"{middle:#.3g} {unit}"
-
-
-def ratio_cells(above: Sequence[float], below: Sequence[float], goal: float) -> Cells:
-    """Ratios are taken round by round, because a machine's speed drifts."""
-    ratios = [a / b for a, b in zip(above, below)]
-    middle = statistics.median(ratios)
-    verdict = f"{goal:g}x" if middle >= goal else f"{goal:g}x, missed"
-    return [f"**{middle:.2f}x** ({min(ratios):.2f}-{max(ratios):.2f})", verdict]
 
 
 def share_of_limit(trial: Trial, flops: float, milliseconds: float) -> str:

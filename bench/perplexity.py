@@ -9,6 +9,7 @@ The model is published in bfloat16, so `--weights bf16` loses nothing of it.
 import argparse
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -19,6 +20,7 @@ import tokenizers
 from numpy.typing import DTypeLike
 
 from bench.runtimes import run_program
+from bench.tables import Cells, print_table
 from tools.fused_llama import SMOLLM, Array, Llama
 from tools.published_models import hugging_face_file
 from tools.values import write_inputs
@@ -42,21 +44,7 @@ def log_probabilities(folder: Path, flags: str) -> Array:
     return result
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("--text", type=Path, default=Path("/usr/share/common-licenses/Artistic"))
-    parser.add_argument("--tokens", type=int, default=512)
-    arguments = parser.parse_args()
-    tokenizer = tokenizers.Tokenizer.from_file(str(hugging_face_file(SMOLLM, "tokenizer.json")))
-    text = " ".join(arguments.text.read_text().split())
-    tokens = tokenizer.compile().encode(text).ids[: arguments.tokens]
-    llama = Llama.published()
-
-    print(
-        "| file | flags | perplexity | same likeliest token as float32 |\n| --- | --- | --- | --- |"
-    )
+def rows(llama: Llama, tokens: list[int]) -> Iterator[Cells]:
     choices: list[Array] = []
     for name, (dtype, bits, level, runs) in FILES.items():
         with tempfile.TemporaryDirectory() as temporary:
@@ -68,7 +56,21 @@ def main() -> None:
                 perplexity = np.exp(-logs[np.arange(len(logs)), tokens[1:]].mean())
                 choices.append(logs.argmax(axis=1))
                 same = np.mean(choices[-1] == choices[0])
-                print(f"| {name} | {flags} | {perplexity:.3f} | {same:.1%} |", flush=True)
+                yield [name, flags, f"{perplexity:.3f}", f"{same:.1%}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--text", type=Path, default=Path("/usr/share/common-licenses/Artistic"))
+    parser.add_argument("--tokens", type=int, default=512)
+    arguments = parser.parse_args()
+    tokenizer = tokenizers.Tokenizer.from_file(str(hugging_face_file(SMOLLM, "tokenizer.json")))
+    text = " ".join(arguments.text.read_text().split())
+    tokens = tokenizer.compile().encode(text).ids[: arguments.tokens]
+    headings = ["file", "flags", "perplexity", "same likeliest token as float32"]
+    print_table(headings, rows(Llama.published(), tokens))
 
 
 if __name__ == "__main__":

@@ -26,10 +26,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import numpy as np
 import onnx
 
-from bench.compare import print_row
-from bench.measurements import FEWEST_REQUESTS, Cells, Pipeline, Trial, ratio_cells, with_unit
+from bench.measurements import FEWEST_REQUESTS, Pipeline, Trial
 from bench.models import Size, find_model
 from bench.runtimes import Failed, Flags, Troupe, run_program
+from bench.tables import Cells, print_table, ratio_cells, with_unit
 from tools.places import DEV_CACHE, built_program
 from tools.published_models import Unavailable
 
@@ -221,14 +221,6 @@ def trials(
         model = find_model(family, "legacy", arguments.models)
         assert model
         yield work, Trial(model, 1, arguments.rounds, arguments.seconds, folder), size
-
-
-def print_table(headings: Sequence[str], rows: Iterator[Cells]) -> None:
-    print()
-    print_row(headings)
-    print_row("---" for _ in headings)
-    for row in rows:
-        print_row(row)
 
 
 def print_part(part: Part, arguments: argparse.Namespace, folder: Path) -> None:

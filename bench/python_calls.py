@@ -19,6 +19,8 @@ import onnx.parser
 import onnxruntime
 import troupe
 
+from bench.tables import Cells, print_row, print_table
+
 Call = Callable[[], Any]
 
 CALLS_IN_ROUND = 2000
@@ -42,7 +44,7 @@ def contests() -> Iterator[tuple[str, Call, Call, float]]:
     try:
         torch = importlib.import_module("torch")
     except ImportError:
-        print("| eager Add; PyTorch is not installed | | | | |")
+        print_row(["eager Add; PyTorch is not installed", "", "", "", ""])
         return
     tensor = torch.from_numpy(x)
     theirs = functools.partial(torch.add, tensor, tensor)
@@ -53,20 +55,22 @@ def microseconds(call: Call) -> float:
     return 1e6 * timeit.timeit(call, number=CALLS_IN_ROUND) / CALLS_IN_ROUND
 
 
+def compare(ours: Call, theirs: Call, goal: float, rounds: int) -> Cells:
+    assert np.array_equal(ours(), theirs())
+    # Ratios are taken round by round, because a machine's speed drifts.
+    pairs = [(microseconds(ours), microseconds(theirs)) for _ in range(rounds)]
+    low, ratio, high = statistics.quantiles(our / their for our, their in pairs)
+    times = [f"{statistics.median(side):.2f} us" for side in zip(*pairs)]
+    verdict = f"at most {goal:g}x" + ("" if ratio <= goal else ", missed")
+    return [*times, f"**{ratio:.2f}x** ({low:.2f}-{high:.2f})", verdict]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=101)
     rounds = parser.parse_args().rounds
-    print("| call; rival | Troupe | rival | ratio (quartiles) | goal |")
-    print("| --- | --- | --- | --- | --- |")
-    for name, ours, theirs, goal in contests():
-        assert np.array_equal(ours(), theirs())
-        # Ratios are taken round by round, because a machine's speed drifts.
-        pairs = [(microseconds(ours), microseconds(theirs)) for _ in range(rounds)]
-        low, ratio, high = statistics.quantiles(our / their for our, their in pairs)
-        times = " | ".join(f"{statistics.median(side):.2f} us" for side in zip(*pairs))
-        verdict = f"at most {goal:g}x" + ("" if ratio <= goal else ", missed")
-        print(f"| {name} | {times} | **{ratio:.2f}x** ({low:.2f}-{high:.2f}) | {verdict} |")
+    rows = ([name, *compare(ours, theirs, goal, rounds)] for name, ours, theirs, goal in contests())
+    print_table(["call; rival", "Troupe", "rival", "ratio (quartiles)", "goal"], rows)
 
 
 if __name__ == "__main__":

@@ -9,19 +9,18 @@ The Llama and the weight cache take 4 GB in the temporary folder while it runs.
 
 import argparse
 import functools
-import os
 import sys
-import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import onnx
 
-from bench.compare import print_machine, print_row
-from bench.generation import ONE_THREAD, SHORT_CONTEXT, Bench
+from bench.generation import ONE_THREAD, SHORT_CONTEXT, Bench, scratch_folder
 from bench.models import Model
 from bench.runtimes import Flags
+from bench.tables import Cells, print_machine, print_table
 from tools.fused_llama import Llama
 
 SHARDED: Flags = [*ONE_THREAD, "--local", 2, "--placement", "tensor"]
@@ -39,16 +38,11 @@ def write_wide_llama(path: Path) -> Path:
     return path
 
 
-def compare(bench: Bench) -> None:
-    print_machine()
-    print()
-    headings = ["against", "sharded", "the other", "speed (spread)", "goal"]
-    print_row(headings)
-    print_row(["---"] * len(headings))
+def rows(bench: Bench) -> Iterator[Cells]:
     sharded = functools.partial(bench.rate, SHORT_CONTEXT, SHARDED)
     for name, (flags, goal) in RIVALS.items():
         rival = functools.partial(bench.rate, SHORT_CONTEXT, flags)
-        print_row([name, *bench.compare(sharded, rival, goal)])
+        yield [name, *bench.compare(sharded, rival, goal)]
 
 
 def main() -> None:
@@ -59,10 +53,11 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="turns for each side")
     parser.add_argument("--tokens", type=int, default=32, help="how many a turn times")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="troupe-bench-") as folder:
-        os.environ.setdefault("TROUPE_CACHE", folder)
-        path = arguments.model or write_wide_llama(Path(folder) / "model.onnx")
-        compare(Bench(Model("legacy", path), arguments.tokens, arguments.rounds, []))
+    print_machine()
+    with scratch_folder() as folder:
+        path = arguments.model or write_wide_llama(folder / "model.onnx")
+        bench = Bench(Model("legacy", path), arguments.tokens, arguments.rounds, [])
+        print_table(["against", "sharded", "the other", "speed (spread)", "goal"], rows(bench))
 
 
 if __name__ == "__main__":
