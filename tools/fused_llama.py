@@ -52,7 +52,7 @@ class Llama:
         random = np.random.default_rng(0)
 
         def matrix(rows: int, columns: int) -> Array:
-            values = random.standard_normal((rows, columns), np.float32)
+            values: Array = random.standard_normal((rows, columns), np.float32)
             values *= columns**-0.5
             return values
 

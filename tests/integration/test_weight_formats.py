@@ -12,7 +12,7 @@ from tests.python_support.generation import generate
 from tools.fused_llama import Llama
 from tools.published_models import Unavailable
 
-WIDTH, WORDS, POSITIONS = 256, 512, 32
+WIDTH, WORDS = 256, 512
 TABLE = np.random.default_rng(0).normal(0, 0.1, (WORDS, WIDTH)).astype(np.float16)
 TOKENS = [3, 500, 41, 7, 7]
 
@@ -70,25 +70,7 @@ def test_compression_needs_the_rewrites(tmp_path):
 
 @pytest.fixture(scope="module")
 def tiny_llama():
-    config = {
-        "hidden_size": WIDTH,
-        "num_attention_heads": 8,
-        "num_key_value_heads": 2,
-        "num_hidden_layers": 2,
-        "vocab_size": WORDS,
-        "rms_norm_eps": 1e-5,
-        "rope_theta": 1e4,
-        "max_position_embeddings": POSITIONS,
-    }
-    random = np.random.default_rng(1)
-    rows = {"self_attn.k": 64, "self_attn.v": 64}
-    weights = {"embed_tokens": TABLE, "norm": np.ones(WIDTH)}
-    for layer in ("layers.0", "layers.1"):
-        for name in [*(f"self_attn.{kind}" for kind in "qkvo"), "mlp.gate", "mlp.up", "mlp.down"]:
-            weights[f"{layer}.{name}_proj"] = random.normal(0, 0.08, (rows.get(name, WIDTH), WIDTH))
-        for name in ("input", "post_attention"):
-            weights[f"{layer}.{name}_layernorm"] = random.uniform(0.5, 1.5, WIDTH)
-    return Llama(config, {f"model.{name}.weight": array for name, array in weights.items()})
+    return Llama.random(width=WIDTH, heads=8, key_heads=2, layers=2, words=WORDS)
 
 
 def assert_two_steps_agree(llama, path, dtype, tolerance, flags=()):
@@ -132,7 +114,8 @@ def test_a_decoder_keeps_its_size(tiny_llama, dtype, bits, level, bytes_each, tm
     onnx.save(tiny_llama.to_onnx(dtype, bits, level), tmp_path / "model.onnx")
     _, worker = generate_and_count(tmp_path / "model.onnx", 2)
     matrices = sum(array.size for array in tiny_llama.weights.values() if array.ndim == 2)
-    unpacked = 5 * WIDTH + 2 * POSITIONS * 16 + (TABLE.size if bits else 0)
+    rotations = tiny_llama.config["max_position_embeddings"] * tiny_llama.head_size
+    unpacked = 5 * WIDTH + rotations + (WORDS * WIDTH if bits else 0)
     expected = matrices * bytes_each + unpacked * np.dtype(dtype).itemsize
     assert expected <= worker["weight_bytes"] < expected + 300
 
