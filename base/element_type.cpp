@@ -58,12 +58,6 @@ ElementType element_type_numbered(int64_t number) {
   return static_cast<ElementType>(number);
 }
 
-std::optional<ElementType> element_type_named(std::string_view numpy_name) {
-  for (size_t number = 1; number < kTypeRows.size(); ++number)
-    if (kTypeRows[number].name == numpy_name) return static_cast<ElementType>(number);
-  return std::nullopt;
-}
-
 std::string to_string(ElementType type) {
   return std::string(row_of(type).name);
 }

@@ -43,7 +43,6 @@ using enum ElementType;
 
 // Throws unless ONNX defines the number.
 ElementType element_type_numbered(int64_t number);
-std::optional<ElementType> element_type_named(std::string_view numpy_name);
 
 std::string to_string(ElementType type);  // NumPy's name, or that of ml_dtypes
 size_t size_of(ElementType type);         // bytes in memory

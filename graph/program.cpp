@@ -1,35 +1,8 @@
 #include "graph/program.hpp"
 
-#include <numeric>
-
 #include "base/error.hpp"
 
 namespace troupe::core {
-namespace {
-
-std::string list_variables(const Function& function, const std::vector<VariableId>& ids) {
-  std::string text;
-  for (VariableId id : ids) {
-    if (!text.empty()) text += ", ";
-    text += id == kOmitted ? "_" : function.variables[id].name;
-  }
-  return text;
-}
-
-std::string list_node(const Function& function, const Node& node) {
-  std::string text = fmt::format("  {} = {}({})", list_variables(function, node.outputs),
-                                 node.operation, list_variables(function, node.inputs));
-  for (const Arm& arm : node.arms) {
-    std::vector<VariableId> arguments;
-    arguments.reserve(arm.arguments.size());
-    for (int32_t position : arm.arguments) arguments.push_back(node.inputs[position]);
-    text += fmt::format(" -> #{}({})", arm.function, list_variables(function, arguments));
-  }
-  for (VariableId output : node.outputs) text += fmt::format(" : {}", function.fact(output));
-  return text + "\n";
-}
-
-}  // namespace
 
 std::shared_ptr<const Weight> Weight::of(const Tensor& tensor) {
   return std::make_shared<const Weight>(Weight{tensor.type(), tensor.shape(), tensor});
@@ -62,19 +35,6 @@ std::string to_string(const Node& node) {
   const std::string name = node.operation.is_own("Fail") ? node.operation.text("operator", "Fail")
                                                          : to_string(node.operation);
   return fmt::format("node \"{}\" ({})", node.name, name);
-}
-
-std::string to_string(const Program& program) {
-  std::string text;
-  for (size_t id = 0; id < program.functions.size(); ++id) {
-    const Function& function = program.functions[id];
-    std::vector<VariableId> parameters(function.parameter_count);
-    std::iota(parameters.begin(), parameters.end(), 0);
-    text += fmt::format("#{} {} ({})\n", id, function.name, list_variables(function, parameters));
-    for (const Node& node : function.nodes) text += list_node(function, node);
-    text += fmt::format("  return {}\n", list_variables(function, function.results));
-  }
-  return text;
 }
 
 }  // namespace troupe::core

@@ -109,7 +109,5 @@ struct Program {
 
 // Such as `node "act_2" (PRelu)`.
 std::string to_string(const Node& node);
-// A listing, one node a line.
-std::string to_string(const Program& program);
 
 }  // namespace troupe::core

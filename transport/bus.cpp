@@ -118,11 +118,6 @@ class Bus::State {
     return found == peers_.end() ? nullptr : found->second;
   }
 
-  void dismiss(PeerId id, const std::string& reason) {
-    if (const std::shared_ptr<Peer> peer = find(id)) peer->send_signal(Kind::kGoodbye);
-    lose(id, reason);
-  }
-
  private:
   // Making links. All of these expect the mutex to be held.
 
@@ -273,6 +268,11 @@ class Bus::State {
     reactor_.post([this, id] { lose_when_read(id); });
   }
 
+  void dismiss(PeerId id, const std::string& reason) {
+    if (const std::shared_ptr<Peer> peer = find(id)) peer->send_signal(Kind::kGoodbye);
+    lose(id, reason);
+  }
+
   void lose(PeerId id, const std::string& reason) {
     const std::scoped_lock lock(mutex_);
     remove_peer(id, reason);
@@ -358,10 +358,6 @@ void Bus::send(PeerId peer, Frames frames) {
 
 void Bus::wait_for_room(PeerId peer) {
   if (const std::shared_ptr<Peer> found = state_->find(peer)) found->wait_for_room();
-}
-
-void Bus::disconnect(PeerId peer) {
-  state_->dismiss(peer, "this side closed the link");
 }
 
 }  // namespace troupe::core

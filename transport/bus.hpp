@@ -34,9 +34,9 @@ class Bus {
   static constexpr size_t kWindowBytes = size_t{8} << 20;
 
   // These run on the bus's one receiving thread, from before the constructor returns until the
-  // destructor does. They may call send() and disconnect(), but nothing that blocks.
+  // destructor does. They may call send(), but nothing that blocks.
   struct Handlers {
-    // An exception from this loses the peer, with what() as the reason.
+    // An exception from this loses the peer on both sides, here with what() as the reason.
     std::function<void(PeerId, Frames)> on_message;
     // Once for each peer, after its last message: at once if it closed, within 3 s if it froze.
     std::function<void(PeerId, const std::string& reason)> on_lost;
@@ -61,9 +61,6 @@ class Bus {
 
   // Blocks while the peer's handler is more than kWindowBytes behind, and the peer is not lost.
   void wait_for_room(PeerId peer);
-
-  // Loses the peer on both sides. It still gets what was sent before.
-  void disconnect(PeerId peer);
 
  private:
   class State;

@@ -18,7 +18,9 @@ constexpr std::pair<std::string_view, ElementType> kShortNames[] = {
 ElementType parse_type(std::string_view text) {
   for (const auto& [name, type] : kShortNames)
     if (name == text) return type;
-  return element_type_named(text).value();
+  for (int64_t number = 1;; ++number)  // This throws past the last type.
+    if (const ElementType type = element_type_numbered(number); to_string(type) == text)
+      return type;
 }
 
 std::string short_name(ElementType type) {
