@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string_view>
 
 namespace troupe::core {
 
@@ -24,6 +25,9 @@ class Buffer {
   virtual ~Buffer() = default;
 
   std::span<std::byte> bytes() const { return bytes_; }
+  std::string_view text() const {
+    return {reinterpret_cast<const char*>(bytes_.data()), bytes_.size()};
+  }
   bool writable() const { return writable_; }
 
  protected:

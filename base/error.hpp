@@ -3,6 +3,7 @@
 #include <concepts>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include <fmt/core.h>
@@ -18,6 +19,8 @@ class Error : public std::runtime_error {
   Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
 
   ErrorKind kind() const { return kind_; }
+  // The same failure, as "place: message".
+  Error within(std::string_view place) const { return {kind_, std::string(place) + ": " + what()}; }
 
  private:
   ErrorKind kind_;

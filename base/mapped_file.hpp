@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <memory>
 #include <span>
-#include <string_view>
 
 #include "base/buffer.hpp"
 
@@ -29,9 +28,6 @@ class MappedFile final : public Buffer {
   ~MappedFile() override;
 
   const Identity& identity() const { return identity_; }
-  std::string_view text() const {
-    return {reinterpret_cast<const char*>(bytes_.data()), bytes_.size()};
-  }
 
   // Lets a part that was read leave this process's resident set. It can still be read again.
   void drop_pages(std::span<const std::byte> part) const;

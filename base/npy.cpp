@@ -183,13 +183,12 @@ Tensor read_npy(const std::filesystem::path& path) {
   try {
     return parse_npy(file);
   } catch (const Error& error) {
-    throw Error(error.kind(), fmt::format("cannot read {}: {}", path.string(), error.what()));
+    throw error.within("cannot read " + path.string());
   }
 }
 
 Tensor parse_npy(const std::shared_ptr<Buffer>& bytes) {
-  std::string_view rest(reinterpret_cast<const char*>(bytes->bytes().data()),
-                        bytes->bytes().size());
+  std::string_view rest = bytes->text();
   if (rest.empty()) throw InputError("it is empty");
   if (rest.starts_with("PK"))
     throw InputError("it is an .npz archive; save one array with np.save");

@@ -62,7 +62,7 @@ Fact Fact::of_elements(ElementType type, const Shape& shape, Dims elements) {
 Fact Fact::outline(const Value& value) {
   if (value.is_tensor()) return {value.tensor().type(), value.tensor().shape()};
   if (value.is_sequence()) return sequence(value.sequence().type, {}, Dim::unknown());
-  return value.is_none() ? none() : Fact{.kind = FactKind::kClosure};
+  return value.is_none() ? none() : some_closure();
 }
 
 std::optional<std::vector<int64_t>> Fact::integers() const {

@@ -39,6 +39,8 @@ struct Fact {
   static Fact none() { return {.kind = FactKind::kNone}; }
   static Fact any() { return {.kind = FactKind::kAny}; }
   static Fact never() { return {.kind = FactKind::kNever}; }
+  // A function value about which nothing else is known.
+  static Fact some_closure() { return {.kind = FactKind::kClosure}; }
   static Fact sequence(ElementType type, SymbolicShape item_shape, Dim length);
   static Fact constant(const Tensor& tensor);
   // An int64 or int32 tensor, which is a constant if all of its elements are.

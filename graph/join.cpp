@@ -9,11 +9,6 @@ namespace {
 constexpr int kDeepestCapture = 3;
 constexpr size_t kMostCaptures = 1024;
 
-// A function value about which nothing else is known.
-Fact some_closure() {
-  return {.kind = FactKind::kClosure};
-}
-
 Fact map_captures(Fact fact, FunctionRef<Fact(const Fact&)> change) {
   if (!fact.closures) return fact;
   std::vector<ClosureFact> closures = *fact.closures;
@@ -24,12 +19,12 @@ Fact map_captures(Fact fact, FunctionRef<Fact(const Fact&)> change) {
 }
 
 Fact cut_below(const Fact& fact, int depth) {
-  if (depth == 0 && fact.closures) return some_closure();
+  if (depth == 0 && fact.closures) return Fact::some_closure();
   return map_captures(fact, [&](const Fact& capture) { return cut_below(capture, depth - 1); });
 }
 
 Fact join_closures(const Fact& a, const Fact& b) {
-  if (!a.closures || !b.closures) return some_closure();
+  if (!a.closures || !b.closures) return Fact::some_closure();
   std::vector<ClosureFact> closures = *a.closures;
   closures.insert(closures.end(), b.closures->begin(), b.closures->end());
   return closure_fact(std::move(closures));
@@ -86,7 +81,7 @@ Fact closure_fact(std::vector<ClosureFact> closures) {
   std::ranges::sort(closures, {}, identity);
   std::vector<ClosureFact> merged;
   for (ClosureFact& closure : closures) {
-    if (closure.captures.size() > kMostCaptures) return some_closure();
+    if (closure.captures.size() > kMostCaptures) return Fact::some_closure();
     if (merged.empty() || identity(merged.back()) != identity(closure)) {
       merged.push_back(std::move(closure));
       continue;
@@ -94,7 +89,7 @@ Fact closure_fact(std::vector<ClosureFact> closures) {
     for (size_t i = 0; i < closure.captures.size(); ++i)
       merged.back().captures[i] = join(merged.back().captures[i], closure.captures[i]);
   }
-  Fact fact = some_closure();
+  Fact fact = Fact::some_closure();
   fact.closures = std::make_shared<const std::vector<ClosureFact>>(std::move(merged));
   return cut_below(fact, kDeepestCapture);
 }

@@ -13,7 +13,7 @@ Model load_model(const std::filesystem::path& path) {
     if (path.extension() == ".onnxtxt") return parse_model_text(file->text(), folder);
     return parse_model(file, folder);
   } catch (const Error& error) {
-    throw Error(error.kind(), fmt::format("cannot load {}: {}", path.string(), error.what()));
+    throw error.within("cannot load " + path.string());
   }
 }
 

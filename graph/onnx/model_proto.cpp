@@ -271,8 +271,7 @@ class ModelReader {
 }  // namespace
 
 Model parse_model(std::shared_ptr<Buffer> bytes, const std::filesystem::path& folder) {
-  refuse_other_formats(
-      {reinterpret_cast<const char*>(bytes->bytes().data()), bytes->bytes().size()});
+  refuse_other_formats(bytes->text());
   TensorReader tensors(std::move(bytes), folder);
   return ModelReader(tensors).read_model(Message(tensors.file()));
 }

@@ -266,7 +266,7 @@ Model parse_model_text(std::string_view text, const std::filesystem::path& folde
   try {
     return TextParser(scanner, folder).parse_model();
   } catch (const Error& error) {
-    throw Error(error.kind(), fmt::format("{}: {}", scanner.place(), error.what()));
+    throw error.within(scanner.place());
   }
 }
 

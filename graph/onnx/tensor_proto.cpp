@@ -135,10 +135,6 @@ TensorReader::TensorReader(std::shared_ptr<Buffer> owner, std::filesystem::path 
         file().size(), kMaxFileBytes);
 }
 
-std::string_view TensorReader::file() const {
-  return {reinterpret_cast<const char*>(owner_->bytes().data()), owner_->bytes().size()};
-}
-
 Initializer TensorReader::read(std::string_view tensor_proto) {
   const TensorHeader header = read_tensor_header(tensor_proto);
   const auto& [name, number, shape, raw, is_external, external] = header;
@@ -150,7 +146,7 @@ Initializer TensorReader::read(std::string_view tensor_proto) {
     return {name, read_typed_field(tensor_proto, type, shape, owner_)};
   } catch (const Error& error) {
     if (name.empty()) throw;
-    throw Error(error.kind(), fmt::format("tensor \"{}\": {}", name, error.what()));
+    throw error.within(fmt::format("tensor \"{}\"", name));
   }
 }
 

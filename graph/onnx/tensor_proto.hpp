@@ -16,7 +16,7 @@ class TensorReader {
  public:
   TensorReader(std::shared_ptr<Buffer> owner, std::filesystem::path folder);
 
-  std::string_view file() const;
+  std::string_view file() const { return owner_->text(); }
   Initializer read(std::string_view tensor_proto);
   Initializer read_sparse(std::string_view sparse_tensor_proto);
 

@@ -188,7 +188,7 @@ ClusterFile ClusterFile::load(const std::filesystem::path& path) {
     throw InputError("{}: line {}: {}", path.string(), error.source().begin.line,
                      error.description());
   } catch (const Error& error) {
-    throw Error(error.kind(), fmt::format("{}: {}", path.string(), error.what()));
+    throw error.within(path.string());
   }
   if (!cluster.key.empty())
     cluster.key = std::filesystem::absolute(path).parent_path() / cluster.key;
