@@ -41,7 +41,7 @@ auto naming(const Operator& op, const Body& body) {
     try {
       return body(prepared.keyed);
     } catch (const core::Error& error) {
-      throw core::Error(error.kind(), fmt::format("{}: {}", prepared.operation, error.what()));
+      throw error.within(to_string(prepared.operation));
     }
   });
 }

@@ -130,4 +130,19 @@ void append_key(std::string& key, const Operation& operation) {
   }
 }
 
+Tensor constant_value(const Operation& operation) {
+  if (operation.attributes.size() != 1)
+    throw ModelError("it needs exactly one attribute, its value, and has {}",
+                     operation.attributes.size());
+  const std::string& name = operation.attributes.begin()->first;
+  if (name == "value" || name == "sparse_value") return operation.tensor(name);
+  if (name == "value_int") return Tensor::scalar(operation.integer(name));
+  if (name == "value_ints") return Tensor::list(operation.integers(name));
+  if (name == "value_float") return Tensor::scalar(operation.real(name));
+  if (name == "value_floats") return Tensor::list(operation.reals(name));
+  if (name == "value_string") return Tensor::scalar(operation.text(name));
+  if (name == "value_strings") return Tensor::list(operation.texts(name));
+  throw ModelError("attribute \"{}\" is not a form of value", name);
+}
+
 }  // namespace troupe::core

@@ -61,6 +61,9 @@ struct Operation {
 // Such as "Add" or "troupe.Call".
 std::string to_string(const Operation& operation);
 
+// What a Constant holds, in whichever of its attributes.
+Tensor constant_value(const Operation& operation);
+
 // Appends bytes that are equal only for equal operations, or for equal tensors.
 void append_key(std::string& key, const Operation& operation);
 void append_key(std::string& key, const Tensor& tensor);

@@ -71,7 +71,7 @@ class Membership {
     try {
       return body();
     } catch (const Error& error) {
-      throw Error(error.kind(), fmt::format("worker {}: {}", member.address, error.what()));
+      throw error.within("worker " + member.address);
     }
   }
 

@@ -10,6 +10,7 @@
 #include <hwy/foreach_target.h>
 
 #include "compute/kernels/simd_math-inl.hpp"
+#include "compute/kernels/vector_steps-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE {
@@ -63,12 +64,7 @@ HWY_NOINLINE void store_ragged(const Strip& strip, int64_t row, const float* sum
   }
 }
 
-// The sums stay in registers only if every loop over them is unrolled.
-// NOLINTBEGIN(bugprone-macro-parentheses): `index` is declared.
-#define TROUPE_EACH(index, count) \
-  _Pragma("GCC unroll 8") for (int index = 0; index < (count); ++index)
-// NOLINTEND(bugprone-macro-parentheses)
-#define TROUPE_EACH_SUM TROUPE_EACH(r, kRows) TROUPE_EACH(v, kVectors)
+#define TROUPE_EACH_SUM TROUPE_UNROLLED(r, kRows) TROUPE_UNROLLED(v, kVectors)
 
 template <int kRows, int kVectors>
 HWY_INLINE void store_tile(const Strip& strip, int64_t first_row, Vector (&sums)[kRows][kVectors]) {
@@ -121,35 +117,34 @@ void multiply_tile(const Strip& strip, const Tile& tile) {
 
   // A shallow product would otherwise spend much of its time waiting to store.
   const float* const stored = strip.out + tile.first_row * strip.out_stride;
-  TROUPE_EACH(r, kRows)
-  TROUPE_EACH(panel, kPanels)
+  TROUPE_UNROLLED(r, kRows)
+  TROUPE_UNROLLED(panel, kPanels)
   __builtin_prefetch(stored + r * strip.out_stride + panel * kPanelWidth, 0, kSecondLevel);
 
   Vector sums[kRows][kVectors];
   TROUPE_EACH_SUM sums[r][v] = hn::Zero(tag);
   for (; left != left_end; ++left, right += row_stride) {
     if (--until_prefetch == 0) {
-      TROUPE_EACH(panel, kPanels)
+      TROUPE_UNROLLED(panel, kPanels)
       __builtin_prefetch(upcoming + panel * panel_stride, 0, kSecondLevel);
       upcoming += row_stride;
       until_prefetch = tile.prefetch_period;
     }
     Vector weights[kVectors];
-    TROUPE_EACH(v, kVectors) {
+    TROUPE_UNROLLED(v, kVectors) {
       const int column = v * kLanes;
       weights[v] =
           hn::LoadU(tag, right + column / kPanelWidth * panel_stride + column % kPanelWidth);
     }
-    TROUPE_EACH(r, kRows) {
+    TROUPE_UNROLLED(r, kRows) {
       const Vector element = hn::Set(tag, left[r * left_stride]);
-      TROUPE_EACH(v, kVectors) sums[r][v] = hn::MulAdd(element, weights[v], sums[r][v]);
+      TROUPE_UNROLLED(v, kVectors) sums[r][v] = hn::MulAdd(element, weights[v], sums[r][v]);
     }
   }
   store_tile<kRows, kVectors>(strip, tile.first_row, sums);
 }
 
 #undef TROUPE_EACH_SUM
-#undef TROUPE_EACH
 
 using TileFunction = void (*)(const Strip&, const Tile&);
 

@@ -5,18 +5,16 @@
 #include "compute/op_table.hpp"
 #include "compute/ops/checks.hpp"
 #include "compute/ops/composition.hpp"
+#include "compute/pointers_to.hpp"
 
 namespace troupe::core {
 namespace {
 
 // RMSNormalization's kernel fills the outputs that LayerNormalization has, if it is given them.
 void normalize_with(const Kernel& kernel, std::vector<Value> inputs, std::vector<Value> outputs) {
-  std::vector<Value*> pointers;
-  pointers.reserve(inputs.size() + outputs.size());
-  for (Value& value : inputs) pointers.push_back(&value);
-  for (Value& value : outputs) pointers.push_back(&value);
-  const std::span all(pointers);
-  kernel.op().run(Inputs(all.first(inputs.size())), Outputs(all.last(outputs.size())));
+  const std::vector<Value*> in = pointers_to(inputs);
+  const std::vector<Value*> out = pointers_to(outputs);
+  kernel.op().run(Inputs(in), Outputs(out));
 }
 
 class SimplifiedLayerNormalization final : public Op {

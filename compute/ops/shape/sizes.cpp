@@ -53,26 +53,13 @@ class SizeOf final : public Op {
 
 class Constant final : public Op {
  public:
-  explicit Constant(const Operation& operation) : value_(value_of(operation)) {}
+  explicit Constant(const Operation& operation) : value_(constant_value(operation)) {}
 
   Facts infer(InputFacts) const override { return {Fact::constant(value_)}; }
   void run(Inputs, Outputs out) const override { out[0] = value_; }
   double cost(InputFacts, std::span<const Fact>) const override { return 0; }
 
  private:
-  static Tensor value_of(const Operation& operation) {
-    if (operation.attributes.size() != 1)
-      throw ModelError("it needs one attribute, and has {}", operation.attributes.size());
-    const std::string& name = operation.attributes.begin()->first;
-    if (name == "value_int") return Tensor::scalar(operation.integer(name));
-    if (name == "value_ints") return Tensor::list(operation.integers(name));
-    if (name == "value_float") return Tensor::scalar(operation.real(name));
-    if (name == "value_floats") return Tensor::list(operation.reals(name));
-    if (name == "value_string") return Tensor::scalar(operation.text(name));
-    if (name == "value_strings") return Tensor::list(operation.texts(name));
-    return operation.tensor(name == "sparse_value" ? name : "value");
-  }
-
   Tensor value_;
 };
 
