@@ -35,7 +35,7 @@ enum Trait : uint32_t {
   kReadsOnlyShapes = 1 << 7,
   // Reads input 0 only through memcpy or unaligned loads, so a weight can stay inside its file.
   kReadsUnaligned = 1 << 8,
-  // The output's layout depends on the CPU, so it is made on the worker that uses it.
+  // The output is laid out for this build's kernels, so it is made on the worker that uses it.
   kMachineLayout = 1 << 9,
 };
 

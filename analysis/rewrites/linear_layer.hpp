@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "analysis/rewrites/arithmetic.hpp"
+#include "compute/ops/matrix/packed_matrix.hpp"
 
 namespace troupe::core {
 
@@ -23,9 +24,6 @@ struct LinearLayer {
 
   VariableId add_to(Editor& editor) const;
 };
-
-// The most layers in a troupe.LinearGroup.
-inline constexpr size_t kMostGroupedLayers = 4;
 
 // Adds one node for layers that have the same input and no residual. Gives its outputs.
 std::vector<VariableId> add_linear_group(Editor& editor, const std::vector<LinearLayer>& layers,

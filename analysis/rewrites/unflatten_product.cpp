@@ -14,7 +14,7 @@ bool unflatten_product(Editor& editor, const Node& node) {
     return false;
 
   const int64_t leading = target.rank() - 1;
-  const Dim& depth = editor.fact(layer->packed).shape[1];
+  const Dim depth = depth_of_packed(editor.fact(layer->packed), layer->columns);
   VariableId source = layer->x;
   while (!same_leading_axes(editor.fact(source).shape, target, leading)) {
     const Node* view = editor.producer(source);

@@ -3,37 +3,15 @@
 #include <algorithm>
 #include <array>
 
-#include "base/numbers.hpp"
-#include "base/type_dispatch.hpp"
 #include "compute/kernels/gemm.hpp"
-#include "compute/kernels/narrow_packing.hpp"
 #include "compute/kernels/narrow_panels.hpp"
 #include "compute/kernels/strided.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/checks.hpp"
-#include "compute/parallel.hpp"
+#include "compute/ops/matrix/packed_matrix.hpp"
 
 namespace troupe::core {
 namespace {
-
-void expect_packable(const Fact& fact) {
-  if (!is_float(fact.type) || fact.type == kFloat64) refuse_type(fact.type);
-}
-
-int64_t checked_columns(int64_t columns) {
-  if (columns < 1) throw ModelError("a packed matrix cannot have {} columns", columns);
-  return columns;
-}
-
-// Checks a packed matrix, and gives its depth.
-Dim depth_of_packed(const Fact& packed, int64_t columns) {
-  const std::optional<Shape> shape = packed.shape.concrete();
-  if (!shape) return Dim::unknown();
-  const std::optional<PanelLayout> layout = PanelLayout::of(packed.type, *shape);
-  if (!layout || (*shape)[0] != panel_count(columns))
-    throw ModelError("{} is not a packed matrix of {} columns", packed, columns);
-  return layout->depth;
-}
 
 // The shape of x times a packed matrix, plus an optional bias.
 SymbolicShape linear_shape(const Fact& x, const Fact& packed, const Fact& bias, int64_t columns) {
@@ -70,56 +48,6 @@ Product linear_product(const Tensor& x, const Tensor& packed, Tensor& out,
 double linear_cost(const Fact& x, int64_t columns) {
   return 2 * estimated_elements(x) * columns;
 }
-
-// Some columns of a matrix, or of its transpose, as panels. A 16-bit matrix stays so. The
-// attribute "compression" names a format for a matrix that is wider than that.
-class PackMatrix final : public Op {
- public:
-  explicit PackMatrix(const Operation& operation)
-      : transposes_(operation.flag("transposed")),
-        first_(operation.integer("first_column", 0)),
-        columns_(checked_columns(operation.integer("columns"))),
-        compression_(
-            static_cast<Compression>(operation.choice("compression", {"", "bf16", "int8"}))) {}
-
-  Facts infer(InputFacts in) const override {
-    expect_packable(in[0]);
-    const SymbolicShape& shape = in[0].shape;
-    if (!shape.concrete()) throw ModelError("{} is not a weight of known size", in[0]);
-    const Dim after_first = shape[transposes_ ? 0 : 1] - first_;
-    if (shape.rank() != 2 || first_ < 0 || after_first.is_negative() ||
-        (after_first - columns_).is_negative())
-      throw ModelError("{} has no {} columns from {} on", in[0], columns_, first_);
-    const PanelLayout layout = layout_for(in[0].type, shape[transposes_ ? 1 : 0].constant());
-    return {{layout.type(), layout.shape(columns_)}};
-  }
-
-  void run(Inputs in, Outputs out) const override {
-    pack_columns(in[0], transposes_, first_, columns_, out[0]);
-  }
-
- private:
-  enum class Compression { kNone, kToBfloat16, kToInt8 };
-
-  PanelLayout layout_for(ElementType type, int64_t depth) const {
-    // Longer blocks save little more, and an outlier coarsens all the weights of its block.
-    constexpr int64_t kWeightsPerScale = 64;
-    if (compression_ == Compression::kToInt8) {
-      const PanelLayout codes =
-          PanelLayout::of_codes(PanelFormat::kByteCodes, depth, kWeightsPerScale, false);
-      if (codes.has_codes()) return codes;
-    }
-    if (type == kFloat16) return {PanelFormat::kHalves, depth};
-    if (type == kBfloat16 || compression_ != Compression::kNone)
-      return {PanelFormat::kBrainFloats, depth};
-    return {PanelFormat::kFloats, depth};
-  }
-
-  bool transposes_;
-  int64_t first_;
-  int64_t columns_;
-  Compression compression_;
-};
 
 // Linear(x, packed, bias, residual) = activation(scale * x packed + bias + residual).
 class Linear final : public Op {
@@ -167,8 +95,6 @@ class Linear final : public Op {
 // keys and values. With "gated" there are two, and the one output is their element-wise product.
 class LinearGroup final : public Op {
  public:
-  static constexpr size_t kMostMembers = 4;
-
   explicit LinearGroup(const Operation& operation)
       : columns_(operation.integers("columns")),
         scales_(operation.reals("scales")),
@@ -177,7 +103,7 @@ class LinearGroup final : public Op {
     for (const int64_t number : operation.integers("activations"))
       activations_.push_back(checked_activation(number));
     const size_t count = columns_.size();
-    if (count > kMostMembers || scales_.size() != count || activations_.size() != count ||
+    if (count > kMostGroupedLayers || scales_.size() != count || activations_.size() != count ||
         (gated_ ? count != 2 || columns_[0] != columns_[1]
                 : std::cmp_not_equal(count, operation.output_count)))
       throw ModelError("its attributes do not describe a group of {} products", count);
@@ -192,7 +118,7 @@ class LinearGroup final : public Op {
   }
 
   void run(Inputs in, Outputs out) const override {
-    std::array<Product, kMostMembers> products;
+    std::array<Product, kMostGroupedLayers> products;
     for (size_t i = 0; i < columns_.size(); ++i) {
       const Epilogue epilogue = {.scale = scales_[i],
                                  .column_bias = floats_or_null(in[2 + 2 * i]),
@@ -221,59 +147,12 @@ class LinearGroup final : public Op {
   bool gated_;
 };
 
-// GatherColumns(packed, indices): Gather from the table whose transpose was packed.
-class GatherColumns final : public Op {
- public:
-  explicit GatherColumns(const Operation& operation)
-      : columns_(checked_columns(operation.integer("columns"))) {}
-
-  Facts infer(InputFacts in) const override {
-    const Dim depth = depth_of_packed(in[0], columns_);
-    if (in[1].type != kInt64 && in[1].type != kInt32) refuse_type(in[1].type);
-    if (!in[1].shape.has_rank()) return {{kFloat32}};
-    Dims dims = in[1].shape.dims();
-    dims.push_back(depth);
-    return {{kFloat32, dims}};
-  }
-
-  void run(Inputs in, Outputs out) const override {
-    const PackedPanels table = PackedPanels::of(in[0]);
-    const int64_t depth = table.layout.depth;
-    parallel_for(in[1].size(), depth * kPanelWidth, [&](int64_t begin, int64_t end) {
-      Tensor widened = in[0].type() == kFloat32 ? Tensor() : Tensor(kFloat32, {depth, kPanelWidth});
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t index = integer_at(in[1], i);
-        if (index < -columns_ || index >= columns_)
-          throw InputError("index {} is out of range for an axis of size {}", index, columns_);
-        const int64_t column = index < 0 ? index + columns_ : index;
-        const int64_t lane = column % kPanelWidth;
-        if (widened)
-          widen_panels(table, 0, depth, column - lane, kPanelWidth, widened.mutable_data<float>());
-        const float* from =
-            lane + (widened ? widened.data<float>()
-                            : reinterpret_cast<const float*>(table.panel_of(column)));
-        float* to = out[0].mutable_data<float>() + i * depth;
-        for (int64_t step = 0; step < depth; ++step) to[step] = from[step * kPanelWidth];
-      }
-    });
-  }
-
-  double cost(InputFacts, std::span<const Fact> out) const override {
-    return estimated_elements(out[0]);
-  }
-
- private:
-  int64_t columns_;
-};
-
 }  // namespace
 
 void add_linear_ops(OpTable& table) {
-  table.add<PackMatrix>("troupe.PackMatrix", {.traits = kMachineLayout | kReadsUnaligned});
   table.add<Linear>("troupe.Linear", {.inputs = {2, 4}, .traits = kWidens});
   table.add<LinearGroup>("troupe.LinearGroup",
-                         {.inputs = {2, 1 + 2 * LinearGroup::kMostMembers}, .traits = kWidens});
-  table.add<GatherColumns>("troupe.GatherColumns", {.inputs = {2, 2}});
+                         {.inputs = {2, 1 + 2 * kMostGroupedLayers}, .traits = kWidens});
 }
 
 }  // namespace troupe::core

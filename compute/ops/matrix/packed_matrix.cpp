@@ -1,0 +1,135 @@
+#include "compute/ops/matrix/packed_matrix.hpp"
+
+#include "base/numbers.hpp"
+#include "base/type_dispatch.hpp"
+#include "compute/kernels/gemm.hpp"
+#include "compute/kernels/narrow_packing.hpp"
+#include "compute/kernels/narrow_panels.hpp"
+#include "compute/op_table.hpp"
+#include "compute/parallel.hpp"
+
+namespace troupe::core {
+
+void expect_packable(const Fact& fact) {
+  if (!is_float(fact.type) || fact.type == kFloat64) refuse_type(fact.type);
+}
+
+int64_t checked_columns(int64_t columns) {
+  if (columns < 1) throw ModelError("a packed matrix cannot have {} columns", columns);
+  return columns;
+}
+
+Dim depth_of_packed(const Fact& packed, int64_t columns) {
+  const std::optional<Shape> shape = packed.shape.concrete();
+  if (!shape) return Dim::unknown();
+  const std::optional<PanelLayout> layout = PanelLayout::of(packed.type, *shape);
+  if (!layout || (*shape)[0] != panel_count(columns))
+    throw ModelError("{} is not a packed matrix of {} columns", packed, columns);
+  return layout->depth;
+}
+
+namespace {
+
+// Some columns of a matrix, or of its transpose, as panels. A 16-bit matrix stays so. The
+// attribute "compression" names a format for a matrix that is wider than that.
+class PackMatrix final : public Op {
+ public:
+  explicit PackMatrix(const Operation& operation)
+      : transposes_(operation.flag("transposed")),
+        first_(operation.integer("first_column", 0)),
+        columns_(checked_columns(operation.integer("columns"))),
+        compression_(
+            static_cast<Compression>(operation.choice("compression", {"", "bf16", "int8"}))) {}
+
+  Facts infer(InputFacts in) const override {
+    expect_packable(in[0]);
+    const SymbolicShape& shape = in[0].shape;
+    if (!shape.concrete()) throw ModelError("{} is not a weight of known size", in[0]);
+    const Dim after_first = shape[transposes_ ? 0 : 1] - first_;
+    if (shape.rank() != 2 || first_ < 0 || after_first.is_negative() ||
+        (after_first - columns_).is_negative())
+      throw ModelError("{} has no {} columns from {} on", in[0], columns_, first_);
+    const PanelLayout layout = layout_for(in[0].type, shape[transposes_ ? 1 : 0].constant());
+    return {{layout.type(), layout.shape(columns_)}};
+  }
+
+  void run(Inputs in, Outputs out) const override {
+    pack_columns(in[0], transposes_, first_, columns_, out[0]);
+  }
+
+ private:
+  enum class Compression { kNone, kToBfloat16, kToInt8 };
+
+  PanelLayout layout_for(ElementType type, int64_t depth) const {
+    // Longer blocks save little more, and an outlier coarsens all the weights of its block.
+    constexpr int64_t kWeightsPerScale = 64;
+    if (compression_ == Compression::kToInt8) {
+      const PanelLayout codes =
+          PanelLayout::of_codes(PanelFormat::kByteCodes, depth, kWeightsPerScale, false);
+      if (codes.has_codes()) return codes;
+    }
+    if (type == kFloat16) return {PanelFormat::kHalves, depth};
+    if (type == kBfloat16 || compression_ != Compression::kNone)
+      return {PanelFormat::kBrainFloats, depth};
+    return {PanelFormat::kFloats, depth};
+  }
+
+  bool transposes_;
+  int64_t first_;
+  int64_t columns_;
+  Compression compression_;
+};
+
+// GatherColumns(packed, indices): Gather from the table whose transpose was packed.
+class GatherColumns final : public Op {
+ public:
+  explicit GatherColumns(const Operation& operation)
+      : columns_(checked_columns(operation.integer("columns"))) {}
+
+  Facts infer(InputFacts in) const override {
+    const Dim depth = depth_of_packed(in[0], columns_);
+    if (in[1].type != kInt64 && in[1].type != kInt32) refuse_type(in[1].type);
+    if (!in[1].shape.has_rank()) return {{kFloat32}};
+    Dims dims = in[1].shape.dims();
+    dims.push_back(depth);
+    return {{kFloat32, dims}};
+  }
+
+  void run(Inputs in, Outputs out) const override {
+    const PackedPanels table = PackedPanels::of(in[0]);
+    const int64_t depth = table.layout.depth;
+    parallel_for(in[1].size(), depth * kPanelWidth, [&](int64_t begin, int64_t end) {
+      Tensor widened = in[0].type() == kFloat32 ? Tensor() : Tensor(kFloat32, {depth, kPanelWidth});
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t index = integer_at(in[1], i);
+        if (index < -columns_ || index >= columns_)
+          throw InputError("index {} is out of range for an axis of size {}", index, columns_);
+        const int64_t column = index < 0 ? index + columns_ : index;
+        const int64_t lane = column % kPanelWidth;
+        if (widened)
+          widen_panels(table, 0, depth, column - lane, kPanelWidth, widened.mutable_data<float>());
+        const float* from =
+            lane + (widened ? widened.data<float>()
+                            : reinterpret_cast<const float*>(table.panel_of(column)));
+        float* to = out[0].mutable_data<float>() + i * depth;
+        for (int64_t step = 0; step < depth; ++step) to[step] = from[step * kPanelWidth];
+      }
+    });
+  }
+
+  double cost(InputFacts, std::span<const Fact> out) const override {
+    return estimated_elements(out[0]);
+  }
+
+ private:
+  int64_t columns_;
+};
+
+}  // namespace
+
+void add_packed_matrix_ops(OpTable& table) {
+  table.add<PackMatrix>("troupe.PackMatrix", {.traits = kMachineLayout | kReadsUnaligned});
+  table.add<GatherColumns>("troupe.GatherColumns", {.inputs = {2, 2}});
+}
+
+}  // namespace troupe::core
