@@ -1,6 +1,6 @@
 // A product of two variables reads them through strides, in place of Transposes.
 
-#include "analysis/rewrites/arithmetic.hpp"
+#include "analysis/rewrites/patterns.hpp"
 
 namespace troupe::core {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "analysis/rewrites/arithmetic.hpp"
+#include "analysis/rewrites/patterns.hpp"
 
 namespace troupe::core {
 namespace {

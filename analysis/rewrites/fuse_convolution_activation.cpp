@@ -1,6 +1,6 @@
 // A packed convolution applies the activation after it while its result is still in the cache.
 
-#include "analysis/rewrites/arithmetic.hpp"
+#include "analysis/rewrites/patterns.hpp"
 
 namespace troupe::core {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/rewrites/arithmetic.hpp"
+#include "analysis/rewrites/patterns.hpp"
 
 namespace troupe::core {
 namespace {

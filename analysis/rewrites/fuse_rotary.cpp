@@ -1,6 +1,6 @@
 // Rotary embedding, written out: x * cosines + (x with each pair turned by 90 degrees) * sines.
 
-#include "analysis/rewrites/arithmetic.hpp"
+#include "analysis/rewrites/patterns.hpp"
 
 namespace troupe::core {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "analysis/rewrites/arithmetic.hpp"
+#include "analysis/rewrites/patterns.hpp"
 #include "compute/ops/matrix/packed_matrix.hpp"
 
 namespace troupe::core {

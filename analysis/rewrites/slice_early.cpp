@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "analysis/rewrites/arithmetic.hpp"
+#include "analysis/rewrites/patterns.hpp"
 #include "compute/kernel.hpp"
 #include "compute/ops/elementwise/elementwise.hpp"
 

@@ -5,7 +5,7 @@
 #include <limits>
 #include <tuple>
 
-#include "analysis/rewrites/arithmetic.hpp"
+#include "analysis/rewrites/patterns.hpp"
 #include "base/numbers.hpp"
 
 namespace troupe::core {

@@ -1,7 +1,7 @@
 // ONNX Runtime's normalisations and activations become the operators that products absorb and that
 // the other rewrites know.
 
-#include "analysis/rewrites/arithmetic.hpp"
+#include "analysis/rewrites/patterns.hpp"
 #include "compute/ops/microsoft/fused_layers.hpp"
 
 namespace troupe::core {

@@ -1,4 +1,4 @@
-#include "analysis/rewrites/arithmetic.hpp"
+#include "analysis/rewrites/patterns.hpp"
 
 #include <algorithm>
 #include <cmath>
