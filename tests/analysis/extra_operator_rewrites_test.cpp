@@ -17,6 +17,10 @@ TEST(ExtraOperators, JoinTheFusedProducts) {
       {"p = com.microsoft.MatMulNBits<K=16, N=16, block_size=16>(x, wcodes, wb) y = "
        "com.microsoft.FastGelu(p)",
        "Linear"},
+      {"flat = Constant<value_ints=[-1,16]>() f = Reshape(x, flat) n = Shape(x) "
+       "p = com.microsoft.MatMulNBits<K=16, N=16, block_size=16>(f, wcodes, wb) "
+       "u = Reshape(p, n) y = Add(u, x)",
+       "Linear"},
       {"t = Cast<to=1>(whalf) y = Gather(t, ids)", "Gather Cast"},
   };
   for (const auto& c : cases)
