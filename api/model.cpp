@@ -37,10 +37,15 @@ Model Model::from_text(std::string_view text) {
 void Model::save(const std::filesystem::path& path) const {
   core::guarded([&] {
     const std::filesystem::path partial = path.string() + ".partial";
-    core::write_file(partial, core::onnx::encode_model(model_->syntax));
     std::error_code error;
-    std::filesystem::rename(partial, path, error);
-    if (error) throw core::InputError("cannot write {}: {}", path.string(), error.message());
+    try {
+      core::write_file(partial, core::onnx::encode_model(model_->syntax));
+      std::filesystem::rename(partial, path, error);
+      if (error) throw core::InputError("cannot write {}: {}", path.string(), error.message());
+    } catch (const core::Error&) {
+      std::filesystem::remove(partial, error);
+      throw;
+    }
   });
 }
 

@@ -44,6 +44,13 @@ TEST(ProgramBuilder, MakesARecursiveProgramThatRunsAndSurvivesSaving) {
   }
 }
 
+TEST(ProgramBuilder, LeavesNothingBehindWhenSavingFails) {
+  const core::ScratchFolder folder;
+  const std::filesystem::path taken = folder.write("taken/file", "").parent_path();
+  EXPECT_THROW(greatest_common_divisor().save(taken), Error);
+  EXPECT_EQ(std::ranges::distance(std::filesystem::directory_iterator(folder.path())), 1);
+}
+
 TEST(ProgramBuilder, RefusesMistakesByName) {
   const ProgramBuilder program({integer_port("a")}, {"y"});
   const FunctionBuilder main = program.main();
