@@ -21,13 +21,15 @@ namespace {
 using namespace std::chrono_literals;
 
 // Runs between fork and exec, where nothing may allocate.
-[[noreturn]] void become(char** arguments, int socket, pid_t parent, std::string_view complaint) {
+[[noreturn]] void become(char** arguments, int input, int output, pid_t parent,
+                         std::string_view complaint) {
   constexpr int kCannotRun = 127;
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   if (getppid() != parent) _exit(kCannotRun);
-  if (socket >= 0) {
+  if (input >= 0) {
     setsid();  // Ctrl-C then reaches it only through the launcher.
-    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(socket, stream);
+    dup2(input, STDIN_FILENO);
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(output, stream);
   }
   for (const int signal : {SIGPIPE, SIGXFSZ, SIGTERM}) std::signal(signal, SIG_DFL);
   sigset_t none;
@@ -50,16 +52,18 @@ ChildProcess::ChildProcess(const Words& command, Streams streams) {
   arguments.push_back(nullptr);
   const std::string complaint = fmt::format("cannot run {}; is it installed?\n", command[0]);
 
-  Descriptor far_end;
-  if (streams == Streams::kCaptured) {
+  const auto far_end_of = [&](Descriptor& near_end) {
+    if (streams == Streams::kShared) return Descriptor();
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw failure();
-    socket_ = Descriptor(ends[0]);
-    far_end = Descriptor(ends[1]);
-  }
+    near_end = Descriptor(ends[0]);
+    return Descriptor(ends[1]);
+  };
+  const Descriptor its_input = far_end_of(input_);
+  const Descriptor its_output = far_end_of(output_);
   const pid_t parent = getpid();
   id_ = fork();
-  if (id_ == 0) become(arguments.data(), far_end.get(), parent, complaint);
+  if (id_ == 0) become(arguments.data(), its_input.get(), its_output.get(), parent, complaint);
   if (id_ < 0) throw failure();
 }
 
@@ -70,14 +74,14 @@ ChildProcess::~ChildProcess() {
 void ChildProcess::set_patience(std::chrono::seconds patience) {
   patience_ = patience;
   const timeval time{.tv_sec = patience.count()};
-  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
-    setsockopt(socket_.get(), SOL_SOCKET, option, &time, sizeof time);
+  setsockopt(input_.get(), SOL_SOCKET, SO_SNDTIMEO, &time, sizeof time);
+  setsockopt(output_.get(), SOL_SOCKET, SO_RCVTIMEO, &time, sizeof time);
 }
 
 void ChildProcess::write(std::string_view bytes) const {
   while (!bytes.empty()) {
     const ssize_t count =
-        TEMP_FAILURE_RETRY(send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
+        TEMP_FAILURE_RETRY(send(input_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
     if (count < 0 && errno == EAGAIN)
       throw ClusterError("it took nothing for {} s", patience_.count());
     if (count < 0) return;
@@ -89,7 +93,7 @@ std::optional<std::string> ChildProcess::read_line() {
   constexpr size_t kLongestLine = 64 << 10;
   while (unread_.find('\n') == std::string::npos && unread_.size() < kLongestLine) {
     std::array<char, 4096> bytes{};
-    const ssize_t count = TEMP_FAILURE_RETRY(read(socket_.get(), bytes.data(), bytes.size()));
+    const ssize_t count = TEMP_FAILURE_RETRY(read(output_.get(), bytes.data(), bytes.size()));
     if (count < 0 && errno == EAGAIN)
       throw ClusterError("it said nothing for {} s", patience_.count());
     if (count <= 0) break;
@@ -103,7 +107,9 @@ std::optional<std::string> ChildProcess::read_line() {
 }
 
 void ChildProcess::hang_up() const {
-  if (socket_) shutdown(socket_.get(), SHUT_RDWR);
+  if (!input_) return;
+  shutdown(input_.get(), SHUT_RDWR);
+  shutdown(output_.get(), SHUT_RDWR);
 }
 
 // The child is left unreaped, so its id stays safe to signal.
@@ -129,7 +135,7 @@ int ChildProcess::wait(const std::stop_token& stop) {
 int ChildProcess::finish() {
   constexpr auto kMoment = 2s;
   if (status_) return *status_;
-  const pid_t target = socket_ ? -id_ : id_;  // with whatever it started
+  const pid_t target = input_ ? -id_ : id_;  // with whatever it started
   hang_up();
   for (const int signal : {SIGTERM, SIGKILL})
     if (!ends_within(kMoment)) kill(target, signal);

@@ -50,7 +50,10 @@ class ChildProcess {
   bool ends_within(std::chrono::milliseconds time) const;
 
   pid_t id_ = 0;
-  Descriptor socket_;  // none unless its streams are captured
+  // None unless its streams are captured. They are apart because srun, before it logs, reads a
+  // byte from its standard error to see whether that is open.
+  Descriptor input_;
+  Descriptor output_;
   std::chrono::seconds patience_{0};
   std::string unread_;
   std::optional<int> status_;

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 from pathlib import Path
 
 import pytest
@@ -70,6 +71,18 @@ def test_the_command_runs_on_the_hosts_and_their_lines_come_back_prefixed():
     assert "55" in done.stdout
     assert "[chatty] Welcome\n" in done.stderr
     assert len(Path("pids").read_text().split()) == 3
+
+
+def test_a_start_command_that_probes_its_standard_error_as_srun_does_takes_no_input():
+    probe = f"""#!{sys.executable}
+import os, select
+select.select([0], [], [])
+assert select.select([2], [], [], 0)[0] == [], "its input can be read from standard error"
+os.execvp("sh", ["sh"])
+"""
+    write_script(Path("bin/probe"), probe)
+    done = launch("localhost", "--start=probe")
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize(("command", "status"), [(["run", "missing.onnx"], 1), (["run"], 2)])
