@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import tempfile
 
@@ -11,6 +12,11 @@ pytest.register_assert_rewrite("tests.python_support")
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the tests marked 'full'")
+
+
+def pytest_configure():
+    # A shell starts a background job with SIGINT ignored, which the tests' children would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):
