@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <filesystem>
 #include <fstream>
 #include <string>
 
 #include <unistd.h>
 
+#include "base/control_group.hpp"
 #include "base/error.hpp"
 
 namespace troupe::core {
@@ -21,32 +21,11 @@ std::atomic<int64_t>& limit_in_bytes() {
   return limit;
 }
 
-// The lowest limit on the way from a control group up to its root.
-int64_t lowest_limit(const std::filesystem::path& root, std::filesystem::path group,
-                     const char* file) {
-  int64_t lowest = INT64_MAX;
-  for (;; group = group.parent_path()) {
-    int64_t limit = 0;
-    if (std::ifstream(root / group.relative_path() / file) >> limit)
-      lowest = std::min(lowest, limit);
-    if (!group.has_relative_path()) return lowest;
-  }
-}
-
 }  // namespace
 
 int64_t usable_memory_bytes() {
-  int64_t usable = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const std::string group = line.substr(line.find(':', line.find(':') + 1) + 1);
-    if (line.starts_with("0::"))
-      usable = std::min(usable, lowest_limit("/sys/fs/cgroup", group, "memory.max"));
-    else if (line.find(":memory:") != std::string::npos)
-      usable =
-          std::min(usable, lowest_limit("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes"));
-  }
-  return usable;
+  return std::min<int64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+                           ControlGroupLimits::of_this_process().memory_bytes);
 }
 
 int64_t peak_resident_bytes() {

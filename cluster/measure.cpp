@@ -10,6 +10,7 @@
 #include <hwy/aligned_allocator.h>
 #include <sched.h>
 
+#include "base/control_group.hpp"
 #include "compute/kernels/gemm.hpp"
 #include "compute/kernels/uncached_fill.hpp"
 
@@ -82,6 +83,16 @@ double cores_for(int threads) {
   return std::clamp(CPU_COUNT(&allowed) / (are_shared ? 2 : 1), 1, threads);
 }
 
+// A round is too short to be throttled, so it shows what the cores could do without their quota.
+WorkerProfile within_quota(WorkerProfile all, const WorkerProfile& one) {
+  const double cores = ControlGroupLimits::of_this_process().cores;
+  if (cores >= all.threads) return all;
+  for (const auto rate :
+       {&WorkerProfile::operations_per_second, &WorkerProfile::memory_bytes_per_second})
+    all.*rate = std::min(all.*rate, one.*rate * cores);
+  return all;
+}
+
 }  // namespace
 
 WorkerProfile measure_worker(ThreadPool& pool) {
@@ -93,7 +104,7 @@ WorkerProfile measure_worker(ThreadPool& pool) {
   WorkerProfile one;
   fill_uncached({weights.get(), floats}, 1);
   run_serially([&] { one = measure_threads(1, weights.get()); });
-  if (pool.size() == 1) return one;
+  if (pool.size() == 1) return within_quota(one, one);
 
   WorkerProfile all;
   fill_uncached({weights.get(), floats}, 1);
@@ -104,7 +115,7 @@ WorkerProfile measure_worker(ThreadPool& pool) {
       std::max(all.operations_per_second, one.operations_per_second * scaling);
   all.memory_bytes_per_second =
       std::max(all.memory_bytes_per_second, one.memory_bytes_per_second * std::sqrt(scaling));
-  return all;
+  return within_quota(all, one);
 }
 
 }  // namespace troupe::core

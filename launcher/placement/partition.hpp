@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/estimate.hpp"
+#include "base/control_group.hpp"
 #include "base/profiles.hpp"
 #include "graph/plan.hpp"
 
@@ -21,7 +22,8 @@ struct ClusterProfile {
   std::vector<std::vector<LinkProfile>> links;  // [from][to]
   std::vector<LinkProfile> launcher_links;
   // Workers on loopback share these.
-  int32_t launcher_cores = static_cast<int32_t>(std::thread::hardware_concurrency());
+  int32_t launcher_cores = ControlGroupLimits::of_this_process().useful_threads(
+      static_cast<int>(std::thread::hardware_concurrency()));
 
   // A cluster that is described but not running: nothing is known, so every figure is 0.
   static ClusterProfile assumed(std::vector<std::string> addresses);
