@@ -18,6 +18,11 @@ TEST(Text, JoinsSplitsMatchesAndNormalises) {
        "StringNormalizer case_change_action=UPPER stopwords=[ÉTÉ]",
        {"str[2]{été,ёж}"},
        "str[1]{ЁЖ}"},
+      {"one letter for one",
+       "StringNormalizer case_change_action=UPPER",
+       {"str[2]{straße,ǆıς𐐨}"},
+       "str[2]{STRAßE,ǄIΣ𐐀}"},
+      {"lower", "StringNormalizer case_change_action=LOWER", {"str[2]{İẞΣ,Az}"}, "str[2]{ißσ,az}"},
       {"nothing left", "StringNormalizer stopwords=[a]", {"str[1,1]{A}"}, "str[1,1]{}"},
   });
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
-#include <locale>
 #include <set>
+
+#include <utf8proc.h>
 
 #include "base/utf32.hpp"
 #include "compute/op_table.hpp"
@@ -11,34 +12,23 @@ namespace {
 
 enum class LetterCase { kUnchanged, kLower, kUpper };
 
-const std::locale& unicode_locale() {
-  try {
-    static const std::locale locale("C.UTF-8");
-    return locale;
-  } catch (const std::runtime_error&) {
-    throw ModelError("changing the case of text beyond ASCII needs the system's C.UTF-8 locale");
-  }
-}
-
-template <class Char>
-void change_case(std::basic_string<Char>& text, LetterCase wanted, const std::locale& locale) {
-  const auto& letters = std::use_facet<std::ctype<Char>>(locale);
-  if (wanted == LetterCase::kLower) letters.tolower(text.data(), text.data() + text.size());
-  if (wanted == LetterCase::kUpper) letters.toupper(text.data(), text.data() + text.size());
+char32_t in_case(char32_t character, LetterCase wanted) {
+  if (wanted == LetterCase::kLower) return utf8proc_tolower(character);
+  // Unicode maps it to two letters or none; utf8proc departs from that.
+  if (character == U'ß') return character;
+  return utf8proc_toupper(character);
 }
 
 std::string in_case(std::string text, LetterCase wanted) {
   if (wanted == LetterCase::kUnchanged) return text;
   if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) {
-    change_case(text, wanted, std::locale::classic());
+    for (char& letter : text) letter = static_cast<char>(in_case(letter, wanted));
     return text;
   }
-  const std::u32string characters = to_utf32(text);
+  std::u32string characters = to_utf32(text);
   if (to_utf8(characters) != text) throw InputError("a string is not valid UTF-8");
-  // Locales know the case of wchar_t only.
-  std::wstring wide(characters.begin(), characters.end());
-  change_case(wide, wanted, unicode_locale());
-  return to_utf8(std::u32string(wide.begin(), wide.end()));
+  for (char32_t& character : characters) character = in_case(character, wanted);
+  return to_utf8(characters);
 }
 
 class StringNormalizer final : public Op {
