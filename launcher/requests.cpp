@@ -11,7 +11,7 @@ std::vector<Value> Requests::run(Deployment& deployment, const std::vector<Value
 
   std::unique_lock lock(mutex_);
   if (!room_.wait_until(lock, caller.options.stop, caller.deadline,
-                        [&] { return live_.size() < kMostInFlight; }))
+                        [&] { return broken_ || live_.size() < kMostInFlight; }))
     throw caller.why_it_gave_up();
   if (broken_) throw Error(*broken_);
   const RequestId id = ++highest_;
@@ -120,6 +120,7 @@ void Requests::on_emit(WorkerId from, RequestId request, int64_t index, Value va
 void Requests::on_broken(const Error& error) {
   const std::scoped_lock lock(mutex_);
   if (!broken_) broken_ = error;
+  room_.notify_all();
   for (const auto& [id, request] : live_) {
     if (!request->failure) request->failure = error;
     request->changed.notify_one();

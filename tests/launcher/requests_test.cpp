@@ -5,6 +5,7 @@
 
 #include "compute/kernel.hpp"
 #include "graph/onnx/lower.hpp"
+#include "launcher/placement/control.hpp"
 #include "tests/launcher/test_cluster.hpp"
 #include "tests/support/backend_case.hpp"
 #include "tests/support/literals.hpp"
@@ -38,6 +39,37 @@ TEST(Requests, AHundredAtOnceEqualSerialRuns) {
     EXPECT_EQ(answers[n - 1].get(), fmt::format("i64[]{{{}}}", n * (n + 1) / 2));
     EXPECT_EQ(sum_to(n), fmt::format("i64[]{{{}}}", n * (n + 1) / 2));
   }
+}
+
+TEST(Requests, ALossWakesEveryCallerThatWaitsForRoom) {
+  struct Unanswering final : Deployment {
+    void send(WorkerId, std::vector<Token>, bool) override { ++started; }
+    void taken(WorkerId, RequestId, int64_t) override {}
+    void cancel(const LiveRequests&) override {}
+    std::atomic<size_t> started = 0;
+  } deployment;
+  const Program program = program_of("g (float x) => (y) { y = Neg (x) }");
+  Recorder recorder;
+  Requests requests(wire(plan_for_one_worker(analyse(program, {}).program)), recorder);
+  std::stop_source stop;
+  const RequestOptions options{.stop = stop.get_token()};
+  std::atomic<size_t> begun = 0;
+  std::atomic<size_t> told = 0;
+  std::vector<std::jthread> callers(3 * Requests::kMostInFlight);
+  for (std::jthread& thread : callers)
+    thread = std::jthread([&] {
+      Caller caller(options);
+      ++begun;
+      const auto run = [&] {
+        return show(requests.run(deployment, {Tensor::scalar(1.0F)}, caller));
+      };
+      if (outcome_of(run) == "lost") ++told;
+    });
+  EXPECT_TRUE(eventually(
+      [&] { return begun == callers.size() && deployment.started == Requests::kMostInFlight; }));
+  requests.on_broken(ClusterError("lost"));
+  EXPECT_TRUE(eventually([&] { return told == callers.size(); })) << told;
+  stop.request_stop();
 }
 
 TEST(Requests, TheLaunchersMessagesDoNotGrowWithTheTrips) {
