@@ -5,23 +5,20 @@
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "base/descriptor_limit.hpp"
 #include "cli/complaints.hpp"
 
 namespace troupe::cli {
 namespace {
 
-// Raises the limit on open files as far as it may, and leaves some for weights and workers.
+// Leaves some open files for weights and workers.
 size_t affordable_connections() {
-  constexpr rlim_t kMostConnections = 10'000;
-  constexpr rlim_t kOtherFiles = 1024;
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = std::clamp(kMostConnections + kOtherFiles, files.rlim_cur, files.rlim_max);
-  setrlimit(RLIMIT_NOFILE, &files);
-  return std::min(kMostConnections, files.rlim_cur - std::min(kOtherFiles, files.rlim_cur / 2));
+  constexpr int64_t kMostConnections = 10'000;
+  constexpr int64_t kOtherFiles = 1024;
+  const int64_t files = core::raise_descriptor_limit();
+  return std::min(kMostConnections, files - std::min(kOtherFiles, files / 2));
 }
 
 }  // namespace
