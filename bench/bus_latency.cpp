@@ -40,7 +40,8 @@ class BusPair {
   std::atomic<int> trips_left_ = 0;
   std::binary_semaphore finished_{0};
   Bus far_{{[this](PeerId peer, Frames frames) { far_.send(peer, std::move(frames)); }, ignore},
-           "127.0.0.1:0"};
+           "127.0.0.1:0",
+           {.insecure = true}};
   Bus near_{{[this](PeerId peer, Frames frames) { on_return(peer, std::move(frames)); }, ignore}};
 };
 

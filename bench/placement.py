@@ -69,7 +69,7 @@ def speed_cells(ours: Sequence[float], reference: Sequence[float], goal: float) 
 
 @contextlib.contextmanager
 def running_worker(threads: int, cache: Path) -> Iterator[str]:
-    flags = ["--listen=127.0.0.1:0", f"--threads={threads}", f"--cache={cache}"]
+    flags = ["--listen=127.0.0.1:0", "--insecure", f"--threads={threads}", f"--cache={cache}"]
     command = [str(built_program()), "worker", *flags, "--until-input-ends"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
         assert worker.stdout

@@ -45,6 +45,8 @@ struct Arguments {
   std::string listen;
   int64_t memory_bytes = 0;
   bool insecure = false;
+  bool asks_for_key = false;
+  std::optional<int> private_socket;
   bool until_input_ends = false;
 };
 

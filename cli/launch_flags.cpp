@@ -85,7 +85,7 @@ void add_launch(CLI::App& app, LaunchArguments& arguments) {
   command.callback([&arguments] { check_launch_usage(arguments); });
   command.footer(R"(Examples:
   troupe launch --hosts a,b,c -- run model.onnx -i x=x.npy
-  salloc --nodes 4 troupe launch -- bench model.onnx -i x=x.npy
+  salloc --nodes 4 --no-kill troupe launch -- bench model.onnx -i x=x.npy
   troupe launch cluster.toml &
   troupe run model.onnx -i x=x.npy --cluster cluster.toml
   troupe launch cluster.toml --stop)");

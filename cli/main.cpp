@@ -123,7 +123,9 @@ void add_descriptions(CLI::App& app, Arguments& arguments) {
 
 void add_worker(CLI::App& app, Arguments& arguments) {
   CLI::App& command = *app.add_subcommand("worker", "Serve launchers until stopped");
-  command.add_option("--listen", arguments.listen, "Port 0 picks a free one")
+  command
+      .add_option("--listen", arguments.listen,
+                  "Port 0 picks a free one; :PORT is on every interface")
       ->type_name("HOST:PORT")
       ->required();
   add_resources(command, arguments);
@@ -134,13 +136,16 @@ void add_worker(CLI::App& app, Arguments& arguments) {
                          .add_option("--key", arguments.session.key,
                                      "Admit only this key; - reads it from standard input")
                          ->type_name("FILE");
-  command.add_flag("--insecure", arguments.insecure, "Listen beyond loopback without a key")
-      ->excludes(key);
+  command.add_flag("--insecure", arguments.insecure, "Admit anyone, without a key")->excludes(key);
+  // These two are for a launcher that starts the worker, and help does not show them.
+  command.add_flag("--ask-for-key", arguments.asks_for_key)->group("");
+  command.add_option("--private-socket", arguments.private_socket)->group("");
   command.add_flag("--until-input-ends", arguments.until_input_ends,
                    "Exit when standard input closes");
   command.footer(R"(Example:
-  troupe worker --listen 127.0.0.1:7070 &
-  troupe run model.onnx -i x=x.npy --workers 127.0.0.1:7070)");
+  troupe keygen cluster.key
+  troupe worker --listen 127.0.0.1:7070 --key cluster.key &
+  troupe run model.onnx -i x=x.npy --workers 127.0.0.1:7070 --key cluster.key)");
 
   CLI::App& keygen = *app.add_subcommand("keygen", "Make a cluster's key");
   keygen.add_option("FILE", arguments.session.key, "A new file, readable only by you")

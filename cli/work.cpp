@@ -8,6 +8,7 @@
 #include "cli/commands.hpp"
 #include "cluster/worker.hpp"
 #include "launcher/local_workers.hpp"
+#include "launcher/remote/start_script.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -18,19 +19,32 @@ void exit_when_input_ends() {
   std::_Exit(EXIT_SUCCESS);
 }
 
+void tell(std::string_view marker, const std::string& text) {
+  fmt::print("{}{}\n", marker, text);
+  std::fflush(stdout);
+}
+
+core::Security security_of(const Arguments& arguments) {
+  if (arguments.private_socket)
+    return {.private_network = core::PrivateNetwork::joined_by(*arguments.private_socket)};
+  if (arguments.asks_for_key)
+    return {
+        core::Key::request([](const std::string& word) { tell(core::kWorkerAsksForKey, word); })};
+  if (!arguments.session.key.empty()) return {core::Key::load(arguments.session.key)};
+  return {.insecure = arguments.insecure};
+}
+
 }  // namespace
 
 void work(const Arguments& arguments, const std::stop_token& interrupt) {
-  core::Security security{.insecure = arguments.insecure};
-  if (!arguments.session.key.empty()) security.key = core::Key::load(arguments.session.key);
+  const core::Security security = security_of(arguments);
   if (arguments.until_input_ends) std::thread(exit_when_input_ends).detach();
   core::WorkerOptions options{arguments.session.threads};
   if (arguments.memory_bytes > 0)
     core::set_memory_limit(options.memory_bytes = arguments.memory_bytes);
   if (!arguments.session.cache.empty()) options.cache = arguments.session.cache;
   const core::Worker worker(core::on_bus(arguments.listen, security), options);
-  fmt::print("{}{}\n", core::LocalWorkers::kAnnouncement, worker.address());
-  std::fflush(stdout);
+  tell(core::LocalWorkers::kAnnouncement, worker.address());
   core::sleep_until_stopped(interrupt);
 }
 

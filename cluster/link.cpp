@@ -4,12 +4,15 @@
 
 namespace troupe::core {
 
-void Link::connect(const std::vector<std::string>& addresses, const Wiring& wiring, WorkerId self) {
+void Link::connect(const message::Deploy& deploy, const Wiring& wiring) {
+  const std::vector<std::string>& addresses = deploy.addresses;
+  const WorkerId self = deploy.worker;
   workers_.resize(addresses.size());
   if (std::ranges::count(wiring.units, self, &Unit::worker) == 0) return;
   for (const Unit& unit : wiring.units) {
     if (unit.worker == self || workers_[unit.worker] != 0) continue;
-    workers_[unit.worker] = endpoint_.connect(addresses[unit.worker]);
+    workers_[unit.worker] =
+        endpoint_.connect(addresses[unit.worker], deploy.incarnations[unit.worker]);
     const std::scoped_lock lock(mutex_);
     addresses_[workers_[unit.worker]] = addresses[unit.worker];
   }

@@ -21,7 +21,7 @@ class Link final : public Peers {
         recorder_(std::move(recorder)) {}
 
   // Reaches every other worker that has actors. It blocks, and comes before any other use.
-  void connect(const std::vector<std::string>& addresses, const Wiring& wiring, WorkerId self);
+  void connect(const message::Deploy& deploy, const Wiring& wiring);
 
   PeerId launcher() const { return launcher_; }
   // Only if it is one of this deployment's workers.

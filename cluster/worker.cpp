@@ -11,9 +11,15 @@ namespace {
 constexpr size_t kMostBackgroundTasks = 256;
 constexpr size_t kMostWorkers = 1024;
 
-void expect_place_among(WorkerId worker, const std::vector<std::string>& addresses) {
-  if (worker < 0 || worker >= std::ssize(addresses) || addresses.size() > kMostWorkers)
+// For a Survey or a Deploy.
+template <class Body>
+void expect_place_in(const Body& body) {
+  const size_t count = body.addresses.size();
+  if (body.worker < 0 || std::cmp_greater_equal(body.worker, count) || count > kMostWorkers)
     throw ClusterError("a cluster has at most {} workers, and this one among them", kMostWorkers);
+  if (body.incarnations.size() != count)
+    throw ClusterError("the launcher did not say which worker each address means");
+  Bus::make_room_for_peers(count);
 }
 
 }  // namespace
@@ -175,7 +181,7 @@ void Worker::in_background(PeerId asker, message::Topic topic, std::function<voi
 }
 
 message::Surveyed Worker::survey(const message::Survey& question) {
-  expect_place_among(question.worker, question.addresses);
+  expect_place_in(question);
   const size_t count = question.addresses.size();
   message::Surveyed answer{{}, std::vector<LinkProfile>(count), std::vector<std::string>(count)};
   const auto noting_failure = [&](size_t other, const auto& attempt) {
@@ -187,7 +193,9 @@ message::Surveyed Worker::survey(const message::Survey& question) {
   };
   std::vector<PeerId> peers(count);
   in_parallel(count, [&](size_t other) {
-    noting_failure(other, [&] { peers[other] = endpoint_->connect(question.addresses[other]); });
+    noting_failure(other, [&] {
+      peers[other] = endpoint_->connect(question.addresses[other], question.incarnations[other]);
+    });
   });
   if (question.measure) {
     for (size_t other = question.worker + 1; other < count; ++other)
@@ -204,10 +212,10 @@ message::Surveyed Worker::survey(const message::Survey& question) {
 void Worker::load(message::Topic topic, const std::shared_ptr<Link>& link,
                   const message::Deploy& deploy, const std::vector<Tensor>& weights) {
   const auto plan = std::make_shared<const Plan>(decode_plan(deploy.plan.bytes(), weights));
-  expect_place_among(deploy.worker, deploy.addresses);
+  expect_place_in(deploy);
   if (plan->worker_count != std::ssize(deploy.addresses))
     throw ClusterError("the plan is for other workers");
-  link->connect(deploy.addresses, wire(*plan), deploy.worker);
+  link->connect(deploy, wire(*plan));
   std::shared_ptr<Host> host =
       start_host(*scheduler_, store_, plan, deploy.worker, link, deploy.addresses[deploy.worker]);
   const std::scoped_lock lock(mutex_);

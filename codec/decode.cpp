@@ -37,7 +37,8 @@ class Decoder {
         return Chunk{in_.getChunk(), only_bytes()};
       case schema::Message::DEPLOY:
         return Deploy{in_.getDeploy().getWorker(),
-                      schema::read_texts(in_.getDeploy().getAddresses()), only_bytes()};
+                      schema::read_texts(in_.getDeploy().getAddresses()), only_bytes(),
+                      schema::vector_of<uint64_t>(in_.getDeploy().getIncarnations())};
       case schema::Message::READY:
         return Ready{};
       case schema::Message::FAILURE:
@@ -57,7 +58,8 @@ class Decoder {
       case schema::Message::SURVEY:
         return Survey{in_.getSurvey().getWorker(),
                       schema::read_texts(in_.getSurvey().getAddresses()),
-                      in_.getSurvey().getMeasure()};
+                      in_.getSurvey().getMeasure(),
+                      schema::vector_of<uint64_t>(in_.getSurvey().getIncarnations())};
       case schema::Message::SURVEYED:
         return read_surveyed();
       case schema::Message::PROBE:

@@ -57,6 +57,7 @@ class Encoder {
     auto out = out_.initDeploy();
     out.setWorker(body.worker);
     schema::write_texts(out.initAddresses(body.addresses.size()), body.addresses);
+    out.setIncarnations(schema::array_of(body.incarnations));
     add(body.plan);
   }
 
@@ -96,6 +97,7 @@ class Encoder {
     out.setWorker(body.worker);
     schema::write_texts(out.initAddresses(body.addresses.size()), body.addresses);
     out.setMeasure(body.measure);
+    out.setIncarnations(schema::array_of(body.incarnations));
   }
 
   void operator()(const Surveyed& body) {

@@ -30,6 +30,7 @@ struct Survey {
   WorkerId worker;
   std::vector<std::string> addresses;  // of all workers
   bool measure;                        // its speed, and its links to the workers after it
+  std::vector<uint64_t> incarnations;  // of the buses that the launcher found at the addresses
   bool operator==(const Survey&) const = default;
 };
 
@@ -75,6 +76,7 @@ struct Deploy {
   WorkerId worker;
   std::vector<std::string> addresses;  // of all workers
   Tensor plan;                         // see encode_plan()
+  std::vector<uint64_t> incarnations;  // as in a Survey
   bool operator==(const Deploy&) const = default;
 };
 

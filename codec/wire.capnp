@@ -168,6 +168,7 @@ struct Message {
     deploy :group {    # the encoded plan is the one value
       worker @6 :Int32;
       addresses @7 :List(Data);
+      incarnations @34 :List(UInt64);
     }
     ready @8 :Void;
     failure :group {
@@ -194,6 +195,7 @@ struct Message {
       worker @21 :Int32;
       addresses @22 :List(Data);
       measure @23 :Bool;
+      incarnations @35 :List(UInt64);
     }
     surveyed :group {
       operationsPerSecond @24 :Float64;

@@ -71,6 +71,8 @@ class Crew {
                                              std::shared_ptr<Listener> listener) = 0;
 };
 
+inline constexpr const char* kInProcessAddress = "in-process";
+
 // One worker inside this process, and no bus.
 std::unique_ptr<Crew> crew_in_process(int threads, const std::filesystem::path& cache);
 

@@ -4,8 +4,6 @@
 namespace troupe::core {
 namespace {
 
-constexpr const char* kOwnAddress = "in-process";
-
 // What the caller's thread may compute alone, in arithmetic operations, before handing over to the
 // pool pays: soon if that has several threads, and otherwise only so that a timeout is noticed.
 double helping_allowance(int threads) {
@@ -55,7 +53,7 @@ class CrewInProcess final : public Crew {
   CrewInProcess(int threads, const std::filesystem::path& cache)
       : store_(cache), scheduler_(threads) {}
 
-  std::vector<std::string> addresses() const override { return {kOwnAddress}; }
+  std::vector<std::string> addresses() const override { return {kInProcessAddress}; }
   int64_t messages_received() const override { return 0; }
   Roster survey(bool) override { return {ClusterProfile::assumed(addresses())}; }
   bool recall() override { return false; }
@@ -75,9 +73,10 @@ class CrewInProcess final : public Crew {
   std::unique_ptr<Deployment> deploy(std::shared_ptr<const Plan> plan, const Wiring&,
                                      const std::vector<std::string>&,
                                      std::shared_ptr<Listener> listener) override {
-    std::shared_ptr<Host> host = start_host(
-        scheduler_, store_, std::move(plan), 0,
-        std::make_shared<PeersInProcess>(std::move(listener), workers_recorder_), kOwnAddress);
+    std::shared_ptr<Host> host =
+        start_host(scheduler_, store_, std::move(plan), 0,
+                   std::make_shared<PeersInProcess>(std::move(listener), workers_recorder_),
+                   kInProcessAddress);
     const std::scoped_lock lock(mutex_);
     hosts_.push_back(host);
     return std::make_unique<DeploymentInProcess>(std::move(host), scheduler_.pool().size());

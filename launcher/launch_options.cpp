@@ -1,17 +1,28 @@
 #include "launcher/launch_options.hpp"
 
 #include <algorithm>
+#include <limits>
 
+#include "base/memory.hpp"
 #include "cluster/measure.hpp"
 #include "launcher/placement/loopback.hpp"
 
 namespace troupe::core {
 namespace {
 
-ClusterProfile this_machine(int32_t workers, int threads) {
-  ThreadPool pool(threads);
-  ClusterProfile profile = ClusterProfile::assumed(std::vector<std::string>(workers));
-  profile.workers.assign(workers, measure_worker(pool));
+constexpr int kMostLocalWorkers = 256;
+
+ClusterProfile this_machine(const LaunchOptions& options) {
+  const int32_t count = options.worker_count();
+  ThreadPool pool(options.local_threads());
+  WorkerProfile worker = measure_worker(pool);
+  if (options.local_workers == 0) {
+    // Within one process, values pass as pointers.
+    constexpr LinkProfile kNoWire = {std::numeric_limits<double>::max(), 1e-6};
+    return {{kInProcessAddress}, {worker}, {{kNoWire}}, {kNoWire}};
+  }
+  worker.memory_bytes = usable_memory_bytes();
+  ClusterProfile profile{options.addresses(), std::vector(count, worker)};
   link_by_loopback(profile);
   return profile;
 }
@@ -23,7 +34,16 @@ int32_t LaunchOptions::worker_count() const {
     throw InputError("local workers and running workers cannot be used together");
   if (local_workers < 0 || threads < 0)
     throw InputError("a count of workers or threads is negative");
+  if (local_workers > kMostLocalWorkers)
+    throw LimitError("at most {} local workers can be started, not {}", kMostLocalWorkers,
+                     local_workers);
   return std::max<int32_t>({1, local_workers, static_cast<int32_t>(workers.size())});
+}
+
+std::vector<std::string> LaunchOptions::addresses() const {
+  std::vector<std::string> addresses = workers;
+  for (int i = 0; i < local_workers; ++i) addresses.push_back(fmt::format("local-{}", i));
+  return addresses;
 }
 
 int LaunchOptions::local_threads() const {
@@ -31,7 +51,7 @@ int LaunchOptions::local_threads() const {
 }
 
 ClusterProfile LaunchOptions::described() const {
-  if (workers.empty()) return this_machine(worker_count(), local_threads());
+  if (workers.empty()) return this_machine(*this);
   const auto has_speed = [](const WorkerProfile& worker) {
     return worker.operations_per_second > 0;
   };

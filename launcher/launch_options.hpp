@@ -28,11 +28,13 @@ struct LaunchOptions {
   bool trace = false;
 
   int32_t worker_count() const;
+  // Of the local or the running workers; none in one process.
+  std::vector<std::string> addresses() const;
   // For each local worker: the given number, or an even share of the cores.
   int local_threads() const;
 
-  // The cluster to show a plan for. It starts no worker. It surveys running ones, unless their
-  // speeds are on paper, and goes by the paper if they cannot be reached.
+  // What a survey would find, for showing a plan. It starts no worker. It surveys running ones,
+  // unless their speeds are on paper, and goes by the paper if they cannot be reached.
   ClusterProfile described() const;
 };
 

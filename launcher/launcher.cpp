@@ -23,15 +23,11 @@ Launcher::Launcher(std::shared_ptr<const Program> imported, LaunchOptions option
       analyse(*imported_, {.rewrites = options_.rewrites, .weights = options_.weights});
   for (const std::string& warning : analysis.warnings) options_.on_warning(warning);
 
-  std::vector<std::string> workers = options_.workers;
-  if (options_.local_workers > 0)
-    workers = local_workers_
-                  .emplace(options_.program, options_.local_workers, options_.local_threads(),
-                           options_.cache)
-                  .addresses();
-  crew_ = workers.empty()
-              ? crew_in_process(options_.threads, options_.cache)
-              : remote_crew(options_.network, workers, options_.cache, options_.on_progress);
+  const std::vector<std::string> workers = options_.addresses();
+  const OpenEndpoint network =
+      options_.local_workers > 0 ? local_workers_.emplace(options_).network() : options_.network;
+  crew_ = workers.empty() ? crew_in_process(options_.threads, options_.cache)
+                          : remote_crew(network, workers, options_.cache, options_.on_progress);
   tracer_.emplace(*crew_, options_.trace);
   director_.emplace(*imported_, std::move(analysis), options_, *crew_);
   if (deploys_now) prepare();

@@ -1,77 +1,70 @@
 #include "launcher/local_workers.hpp"
 
-#include <array>
-#include <cerrno>
-#include <csignal>
-#include <system_error>
-
-#include <spawn.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
+#include "base/backoff.hpp"
 #include "base/error.hpp"
+#include "base/sleep.hpp"
 
 namespace troupe::core {
+namespace {
 
-LocalWorkers::LocalWorkers(const std::string& program, int count, int threads,
-                           const std::filesystem::path& cache) {
-  constexpr int kMostLocalWorkers = 256;
-  if (count > kMostLocalWorkers)
-    throw LimitError("at most {} local workers can be started, not {}", kMostLocalWorkers, count);
+// Paths are made absolute, since this process may have changed its folder by the next start.
+Words worker_command(const LaunchOptions& options) {
+  namespace fs = std::filesystem;
+  const fs::path program = options.program;
+  const fs::path cache = options.cache.empty() ? options.cache : fs::absolute(options.cache);
+  return {program.has_parent_path() ? fs::absolute(program) : program, "worker",
+          fmt::format("--threads={}", options.local_threads()), "--cache=" + cache.string(),
+          "--until-input-ends"};
+}
 
-  processes_.reserve(count);
-  for (int i = 0; i < count; ++i)
-    processes_.emplace_back(std::vector<std::string>{
-        program, "worker", "--listen=127.0.0.1:0", "--threads=" + std::to_string(threads),
-        "--cache=" + cache.string(), "--until-input-ends"});
-  for (const Process& process : processes_) {
-    const std::string line = process.read_line();
-    if (!line.starts_with(kAnnouncement)) throw ClusterError("a local worker did not start");
-    addresses_.push_back(line.substr(kAnnouncement.size()));
+}  // namespace
+
+LocalWorkers::LocalWorkers(const LaunchOptions& options)
+    : command_(worker_command(options)), on_warning_(options.on_warning) {
+  Bus::make_room_for_peers(options.local_workers);
+  for (const std::string& address : options.addresses())
+    slots_.push_back({address, ChildProcess::to_inherit(network_.reserve(address))});
+  for (Slot& slot : slots_) start(slot);
+  for (Slot& slot : slots_)
+    if (!slot.process->read_line().value_or("").starts_with(kAnnouncement))
+      throw ClusterError("a local worker did not start");
+  for (Slot& slot : slots_)
+    slot.keeper = std::jthread([this, &slot](const std::stop_token& stop) { keep(slot, stop); });
+}
+
+LocalWorkers::~LocalWorkers() {
+  for (Slot& slot : slots_) slot.keeper.request_stop();
+}
+
+void LocalWorkers::start(Slot& slot) const {
+  Words command = command_;
+  command.push_back("--listen=" + slot.address);
+  command.push_back(fmt::format("--private-socket={}", slot.socket.get()));
+  // A worker needs no clean end, and one that is frozen would heed no other signal.
+  slot.process = std::make_unique<ChildProcess>(
+      command,
+      ChildProcess::Options{ChildProcess::Streams::kErrorsShared, SIGKILL, slot.socket.get()});
+}
+
+void LocalWorkers::keep(Slot& slot, const std::stop_token& stop) const {
+  using namespace std::chrono_literals;
+  Backoff backoff(50ms, 10s);
+  for (;;) {
+    const auto begun = std::chrono::steady_clock::now();
+    std::string reason;
+    try {
+      if (!slot.process) start(slot);
+      reason =
+          fmt::format("worker {} ended with status {}", slot.address, slot.process->wait(stop));
+    } catch (const std::exception& error) {
+      reason = fmt::format("worker {}: {}", slot.address, error.what());
+    }
+    slot.process.reset();
+    if (stop.stop_requested()) return;
+    const auto pause = backoff.pause_after(std::chrono::steady_clock::now() - begun);
+    on_warning_(fmt::format("{}; starting it again in {:g} s", reason, pause / 1.0s));
+    if (!sleep_unless_stopped(stop, pause)) return;
   }
-}
-
-LocalWorkers::Process::Process(const std::vector<std::string>& command) {
-  const auto failure = [&](int code) {
-    return ClusterError("cannot start {}: {}", command[0], std::generic_category().message(code));
-  };
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw failure(errno);
-  socket_ = Descriptor(ends[0]);
-  const Descriptor far_end(ends[1]);
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, far_end.get(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, far_end.get(), STDOUT_FILENO);
-  // In a group of its own, Ctrl-C reaches it only through the launcher.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  const int code =
-      posix_spawnp(&id_, arguments[0], &actions, &attributes, arguments.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (code != 0) throw failure(code);
-}
-
-// A worker needs no clean end, and one that is frozen would never notice the end of its input.
-LocalWorkers::Process::~Process() {
-  if (id_ == 0) return;
-  kill(id_, SIGKILL);
-  waitpid(id_, nullptr, 0);
-}
-
-std::string LocalWorkers::Process::read_line() const {
-  std::string line;
-  for (char letter = 0; TEMP_FAILURE_RETRY(read(socket_.get(), &letter, 1)) == 1 && letter != '\n';)
-    line += letter;
-  return line;
 }
 
 }  // namespace troupe::core

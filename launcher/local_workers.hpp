@@ -1,46 +1,44 @@
 #pragma once
 
-#include <filesystem>
+#include <memory>
 #include <string>
-#include <utility>
+#include <thread>
 #include <vector>
 
-#include <sys/types.h>
-
-#include "base/descriptor.hpp"
+#include "base/child_process.hpp"
+#include "launcher/launch_options.hpp"
+#include "transport/private_network.hpp"
 
 namespace troupe::core {
 
-// Worker processes on loopback. Each watches its input, and so ends however this process ends.
+// Worker processes on a private network, each started again whenever it ends. They end with this
+// process however it ends.
 class LocalWorkers {
  public:
   // A worker announces itself on standard output with this, followed by its address.
   static constexpr std::string_view kAnnouncement = "listening on ";
 
-  // `program` is the troupe command.
-  LocalWorkers(const std::string& program, int count, int threads,
-               const std::filesystem::path& cache);
+  // Returns when all listen, at the options' addresses.
+  explicit LocalWorkers(const LaunchOptions& options);
+  ~LocalWorkers();
 
-  const std::vector<std::string>& addresses() const { return addresses_; }
+  OpenEndpoint network() const { return on_bus(std::nullopt, {.private_network = network_}); }
 
  private:
-  // Not a ChildProcess, which ends with the thread that started it: a session outlives that.
-  class Process {
-   public:
-    explicit Process(const std::vector<std::string>& command);
-    Process(Process&& other) noexcept
-        : id_(std::exchange(other.id_, 0)), socket_(std::move(other.socket_)) {}
-    ~Process();
-
-    std::string read_line() const;
-
-   private:
-    pid_t id_ = 0;
-    Descriptor socket_;  // its standard input and output
+  struct Slot {
+    std::string address;
+    Descriptor socket;
+    std::unique_ptr<ChildProcess> process;
+    std::jthread keeper;
   };
 
-  std::vector<Process> processes_;
-  std::vector<std::string> addresses_;
+  void start(Slot& slot) const;
+  void keep(Slot& slot, const std::stop_token& stop) const;
+
+  const PrivateNetwork network_ = PrivateNetwork::generate();
+  const Words command_;
+  const std::function<void(const std::string&)> on_warning_;
+  std::vector<Slot> slots_;
 };
 
 }  // namespace troupe::core

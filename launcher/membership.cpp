@@ -1,7 +1,6 @@
 #include "launcher/membership.hpp"
 
 #include <algorithm>
-#include <set>
 
 namespace troupe::core {
 
@@ -10,8 +9,10 @@ Membership::Membership(const OpenEndpoint& open, std::vector<std::string> addres
       endpoint_(open(
           {[this](PeerId from, message::Message message) { on_message(from, std::move(message)); },
            [this](PeerId peer, const std::string& reason) { on_lost(peer, reason); }})) {
+  Bus::make_room_for_peers(addresses_.size());
   std::vector<PeerId> peers(addresses_.size());
-  in_parallel(peers.size(), [&](size_t i) { peers[i] = endpoint_->connect(addresses_[i]); });
+  in_parallel(peers.size(),
+              [&](size_t i) { peers[i] = endpoint_->connect(addresses_[i], kAnyIncarnation); });
   const std::scoped_lock lock(mutex_);
   std::set<PeerId> seen;
   for (size_t i = 0; i < peers.size(); ++i) {
@@ -20,9 +21,16 @@ Membership::Membership(const OpenEndpoint& open, std::vector<std::string> addres
   }
 }
 
+std::vector<Incarnation> Membership::incarnations_of(const std::vector<Member>& members) {
+  std::vector<Incarnation> incarnations(members.size());
+  std::ranges::transform(members, incarnations.begin(), &Member::incarnation);
+  return incarnations;
+}
+
 Membership::Member Membership::member(const std::string& address) {
   const std::scoped_lock lock(mutex_);
-  Member member{address, peers_.at(address)};
+  const PeerId peer = peers_.at(address);
+  Member member{address, peer, endpoint_->incarnation_of(peer)};
   if (losses_.contains(member.peer)) throw loss_of(member);
   return member;
 }
@@ -46,18 +54,40 @@ bool Membership::reconnect() {
     for (const auto& [address, peer] : peers_)
       if (losses_.contains(peer)) lost.push_back(address);
   }
-  std::atomic<bool> found = false;
-  in_parallel(lost.size(), [&](size_t i) {
+  redial(lost);
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(has_one_back_, false);
+}
+
+void Membership::redial_departed() {
+  std::vector<std::string> departed;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [address, peer] : peers_)
+      if (departed_.contains(peer)) departed.push_back(address);
+  }
+  redial(departed);
+}
+
+// Two threads may dial one address at once.
+void Membership::redial(const std::vector<std::string>& addresses) {
+  in_parallel(addresses.size(), [&](size_t i) {
+    std::optional<PeerId> peer;
     try {
-      const PeerId peer = endpoint_->connect(lost[i]);
-      const std::scoped_lock lock(mutex_);
-      losses_.erase(std::exchange(peers_[lost[i]], peer));
-      found = true;
+      peer = endpoint_->connect(addresses[i], kAnyIncarnation);
     } catch (const Error&) {
-      return;  // It is still away, for the reason that is on record.
+      peer.reset();  // It is still away, for the reason that is on record.
     }
+    const std::scoped_lock lock(mutex_);
+    PeerId& known = peers_.at(addresses[i]);
+    if (!losses_.contains(known)) return;
+    departed_.erase(known);
+    // The address may lead to a worker that is a member under another by now.
+    if (!peer || std::ranges::any_of(peers_, [&](const auto& each) { return each.second == peer; }))
+      return;
+    losses_.erase(std::exchange(known, *peer));
+    has_one_back_ = true;
   });
-  return found;
 }
 
 void Membership::subscribe(message::Topic topic, std::vector<Member> members,
@@ -116,6 +146,7 @@ void Membership::on_lost(PeerId peer, const std::string& reason) {
   {
     const std::scoped_lock lock(mutex_);
     losses_[peer] = reason;
+    if (reason != Bus::kSilence) departed_.insert(peer);
     for (auto& [topic, subscription] : subscriptions_)
       for (const Member& member : subscription.members)
         if (member.peer == peer) subscription.break_off(loss_of(member));

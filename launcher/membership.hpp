@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,11 @@ class Membership {
   struct Member {
     std::string address;
     PeerId peer;
+    Incarnation incarnation;
   };
+
+  // What tells the members to each other: an address may lead elsewhere from another machine.
+  static std::vector<Incarnation> incarnations_of(const std::vector<Member>& members);
 
   // Throws if a worker cannot be reached.
   Membership(const OpenEndpoint& open, std::vector<std::string> addresses);
@@ -32,8 +37,11 @@ class Membership {
   Member member(const std::string& address);
   // Those that are there, and for each of the rest, why not.
   std::vector<Member> present(std::vector<std::string>& absences);
-  // Whether a lost worker could be reached again.
+  // Dials those that are lost. Says whether any has come back since the last call.
   bool reconnect();
+  // Dials those that ended their link themselves and have not been dialled since. They answer or
+  // refuse at once, and may only have given up on a launcher that was paused.
+  void redial_departed();
 
   // From now on, what these members say on the topic goes to the listener, and so does their loss.
   void subscribe(message::Topic topic, std::vector<Member> members,
@@ -75,6 +83,7 @@ class Membership {
     }
   }
 
+  void redial(const std::vector<std::string>& addresses);
   void on_message(PeerId from, message::Message message);
   void on_lost(PeerId peer, const std::string& reason);
   Error loss_of(const Member& member) const;
@@ -87,6 +96,8 @@ class Membership {
   std::mutex mutex_;
   std::map<std::string, PeerId> peers_;
   std::map<PeerId, std::string> losses_;
+  std::set<PeerId> departed_;
+  bool has_one_back_ = false;
   std::map<message::Topic, Subscription> subscriptions_;
   std::unique_ptr<Endpoint> endpoint_;  // last, so that its handlers stop first
 };

@@ -45,7 +45,8 @@ class RemoteDeployment final : public Deployment {
         });
       }
       ask<message::Ready>(
-          worker, message::Deploy{static_cast<WorkerId>(worker), addresses_, parts[worker].bytes});
+          worker, message::Deploy{static_cast<WorkerId>(worker), addresses_, parts[worker].bytes,
+                                  Membership::incarnations_of(members_)});
     });
     membership_.expect_unbroken(topic_);
   }

@@ -34,27 +34,47 @@ std::vector<size_t> connected_workers(const Answers& answers,
   return kept;
 }
 
+Answers ask_all(Membership& membership, const std::vector<Membership::Member>& members,
+                const std::vector<std::string>& addresses, bool measure) {
+  const std::vector<Incarnation> incarnations = Membership::incarnations_of(members);
+  Answers answers(members.size());
+  in_parallel(members.size(), [&](size_t i) {
+    const message::Survey question{static_cast<WorkerId>(i), addresses, measure, incarnations};
+    answers[i] = membership.ask<message::Surveyed>(members[i], {Questions::new_topic(), question});
+    if (answers[i].links.size() != members.size())
+      throw ClusterError("worker {} answered for other workers", addresses[i]);
+  });
+  return answers;
+}
+
+bool has_one_sided_failure(const Answers& answers) {
+  for (size_t from = 0; from < answers.size(); ++from)
+    for (size_t to = 0; to < answers.size(); ++to)
+      if (!answers[from].failures[to].empty() && answers[to].failures[from].empty()) return true;
+  return false;
+}
+
 }  // namespace
 
 Roster survey_workers(Membership& membership, bool measure, bool all_or_none) {
+  membership.redial_departed();
   Roster roster;
   const std::vector<Membership::Member> members = membership.present(roster.absences);
   std::vector<std::string> addresses(members.size());
   std::ranges::transform(members, addresses.begin(), &Membership::Member::address);
 
-  Answers answers(members.size());
-  in_parallel(members.size(), [&](size_t i) {
-    const message::Survey question{static_cast<WorkerId>(i), addresses, measure};
-    answers[i] = membership.ask<message::Surveyed>(members[i], {Questions::new_topic(), question});
-    if (answers[i].links.size() != members.size())
-      throw ClusterError("worker {} answered for other workers", addresses[i]);
-  });
+  Answers answers = ask_all(membership, members, addresses, measure);
+  // A link serves both ways, so a worker that cannot dial another, such as one on the launcher's
+  // loopback, now finds the link that the other has made.
+  if (has_one_sided_failure(answers)) answers = ask_all(membership, members, addresses, measure);
 
   const size_t lost = roster.absences.size();
   const std::vector<size_t> kept = connected_workers(answers, addresses, roster.absences);
   if (all_or_none && kept.size() < members.size()) {
-    for (const std::string& address : addresses)
-      membership.member(address);  // A loss explains it better.
+    // A loss explains it better.
+    for (const Membership::Member& member : members)
+      if (membership.member(member.address).peer != member.peer)
+        throw ClusterError("lost worker {} for a moment", member.address);
     throw BrokenLink("{}", roster.absences[lost]);
   }
   ClusterProfile& profile = roster.profile;

@@ -11,7 +11,8 @@ class BrokenLink : public ClusterError {
 };
 
 // Has every worker that is there reach every other, and if `measure`, time itself and its links.
-// Where two cannot connect, it leaves out as few workers as it can, or throws if `all_or_none`.
+// Where neither of two can dial the other, it leaves out as few workers as it can, or throws if
+// `all_or_none`.
 Roster survey_workers(Membership& membership, bool measure, bool all_or_none);
 
 }  // namespace troupe::core

@@ -37,25 +37,29 @@ std::string look_up(const std::string& host, std::chrono::steady_clock::time_poi
   return found.wait_until(deadline) == std::future_status::ready ? found.get() : "";
 }
 
-}  // namespace
+ClusterError malformed(const std::string& text) {
+  return ClusterError("\"{}\" is not an address of the form HOST:PORT", text);
+}
 
-Address Address::resolve(const std::string& text, std::chrono::steady_clock::time_point deadline) {
+int port_of(const std::string& text) {
   const size_t colon = text.rfind(':');
-  const auto malformed = [&] {
-    return ClusterError("\"{}\" is not an address of the form HOST:PORT", text);
-  };
-  if (colon == std::string::npos) throw malformed();
-
+  if (colon == std::string::npos) throw malformed(text);
   uint16_t port = 0;
   const char* end = text.data() + text.size();
   const std::from_chars_result parsed = std::from_chars(text.data() + colon + 1, end, port);
-  if (parsed.ec != std::errc() || parsed.ptr != end) throw malformed();
+  if (parsed.ec != std::errc() || parsed.ptr != end) throw malformed(text);
+  return port;
+}
 
-  std::string host = text.substr(0, colon);
+}  // namespace
+
+Address Address::resolve(const std::string& text, std::chrono::steady_clock::time_point deadline) {
+  const int port = port_of(text);
+  std::string host = text.substr(0, text.rfind(':'));
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   if (bracketed) host = host.substr(1, host.size() - 2);
   if (host.empty() || host.find_first_of(bracketed ? " /*[]" : " /*[]:") != std::string::npos)
-    throw malformed();
+    throw malformed(text);
 
   std::string numeric = numeric_host(host, AI_NUMERICHOST);
   if (numeric.empty()) numeric = look_up(host, deadline);
@@ -63,8 +67,14 @@ Address Address::resolve(const std::string& text, std::chrono::steady_clock::tim
   return {numeric, port};
 }
 
+// ZeroMQ binds * to both families, or to IPv4 on a system without IPv6.
+Address Address::resolve_to_listen(const std::string& text,
+                                   std::chrono::steady_clock::time_point deadline) {
+  return text.rfind(':') == 0 ? Address{"*", port_of(text)} : resolve(text, deadline);
+}
+
 std::string Address::endpoint() const {
-  return fmt::format("tcp://{}:{}", host, port);
+  return host.starts_with('@') ? "ipc://" + host : fmt::format("tcp://{}:{}", host, port);
 }
 
 }  // namespace troupe::core

@@ -10,6 +10,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/descriptor_limit.hpp"
 #include "base/error.hpp"
 #include "base/sleep.hpp"
 #include "transport/address.hpp"
@@ -43,9 +44,19 @@ struct Link {
   std::shared_ptr<Peer> peer;  // null during the handshake
   int descriptor = -1;         // of an accepted link's data connection
   bool closed = false;
+  Incarnation meant = kAnyIncarnation;
   // What the handshake came to: a peer, or else the reason why not.
   std::promise<std::pair<PeerId, std::string>> outcome;
 };
+
+// Waits in slices, so that a pause of this process uses up only one of them.
+template <class Future>
+void wait_while_running(const Future& future, std::chrono::nanoseconds time) {
+  for (; time > 0s; time -= kHeartbeat)
+    if (future.wait_for(std::min<std::chrono::nanoseconds>(time, kHeartbeat)) ==
+        std::future_status::ready)
+      return;
+}
 
 }  // namespace
 
@@ -55,22 +66,24 @@ class Bus::State {
       : handlers_(std::move(handlers)), security_(security) {}
 
   void listen(const std::string& text) {
+    const std::optional<PrivateNetwork>& network = security_.private_network;
+    const auto deadline = std::chrono::steady_clock::now() + kHandshakeTime;
     const Address address =
-        Address::resolve(text, std::chrono::steady_clock::now() + kHandshakeTime);
-    if (!address.is_loopback() && !security_.key && !security_.insecure)
+        network ? network->address_of(text) : Address::resolve_to_listen(text, deadline);
+    if (!network && !security_.key && !security_.insecure)
       throw ClusterError(
-          "cannot listen on {}: off loopback a worker needs --key FILE, which `troupe keygen FILE` "
-          "makes, or --insecure to admit anyone",
+          "cannot listen on {}: a worker needs --key FILE, which `troupe keygen FILE` makes, or "
+          "--insecure to admit anyone, on loopback every user of this machine",
           text);
     try {
-      listener_ = Socket::listen(context_, reactor_, address, security_.key,
+      listener_ = Socket::listen(context_, reactor_, address, security_,
                                  {[this](Parts parts) { on_accepted(std::move(parts)); },
                                   [this](int descriptor) { on_accepted_closed(descriptor); }});
     } catch (const zmq::error_t& error) {
       throw ClusterError("cannot listen on {}: {}", text, error.what());
     }
     listener_->set_linger(kLingerTime);
-    address_ = listener_->bound_address();
+    address_ = network ? text : listener_->bound_address();
   }
 
   void start() {
@@ -85,29 +98,44 @@ class Bus::State {
 
   const std::string& address() const { return address_; }
 
-  PeerId connect(const std::string& text) {
+  PeerId connect(const std::string& text, Incarnation meant) {
     const auto deadline = std::chrono::steady_clock::now() + kHandshakeTime;
     std::unique_lock lock(mutex_);
-    if (const auto known = addresses_.find(text); known != addresses_.end()) return known->second;
+    if (const PeerId known = linked_peer(text, meant); known != kNoPeer) return known;
     lock.unlock();
-    const Address address = Address::resolve(text, deadline);
+    const std::optional<PrivateNetwork>& network = security_.private_network;
+    const Address address = network ? network->address_of(text) : Address::resolve(text, deadline);
 
     const LinkId id = random_id();
     lock.lock();
+    const uint64_t earlier_shortages = shortages_;
+    const auto failure = [&](const std::string& reason) {
+      return ClusterError("cannot connect to {}: {}", text,
+                          shortages_ == earlier_shortages
+                              ? reason
+                              : "too many files are open: " + descriptor_limit_remark());
+    };
+    // ZeroMQ would abort if it could not start its threads.
+    if (is_short_of_descriptors()) {
+      ++shortages_;
+      throw failure({});
+    }
     Link link;
     try {
       link = dial(id, address);
     } catch (const zmq::error_t& error) {
-      throw ClusterError("cannot connect to {}: {}", text, error.what());
+      if (error.num() == EMFILE) ++shortages_;
+      throw failure(error.what());
     }
+    link.meant = meant;
     auto outcome = link.outcome.get_future();
     links_.emplace(id, std::move(link));
     lock.unlock();
-    outcome.wait_until(deadline);
+    wait_while_running(outcome, deadline - std::chrono::steady_clock::now());
     lock.lock();
     end_handshake(id, kNoPeer, "nobody answers there");
     const auto [peer, reason] = outcome.get();
-    if (peer == kNoPeer) throw ClusterError("cannot connect to {}: {}", text, reason);
+    if (peer == kNoPeer) throw failure(reason);
     if (peers_.contains(peer)) addresses_[text] = peer;
     return peer;
   }
@@ -120,6 +148,15 @@ class Bus::State {
 
  private:
   // Making links. All of these expect the mutex to be held.
+
+  PeerId linked_peer(const std::string& address, Incarnation meant) const {
+    if (meant != kAnyIncarnation) {
+      const std::shared_ptr<Peer> peer = peer_with(meant);
+      return peer ? peer->id() : kNoPeer;
+    }
+    const auto known = addresses_.find(address);
+    return known == addresses_.end() ? kNoPeer : known->second;
+  }
 
   Link dial(LinkId id, const Address& address) {
     // The listener gets another id than this side uses, so that a bus can connect to itself.
@@ -139,6 +176,7 @@ class Bus::State {
   void end_handshake(LinkId id, PeerId peer, const std::string& reason) {
     const auto found = links_.find(id);
     if (found == links_.end() || found->second.peer) return;
+    if (peer == kNoPeer && is_short_of_descriptors()) ++shortages_;
     found->second.outcome.set_value({peer, reason});
     links_.erase(found);
   }
@@ -148,6 +186,11 @@ class Bus::State {
       return end_handshake(id, kNoPeer,
                            fmt::format("it speaks protocol version {}, and this program version {}",
                                        welcome.version, kProtocolVersion));
+    if (link.meant != kAnyIncarnation && link.meant != welcome.incarnation)
+      return end_handshake(id, kNoPeer,
+                           welcome.incarnation == incarnation_
+                               ? "from there, that address leads back to the worker that dials"
+                               : "another worker answers there than the one that is meant");
     if (const std::shared_ptr<Peer> known = peer_with(welcome.incarnation))
       return end_handshake(id, known->id(), {});
     link.data.socket->set_linger(kLingerTime);
@@ -309,7 +352,7 @@ class Bus::State {
   void count_silence() {
     count_is_posted_ = false;
     for (const std::shared_ptr<Peer>& peer : all_peers())
-      if (peer->count_silence() >= kBeatsUntilLost) dismiss(peer->id(), "it stopped answering");
+      if (peer->count_silence() >= kBeatsUntilLost) dismiss(peer->id(), kSilence);
   }
 
   const Handlers handlers_;
@@ -325,13 +368,27 @@ class Bus::State {
   std::map<PeerId, std::shared_ptr<Peer>> peers_;
   std::map<LinkId, Link> links_;
   std::map<std::string, PeerId> addresses_;
+  // Handshakes that failed for want of descriptors. ZeroMQ reports that as it does a refusal, and
+  // each such failure frees some, so those that were under way then are blamed on it too.
+  uint64_t shortages_ = 0;
 
   std::atomic<bool> count_is_posted_ = false;
   std::jthread pacemaker_;
 };
 
+void Bus::make_room_for_peers(size_t count) {
+  // A link takes six where it is dialled and two where it is accepted, and both sides may dial.
+  constexpr size_t kDescriptorsForPeer = 8;
+  constexpr size_t kOtherDescriptors = 32;
+  const size_t needed = count * kDescriptorsForPeer + kOtherDescriptors;
+  if (std::cmp_greater(needed, raise_descriptor_limit()))
+    throw LimitError("{} workers take {} open files, but {}", count, needed,
+                     descriptor_limit_remark());
+}
+
 Bus::Bus(Handlers handlers, std::optional<std::string> listen, const Security& security)
     : state_(std::make_unique<State>(std::move(handlers), security)) {
+  raise_descriptor_limit();
   if (listen) state_->listen(*listen);
   state_->start();
 }
@@ -344,8 +401,13 @@ std::string Bus::address() const {
   return state_->address();
 }
 
-PeerId Bus::connect(const std::string& address) {
-  return state_->connect(address);
+PeerId Bus::connect(const std::string& address, Incarnation meant) {
+  return state_->connect(address, meant);
+}
+
+Incarnation Bus::incarnation_of(PeerId peer) const {
+  const std::shared_ptr<Peer> found = state_->find(peer);
+  return found ? found->incarnation() : kAnyIncarnation;
 }
 
 void Bus::send(PeerId peer, Frames frames) {

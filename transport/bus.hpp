@@ -17,6 +17,10 @@ namespace troupe::core {
 // zero and never used again: a peer that comes back gets a new one.
 using PeerId = uint64_t;
 
+// Names a bus to everybody, whatever address leads to it. It is new each time that one starts.
+using Incarnation = uint64_t;
+inline constexpr Incarnation kAnyIncarnation = 0;
+
 // Bytes that last as long as `owner`. Without an owner, send() copies them. Received bytes may
 // start at any address.
 struct Frame {
@@ -33,6 +37,9 @@ class Bus {
   // How far wait_for_room() lets a sender run ahead of the peer's handler.
   static constexpr size_t kWindowBytes = size_t{8} << 20;
 
+  // The reason for losing a peer that froze or was cut off.
+  static constexpr const char* kSilence = "it stopped answering";
+
   // These run on the bus's one receiving thread, from before the constructor returns until the
   // destructor does. They may call send(), but nothing that blocks.
   struct Handlers {
@@ -42,9 +49,12 @@ class Bus {
     std::function<void(PeerId, const std::string& reason)> on_lost;
   };
 
-  // `listen` is HOST:PORT, where port 0 picks a free one. With a key, all traffic is encrypted and
-  // only holders of that key are peers. Throws a ClusterError, also for listening off loopback
-  // with neither a key nor `insecure`.
+  // Raises the limit on open files. Throws a LimitError if it stays too low for so many peers.
+  static void make_room_for_peers(size_t count);
+
+  // `listen` is HOST:PORT, where port 0 picks a free one and no host means every interface. With a
+  // key, all traffic is encrypted and only holders of that key are peers. Throws a ClusterError,
+  // also for listening without being told who may be a peer.
   explicit Bus(Handlers handlers, std::optional<std::string> listen = {},
                const Security& security = {});
   // Gives what is still queued up to a second to leave.
@@ -53,8 +63,11 @@ class Bus {
   // Where it listens, with the real port; empty if it does not.
   std::string address() const;
 
-  // Blocks for the handshake, unless the link is there already. Throws a ClusterError within 3 s.
-  PeerId connect(const std::string& address);
+  // Blocks for the handshake, unless the link is there already, from either side. Throws a
+  // ClusterError within 3 s, also if another bus answers than the one that is meant.
+  PeerId connect(const std::string& address, Incarnation meant = kAnyIncarnation);
+  // Of a peer that is lost, it is kAnyIncarnation.
+  Incarnation incarnation_of(PeerId peer) const;
 
   // Never blocks. To a lost peer it does nothing. Throws a LimitError past kLargestFrame.
   void send(PeerId peer, Frames frames);

@@ -10,7 +10,7 @@
 namespace troupe::core {
 
 // Covers what the frames mean too: raise it with every change to a schema in codec/.
-inline constexpr uint16_t kProtocolVersion = 2;
+inline constexpr uint16_t kProtocolVersion = 3;
 
 // The first frame of every message, as it lies in memory. Its layout is the same in all versions,
 // so that two which differ can tell each other so.

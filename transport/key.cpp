@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <span>
 #include <system_error>
 
 #include <fcntl.h>
@@ -38,6 +39,21 @@ std::string read_key_text(int descriptor, bool one_line) {
   return text;
 }
 
+using SealedKey = std::array<uint8_t, crypto_box_SEALBYTES + sizeof(Key::Bytes)>;
+
+std::string hex_of(std::span<const uint8_t> bytes) {
+  std::string digits(2 * bytes.size(), '0');
+  sodium_bin2hex(digits.data(), digits.size() + 1, bytes.data(), bytes.size());
+  return digits;
+}
+
+// Whether the digits fill the bytes exactly.
+bool read_hex(std::string_view digits, std::span<uint8_t> bytes) {
+  return digits.size() == 2 * bytes.size() &&
+         sodium_hex2bin(bytes.data(), bytes.size(), digits.data(), digits.size(), nullptr, nullptr,
+                        nullptr) == 0;
+}
+
 void start_sodium() {
   if (sodium_init() < 0) throw ClusterError("cannot start libsodium");
 }
@@ -68,9 +84,7 @@ Key Key::parse(std::string_view text) {
     throw InputError("this key has another format than version 1, which this program reads");
   text.remove_prefix(kKeyPrefix.size());
   Key key;
-  if (text.size() != kKeyDigits ||
-      sodium_hex2bin(key.secret_.data(), key.secret_.size(), text.data(), text.size(), nullptr,
-                     nullptr, nullptr) != 0)
+  if (!read_hex(text, key.secret_))
     throw InputError("this key is damaged: exactly {} hexadecimal digits must follow \"{}\"",
                      kKeyDigits, kKeyPrefix);
   return key;
@@ -88,6 +102,28 @@ Key Key::load(const std::filesystem::path& path) {
   }
 }
 
+Key Key::request(FunctionRef<void(const std::string&)> ask) {
+  const Pair own = generate().listening_pair();
+  ask(hex_of(own.public_key));
+  SealedKey sealed{};
+  Key key;
+  if (!read_hex(without_padding(read_key_text(STDIN_FILENO, true)), sealed) ||
+      crypto_box_seal_open(key.secret_.data(), sealed.data(), sealed.size(), own.public_key.data(),
+                           own.secret_key.data()) != 0)
+    throw InputError("the key that was asked for did not come on standard input");
+  return key;
+}
+
+std::string Key::sealed_for(std::string_view word) const {
+  start_sodium();
+  Bytes public_key{};
+  SealedKey sealed{};
+  if (!read_hex(word, public_key) ||
+      crypto_box_seal(sealed.data(), secret_.data(), secret_.size(), public_key.data()) != 0)
+    throw InputError("its request for the key is damaged");
+  return hex_of(sealed);
+}
+
 void Key::save(const std::filesystem::path& path) const {
   const auto failure = [&](int code) {
     return InputError("cannot write a key to {}: {}", path.string(),
@@ -103,9 +139,7 @@ void Key::save(const std::filesystem::path& path) const {
 }
 
 std::string Key::text() const {
-  std::array<char, kKeyDigits + 1> digits{};
-  sodium_bin2hex(digits.data(), digits.size(), secret_.data(), secret_.size());
-  return std::string(kKeyPrefix) + digits.data();
+  return std::string(kKeyPrefix) + hex_of(secret_);
 }
 
 Key::Pair Key::listening_pair() const {

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include <sodium.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/error.hpp"
 
@@ -36,14 +38,17 @@ void set_key(zmq::socket_t& socket, zmq::sockopt::array_option<kOption, kKind> o
 }  // namespace
 
 std::shared_ptr<Socket> Socket::listen(zmq::context_t& context, Reactor& reactor,
-                                       const Address& address, const std::optional<Key>& key,
+                                       const Address& address, const Security& security,
                                        Readers readers) {
   auto self = std::make_shared<Socket>(context, reactor, zmq::socket_type::router,
                                        std::move(readers.on_message));
   self->monitor(context, std::move(readers.on_closed));
   self->socket_.set(zmq::sockopt::router_mandatory, true);
   self->socket_.set(zmq::sockopt::ipv6, address.is_ipv6());
-  if (key) {
+  // All other workers dial at once, and a connection that finds the queue full waits a second.
+  self->socket_.set(zmq::sockopt::backlog, SOMAXCONN);
+  if (security.private_network) self->listen_privately(*security.private_network);
+  if (const std::optional<Key>& key = security.key) {
     self->socket_.set(zmq::sockopt::curve_server, true);
     self->socket_.set(zmq::sockopt::handshake_ivl, static_cast<int>(kTimeToShowKey.count()));
     self->encrypt(key->listening_pair());
@@ -137,6 +142,14 @@ void Socket::admit_only(zmq::context_t& context, const Key::Bytes& public_key) {
   doorkeeper_->socket_.bind("inproc://zeromq.zap.01");
   doorkeeper_->start_reading();
   socket_.set(zmq::sockopt::zap_domain, "troupe");
+}
+
+// ZeroMQ asks the kernel who has connected, and closes a stranger's connection before any byte.
+void Socket::listen_privately(const PrivateNetwork& network) {
+  const uid_t user = geteuid();
+  if (zmq_setsockopt(socket_.handle(), ZMQ_IPC_FILTER_UID, &user, sizeof user) != 0)
+    throw zmq::error_t();
+  socket_.set(zmq::sockopt::use_fd, network.listening);
 }
 
 void Socket::start_reading() {

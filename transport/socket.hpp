@@ -35,7 +35,7 @@ class Socket : public std::enable_shared_from_this<Socket> {
 
   // A ROUTER: the first part of each message is the name of its connection.
   static std::shared_ptr<Socket> listen(zmq::context_t& context, Reactor& reactor,
-                                        const Address& address, const std::optional<Key>& key,
+                                        const Address& address, const Security& security,
                                         Readers readers);
   // A DEALER that connects once, and never again.
   static std::shared_ptr<Socket> dial(zmq::context_t& context, Reactor& reactor,
@@ -62,6 +62,7 @@ class Socket : public std::enable_shared_from_this<Socket> {
   void monitor(zmq::context_t& context, std::function<void(int)> on_closed);
   void encrypt(const Key::Pair& own);
   void admit_only(zmq::context_t& context, const Key::Bytes& public_key);
+  void listen_privately(const PrivateNetwork& network);
   bool send_parts(Parts parts);
   void start_reading();
   void read_soon();

@@ -17,7 +17,7 @@ struct ClusterFile {
     double gflops = 0;  // only describes a worker that is not running
 
     std::vector<std::string> start;
-    std::string listen;   // the interface, without a port
+    std::string listen;   // the interface, without a port; empty for all
     std::string program;  // installed on the host; otherwise this one is copied there
     std::string cache;
   };

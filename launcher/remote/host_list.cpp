@@ -9,10 +9,8 @@
 namespace troupe::core {
 namespace {
 
-// A name may mean another interface on the host than elsewhere, so only loopback narrows this.
-std::string interface_for(const std::string& host) {
-  if (host == "localhost" || host == "::1" || host.starts_with("127.")) return host;
-  return host.find(':') == std::string::npos ? "0.0.0.0" : "::";
+bool is_loopback(const std::string& host) {
+  return host == "localhost" || host == "::1" || host.starts_with("127.");
 }
 
 }  // namespace
@@ -57,10 +55,14 @@ void HostList::add(ClusterFile::Host host, int first_port) {
   if (is_taken(place)) throw InputError("two workers have the address {}", place);
   host.address = to_string(place);
 
-  const HostAndPort listen =
-      HostAndPort::parse(host.listen.empty() ? interface_for(place.host) : host.listen);
-  if (listen.port) throw InputError("listen takes no port: that is the address's");
-  host.listen = listen.host;
+  if (!host.listen.empty()) {
+    const HostAndPort listen = HostAndPort::parse(host.listen);
+    if (listen.port) throw InputError("listen takes no port: that is the address's");
+    host.listen = listen.host;
+  } else if (is_loopback(place.host)) {
+    // Another name may mean other interfaces, or another family, on the host than elsewhere.
+    host.listen = place.host;
+  }
   addresses_.insert(host.address);
   hosts_.push_back(std::move(host));
 }

@@ -23,12 +23,14 @@ int run_on_new_workers(std::vector<ClusterFile::Host> hosts, Words command,
   const RemoteWorkers workers(std::move(hosts), key, options, interrupt);
 
   // The command inherits the key as a file in memory, so no disk ever holds it.
-  const Descriptor file(memfd_create("key", 0));
-  if (!file || dprintf(file.get(), "%s\n", key.text().c_str()) < 0)
+  const Descriptor memory(memfd_create("key", MFD_CLOEXEC));
+  if (!memory || dprintf(memory.get(), "%s\n", key.text().c_str()) < 0)
     throw std::system_error(errno, std::generic_category(), "cannot hand the key over");
+  const Descriptor file = ChildProcess::to_inherit(memory);
   command.push_back(fmt::format("--workers={}", fmt::join(workers.addresses(), ",")));
   command.push_back(fmt::format("--key=/proc/self/fd/{}", file.get()));
-  return ChildProcess(command, ChildProcess::Streams::kShared).wait(interrupt);
+  return ChildProcess(command, {.streams = ChildProcess::Streams::kShared, .inherited = file.get()})
+      .wait(interrupt);
 }
 
 void keep_cluster_up(const std::filesystem::path& file, const RemoteWorkers::Options& options,
@@ -46,11 +48,13 @@ void keep_cluster_up(const std::filesystem::path& file, const RemoteWorkers::Opt
 std::vector<std::string> troubles_of(const ClusterFile& cluster) {
   Security security;
   if (!cluster.key.empty()) security.key = Key::load(cluster.key);
+  Bus::make_room_for_peers(cluster.hosts.size());
   Bus bus({[](PeerId, const Frames&) {}, [](PeerId, const std::string&) {}}, {}, security);
   std::vector<std::future<PeerId>> attempts;
   attempts.reserve(cluster.hosts.size());
   for (const ClusterFile::Host& host : cluster.hosts)
-    attempts.push_back(std::async(std::launch::async, &Bus::connect, &bus, host.address));
+    attempts.push_back(
+        std::async(std::launch::async, &Bus::connect, &bus, host.address, kAnyIncarnation));
 
   std::vector<std::string> troubles(attempts.size());
   for (size_t i = 0; i < attempts.size(); ++i) {

@@ -10,8 +10,9 @@
 #include <thread>
 #include <vector>
 
-#include "launcher/remote/child_process.hpp"
+#include "base/child_process.hpp"
 #include "launcher/remote/cluster_file.hpp"
+#include "launcher/remote/logins.hpp"
 #include "launcher/remote/program_copy.hpp"
 #include "transport/key.hpp"
 
@@ -46,7 +47,9 @@ class RemoteWorkers {
   };
 
   void keep(ClusterFile::Host& host, const std::stop_token& stop);
-  int start(ChildProcess& shell, const ClusterFile::Host& host) const;
+  int run_worker(const ClusterFile::Host& host, const std::stop_token& stop,
+                 FunctionRef<void(int port)> on_start);
+  int start(ChildProcess& shell, const ClusterFile::Host& host, Logins::Turn turn) const;
   void send_file(const ChildProcess& shell, const std::string& path) const;
   void note_start(ClusterFile::Host& host, int port);
   void note_failure(const std::string& reason);
@@ -56,6 +59,7 @@ class RemoteWorkers {
   const Key key_;
   const Options options_;
   std::optional<ProgramCopy> copy_;
+  Logins logins_;
 
   std::mutex mutex_;
   std::condition_variable_any changed_;

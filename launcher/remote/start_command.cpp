@@ -80,16 +80,18 @@ Words shell_on(const Words& start, const std::string& host) {
                        {"-T", "-oBatchMode=yes", "-oServerAliveInterval=15", "--", host, "sh"});
   if (program == "podman" || program == "docker")
     return followed_by(start, {"--interactive", "--", host, "sh"});
+  // Under --export=NONE, which steps inherit from their batch job, there is no PATH to search.
   if (program == "srun")
     return followed_by(start, {"--nodes=1", "--ntasks=1", "--overlap", "--cpu-bind=none", "--quiet",
-                               "--nodelist=" + host, "sh"});
+                               "--no-kill", "--nodelist=" + host, "/bin/sh"});
   return followed_by(start, {host, "sh"});
 }
 
 std::string name_to_dial(const Words& start, const std::string& host) {
   const std::string program = known_program(start);
   std::optional<std::string> name;
-  if (program == "ssh") name = setting_from(followed_by(start, {"-G", "--", host}), "hostname ");
+  if (program == "ssh")
+    name = setting_from(followed_by(start, {"-T", "-G", "--", host}), "hostname ");
   if (program == "srun") name = setting_from({"scontrol", "show", "node", host}, "NodeAddr=");
   return name.value_or(host.substr(host.rfind('@') + 1));
 }

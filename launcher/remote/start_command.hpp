@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "launcher/remote/child_process.hpp"
+#include "base/child_process.hpp"
 
 // A start command reaches a host: ssh, podman exec, docker exec or srun, each perhaps with flags of
 // the user's; "local"; or any other program, in whose words {host} stands for the host.

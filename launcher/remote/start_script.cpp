@@ -8,6 +8,11 @@
 namespace troupe::core {
 namespace {
 
+// Slurm's --export=NONE leaves no HOME.
+constexpr std::string_view kFindHome = R"sh(
+[ -n "$HOME" ] || export HOME="$({ getent passwd "$(id -u)" | cut -d: -f6; } 2>/dev/null)"
+)sh";
+
 // A file gets its name only when it is whole, so launchers may share a folder, or be killed.
 constexpr std::string_view kFetchFunction = R"sh(
 platform=$(uname -sm)
@@ -64,7 +69,7 @@ std::string program_words(const ClusterFile::Host& host, const std::optional<Pro
 
 std::string worker_flags(const ClusterFile::Host& host) {
   const HostAndPort listen{host.listen, HostAndPort::parse(host.address).port};
-  std::string flags = "--key=- --until-input-ends --listen=" + shell_word(to_string(listen));
+  std::string flags = "--ask-for-key --until-input-ends --listen=" + shell_word(to_string(listen));
   if (host.threads > 0) flags += fmt::format(" --threads={}", host.threads);
   if (host.memory_bytes > 0) flags += fmt::format(" --memory={}", host.memory_bytes);
   if (!host.cache.empty()) flags += R"( --cache="$cache")";
@@ -75,7 +80,7 @@ std::string worker_flags(const ClusterFile::Host& host) {
 
 // The braces make the shell read all of it before it runs any.
 std::string start_script(const ClusterFile::Host& host, const std::optional<ProgramCopy>& copy) {
-  return fmt::format("{{\nasks={}\ncache={}\n{}echo \"${{asks}}key\"\nexec {} worker {}\n}}\n",
+  return fmt::format("{{{}asks={}\ncache={}\n{}exec {} worker {}\n}}\n", kFindHome,
                      shell_word(kScriptAsks), host.cache.empty() ? "" : shell_path(host.cache),
                      host.program.empty() ? fetch_lines(*copy) : "", program_words(host, copy),
                      worker_flags(host));

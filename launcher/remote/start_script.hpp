@@ -11,8 +11,10 @@
 // the answer from standard input. Nothing is sent unasked, so no reader can take too much.
 namespace troupe::core {
 
-// Followed by "key", or by FOLDER/NAME of a file of the copy.
+// Followed by FOLDER/NAME of a file of the copy.
 inline constexpr std::string_view kScriptAsks = "troupe-launch-needs ";
+// Followed by the word to seal the key for, since Slurm does not encrypt standard input.
+inline constexpr std::string_view kWorkerAsksForKey = "troupe-worker-needs-key ";
 
 // Ends by becoming the worker. `copy` is needed unless the host has a program of its own.
 std::string start_script(const ClusterFile::Host& host, const std::optional<ProgramCopy>& copy);

@@ -5,7 +5,6 @@
 
 #include <gtest/gtest.h>
 
-#include "base/write_file.hpp"
 #include "tests/support/files.hpp"
 
 namespace troupe::core {
@@ -70,13 +69,9 @@ TEST(ControlGroupLimits, AreTheLowestOnTheWayToTheRoot) {
   };
   for (const auto& c : cases) {
     const ScratchFolder root;
-    const auto write = [&](const std::string& name, const std::string& text) {
-      std::filesystem::create_directories((root.path() / name).parent_path());
-      write_file(root.path() / name, text);
-    };
-    write("proc/self/mountinfo", c.mounts);
-    write("proc/self/cgroup", c.groups);
-    for (const auto& [name, text] : c.files) write("cg/" + name, text);
+    root.write("proc/self/mountinfo", c.mounts);
+    root.write("proc/self/cgroup", c.groups);
+    for (const auto& [name, text] : c.files) root.write("cg/" + name, text);
     const ControlGroupLimits limits = ControlGroupLimits::read(root.path());
     EXPECT_EQ(limits.cores, c.cores) << c.why;
     EXPECT_EQ(limits.memory_bytes, c.memory_bytes) << c.why;

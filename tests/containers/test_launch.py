@@ -119,6 +119,18 @@ def test_launch_copies_the_program_through_ssh_once_and_leaves_nothing_running(
     assert workers_in(hosts) == 0
 
 
+def test_a_worker_on_the_launchers_loopback_works_with_one_on_another_machine(
+    head, ssh_hosts, tmp_path
+):
+    _, start = ssh_hosts
+    write_layers(tmp_path, layers=6, width=64, rows=4)
+    file = tmp_path / "cluster.toml"
+    here = f'{{name = "localhost", start = "local", program = "{built_program()}"}}'
+    file.write_text(f'hosts = [{here}, {{name = "one", start = "{start}"}}]')
+    done = head.run("launch", file, "--", *layers_command(tmp_path, 3))
+    assert (done.returncode, "planning again" in done.stderr) == (0, False), done.stderr
+
+
 def test_a_cluster_file_names_ssh_aliases_and_a_killed_launch_leaves_nothing(
     head, ssh_hosts, tmp_path
 ):

@@ -85,6 +85,26 @@ def test_inside_an_allocation_workers_start_on_its_nodes(slurm, tmp_path):
     assert [each["kernels_run"] > 0 for each in workers] == [True, True]
 
 
+def test_steps_need_no_environment_and_the_loss_of_a_node_ends_only_its_worker(slurm, tmp_path):
+    file = tmp_path / "cluster.toml"
+    file.write_text(f'threads = 1\ncache = "{tmp_path}/cache"\n')
+    granted = slurm("salloc", "--nodes=2", "--no-kill", "--no-shell").stderr
+    job = re.search(r"allocation (\d+)", granted)[1]
+    allocation = [f"SLURM_JOB_ID={job}", "SLURM_JOB_NODELIST=node[1-2]", "SLURM_EXPORT_ENV=NONE"]
+    launch = ["env", *allocation, built_program(), "launch", file]
+    slurm("sh", "-c", '"$@" >/dev/null 2>&1 &', "sh", *launch)
+    wait_until(lambda: slurm(*launch, "--status").returncode == 0, "the workers answer")
+
+    down = slurm("scontrol", "update", "NodeName=node2", "State=DOWN", "Reason=test")
+    assert down.returncode == 0, down.stderr
+    wait_until(lambda: slurm(*launch, "--status").returncode == 1, "a worker has gone")
+    assert [line.split()[2] for line in slurm(*launch, "--status").stdout.splitlines()] == [
+        "up",
+        "down:",
+    ]
+    assert slurm("squeue", "-ho%T").stdout == "RUNNING\n"
+
+
 def test_a_killed_launcher_leaves_no_step_in_its_allocation(slurm, tmp_path):
     file = tmp_path / "cluster.toml"
     file.write_text("threads = 1\n")

@@ -84,7 +84,7 @@ def test_a_wrong_key_and_no_key_are_refused_while_the_worker_goes_on_serving(clu
     assert podman("wait", worker.name) == "0"
 
 
-def test_off_loopback_a_worker_needs_a_key_or_to_be_told_that_it_is_insecure(cluster):
+def test_a_worker_needs_a_key_or_to_be_told_that_it_is_insecure(cluster):
     command = ["worker", "--listen=0.0.0.0:7070"]
     status, log = cluster.finish(cluster.network.start(cluster.image, command))
     assert status == 1
@@ -94,6 +94,22 @@ def test_off_loopback_a_worker_needs_a_key_or_to_be_told_that_it_is_insecure(clu
     wait_until(lambda: "listening on" in worker.log(), "it listens")
     status, log = cluster.run([worker], FIBONACCI, key=False)
     assert status == 0, log
+
+
+def test_a_worker_has_as_many_threads_as_its_quota_can_keep_busy(cluster):
+    workers = cluster.start_workers(1, "--cpus=0.5")
+    status, log = cluster.run(workers, ["plan", FIBONACCI[1], "--json"])
+    assert status == 0, log
+    assert json.loads(log)["workers"][0]["threads"] == 1
+
+
+def test_the_image_changes_the_case_of_any_letter(cluster, tmp_path):
+    (tmp_path / "upper.onnxtxt").write_text("""<ir_version: 8, opset_import: ["" : 17]>
+        g (string[1] x) => (y) { y = StringNormalizer <case_change_action = "UPPER"> (x) }""")
+    command = ["run", tmp_path / "upper.onnxtxt", "-i", 'x=["été"]', "--outputs", tmp_path]
+    status, log = cluster.run(cluster.start_workers(1), command)
+    assert status == 0, log
+    assert np.load(tmp_path / "y.npy").tolist() == ["ÉTÉ"]
 
 
 def memory_limit(megabytes):

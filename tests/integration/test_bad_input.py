@@ -135,5 +135,6 @@ def test_wrong_usage(arguments, cause):
     assert_fails(troupe(*words), cause, status=2)
 
 
-def test_a_worker_stays_on_loopback():
-    assert_fails(troupe("worker", "--listen", "0.0.0.0:0"), "0.0.0.0:0", "loopback")
+@pytest.mark.parametrize("address", ["127.0.0.1:0", "0.0.0.0:0", ":0"])
+def test_a_worker_without_a_key_must_be_told_that_it_is_insecure(address):
+    assert_fails(troupe("worker", "--listen", address), address, "--key", "--insecure")

@@ -1,5 +1,6 @@
 """`troupe launch` on loopback, through a stand-in for ssh."""
 
+import json
 import os
 import signal
 import socket
@@ -9,7 +10,13 @@ from pathlib import Path
 import pytest
 
 from tests.python_support import TEST_DATA, built_program, start_troupe, troupe
-from tests.python_support.processes import children_of, is_running, wait_until, wait_until_busy
+from tests.python_support.processes import (
+    children_of,
+    is_running,
+    wait_until,
+    wait_until_busy,
+    wait_until_idle,
+)
 
 FIBONACCI = ["run", TEST_DATA / "programs/fibonacci.onnxtxt", "--placement=random:1", "-i"]
 
@@ -26,6 +33,11 @@ case $host in
   down) echo "ssh: connect to host down port 22: No route to host" >&2; exit 255 ;;
   silent) exec sleep 1000 ;;
   chatty) echo "Welcome" >&2; printf "half a line" ;;
+  crowded) mkdir "$HOME/first" 2>/dev/null || mkdir "$HOME/second" 2>/dev/null &&
+    echo "Connection closed by 127.0.0.1 port 22" >&2 && exit 255 ;;
+  locked) echo "me@locked: Permission denied (publickey)." >&2; exit 255 ;;
+  slow) echo $$ >>"$HOME/waiting"; until [ -e "$HOME/open" ]; do sleep 0.1; done ;;
+  watched) tee "$HOME/input" | sh; exit ;;
   foreign) PATH=$HOME/foreign:$PATH ;;
 esac
 exec sh -c "exec $*"
@@ -71,6 +83,52 @@ def test_the_command_runs_on_the_hosts_and_their_lines_come_back_prefixed():
     assert "55" in done.stdout
     assert "[chatty] Welcome\n" in done.stderr
     assert len(Path("pids").read_text().split()) == 3
+
+
+@pytest.mark.parametrize(("host", "logins", "status"), [("crowded", 3, 0), ("locked", 1, 1)])
+def test_a_login_is_tried_again_if_it_was_dropped_but_not_if_it_was_refused(host, logins, status):
+    done = launch(host)
+    assert done.returncode == status, done.stderr
+    assert len(Path("pids").read_text().split()) == logins
+
+
+def test_a_machine_is_given_fewer_logins_at_once_than_sshd_allows():
+    Path("waiting").touch()
+    flags = ["--hosts", ",".join(["slow"] * 12), "--port=0", "--program", built_program()]
+    with start_troupe("launch", *flags, "--threads=1", "--", *FIBONACCI, "n=10") as launcher:
+        wait_until(lambda: len(Path("waiting").read_text().split()) >= 8, "logins are under way")
+        wait_until_idle([launcher.pid])
+        assert len(running()) == 8
+        Path("open").touch()
+        assert "55" in launcher.communicate()[0]
+
+
+def test_the_key_cannot_be_read_on_its_way_to_a_host():
+    Path("c.toml").write_text(f'program = "{built_program()}"\nhosts = ["watched:{free_port()}"]')
+    with start_troupe("launch", "c.toml") as keeper:
+        assert "1 worker is up" in keeper.stdout.readline()
+        assert troupe("launch", "c.toml", "--stop").returncode == 0
+    secret = Path("c.key").read_text().strip().partition(":")[2]
+    assert "--listen" in Path("input").read_text()
+    assert secret not in Path("input").read_text()
+
+
+def test_slurm_may_warn_and_may_export_no_environment(monkeypatch):
+    scontrol = """#!/bin/sh
+echo "scontrol: error: a parameter is deprecated" >&2
+[ "$2" = hostnames ] && printf "n1\\nn2\\n" || echo "   NodeAddr=127.0.0.1 NodeHostName=$3"
+"""
+    srun = """#!/bin/sh
+for last; do true; done
+exec env -i PATH=/nowhere "$last"
+"""
+    write_script(Path("bin/scontrol"), scontrol)
+    write_script(Path("bin/srun"), srun)
+    monkeypatch.setenv("SLURM_JOB_NODELIST", "n[1-2]")
+    flags = ["--port=0", "--program", built_program(), "--cache", Path("cache").resolve()]
+    done = troupe("launch", *flags, "--", *FIBONACCI, "n=10", "--report=report.json")
+    assert done.returncode == 0, done.stderr
+    assert len(json.loads(Path("report.json").read_text())["workers"]) == 2
 
 
 def test_a_start_command_that_probes_its_standard_error_as_srun_does_takes_no_input():

@@ -240,7 +240,7 @@ def test_ready_follows_the_workers(loop, absent_worker):
             assert (refused.status, absent_worker in refused.json["error"]) == (503, True)
             assert server.ask("/v2/models/m/ready").json["ready"] is False
             assert server.metric("troupe_ready") == 0
-            with start_troupe("worker", "--listen", absent_worker, "--threads", 1):
+            with start_troupe("worker", "--listen", absent_worker, "--threads", 1, "--insecure"):
                 server.wait_until_ready()
                 assert server.ask("/v2/models/m/ready").json == {"name": "m", "ready": True}
                 assert_swapped(server.ask(INFER, swapping_request(1)))

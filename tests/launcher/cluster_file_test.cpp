@@ -26,7 +26,8 @@ class ClusterFileTest : public testing::Test {
     try {
       std::vector<std::string> places;
       for (const ClusterFile::Host& host : load(text + "\n").hosts)
-        places.push_back(fmt::format("{} {} {}", host.name, host.address, host.listen));
+        places.push_back(fmt::format("{} {} {}", host.name, host.address,
+                                     host.listen.empty() ? "all" : host.listen));
       return fmt::format("{}", fmt::join(places, ", "));
     } catch (const Error& error) {
       return error.what();
@@ -64,12 +65,12 @@ TEST_F(ClusterFileTest, TheKeyBesideTheFileCountsOnceItExists) {
 
 TEST_F(ClusterFileTest, EachWorkerGetsAnAddressOfItsOwn) {
   const std::pair<const char*, const char*> cases[] = {
-      {"hosts = ['a', 'me@b']", "a a:7070 0.0.0.0, me@b b:7070 0.0.0.0"},
-      {"hosts = ['a:7071', 'a', 'a']", "a a:7071 0.0.0.0, a a:7070 0.0.0.0, a a:7072 0.0.0.0"},
+      {"hosts = ['a', 'me@b']", "a a:7070 all, me@b b:7070 all"},
+      {"hosts = ['a:7071', 'a', 'a']", "a a:7071 all, a a:7070 all, a a:7072 all"},
       {"port = 9\nhosts = ['localhost']", "localhost localhost:9 localhost"},
-      {"hosts = [{name = 'a', address = 'fast-a', port = 9}]", "a fast-a:9 0.0.0.0"},
+      {"hosts = [{name = 'a', address = 'fast-a', port = 9}]", "a fast-a:9 all"},
       {"hosts = [{address = 'a:9', listen = 'b'}]", "a a:9 b"},
-      {"hosts = ['fd00::1', '[::1]:9']", "fd00::1 [fd00::1]:7070 ::, ::1 [::1]:9 ::1"},
+      {"hosts = ['fd00::1', '[::1]:9']", "fd00::1 [fd00::1]:7070 all, ::1 [::1]:9 ::1"},
   };
   for (const auto& [text, want] : cases)
     EXPECT_EQ(places_in(std::string("start = 'local'\n") + text), want);
@@ -113,6 +114,9 @@ TEST(StartCommand, RunsAShellAndNeverLetsTheHostPassForAnOption) {
       {"podman exec", "podman exec --interactive -- a sh"},
       {"kubectl exec -i pod/{host} --", "kubectl exec -i pod/a -- sh"},
       {"ssh {host}.{host}", "ssh a.a sh"},
+      {"srun -p fast",
+       "srun -p fast --nodes=1 --ntasks=1 --overlap --cpu-bind=none --quiet --no-kill --nodelist=a "
+       "/bin/sh"},
       {"rsh", "rsh a sh"},
       {"local", "sh"},
   };

@@ -24,13 +24,17 @@ class MemoryNetwork::Station final : public Endpoint {
   std::string address() const override { return address_; }
   void wait_for_room(PeerId) override {}
 
-  PeerId connect(const std::string& address) override {
+  Incarnation incarnation_of(PeerId) const override { return kAnyIncarnation; }
+
+  PeerId connect(const std::string& address, Incarnation) override {
     const std::scoped_lock lock(network_.mutex_);
     if (!network_.stations_.contains(address) || network_.is_cut(address_, address))
       throw ClusterError("nobody answers at {}", address);
     const Pair ends = std::minmax(address_, address);
     for (const auto& [id, link] : network_.links_)
       if (link == ends) return id;
+    if (network_.hidden_.contains({address, address_}))
+      throw ClusterError("nobody answers at {}", address);
     network_.links_[++network_.last_id_] = ends;
     return network_.last_id_;
   }
@@ -93,6 +97,11 @@ void MemoryNetwork::cut_off(const std::string& a, const std::string& b) {
   const std::scoped_lock lock(mutex_);
   cuts_.insert(std::minmax(a, b));
   end_links([&](const Pair& ends) { return is_cut(ends.first, ends.second); });
+}
+
+void MemoryNetwork::hide(const std::string& to, const std::string& from) {
+  const std::scoped_lock lock(mutex_);
+  hidden_.emplace(to, from);
 }
 
 void MemoryNetwork::heal() {

@@ -25,6 +25,8 @@ class MemoryNetwork {
   void drop_link(const std::string& a, const std::string& b);
   // With `b` empty, from everybody.
   void cut_off(const std::string& a, const std::string& b = "");
+  // As if `to` listened where `from` cannot reach it. A link that `to` makes serves both.
+  void hide(const std::string& to, const std::string& from);
   void heal();
 
  private:
@@ -38,6 +40,7 @@ class MemoryNetwork {
   std::map<std::string, Station*> stations_;
   std::map<PeerId, Pair> links_;  // both sides know a link by one id
   std::set<Pair> cuts_;
+  std::set<Pair> hidden_;
   PeerId last_id_ = 0;
 };
 

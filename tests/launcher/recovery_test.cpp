@@ -114,6 +114,26 @@ TEST(Recovery, WithNoWorkerLeftRequestsFailAtOnceUntilOneIsBack) {
   }));
 }
 
+TEST(Recovery, WorkersThatDroppedTheLauncherAreDialledBeforeARequestFails) {
+  TestCluster cluster(2);
+  const auto launcher = cluster.launch(weighted_loop(), "pipeline");
+  for (int trips = 1; trips <= 10; ++trips) {
+    EXPECT_EQ(answer(*launcher, trips), expected(trips));
+    for (const std::string& worker : cluster.addresses)
+      cluster.network.drop_link("launcher0", worker);
+  }
+}
+
+TEST(Recovery, ItIsEnoughThatOneOfTwoWorkersCanDialTheOther) {
+  TestCluster cluster(3);
+  cluster.network.hide("w0", "w1");
+  cluster.network.hide("w0", "w2");
+  cluster.network.hide("w2", "w1");
+  const auto launcher = cluster.launch(weighted_loop(), "random:1");
+  EXPECT_EQ(answer(*launcher, 2), expected(2));
+  for (const WorkerReport& worker : launcher->report().workers) EXPECT_GT(worker.messages_sent, 0);
+}
+
 TEST(Recovery, TwoWorkersThatCannotConnectAreNamedBeforeAnyWeightMoves) {
   TestCluster cluster(3);
   std::atomic<int> offers = 0;

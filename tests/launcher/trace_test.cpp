@@ -24,7 +24,10 @@ class SkewedEndpoint final : public Endpoint {
       : inner_(std::move(inner)), clock_(std::move(clock)) {}
 
   std::string address() const override { return inner_->address(); }
-  PeerId connect(const std::string& address) override { return inner_->connect(address); }
+  PeerId connect(const std::string& address, Incarnation meant) override {
+    return inner_->connect(address, meant);
+  }
+  Incarnation incarnation_of(PeerId peer) const override { return inner_->incarnation_of(peer); }
   void wait_for_room(PeerId peer) override { inner_->wait_for_room(peer); }
 
   size_t send(PeerId to, const message::Message& message) override {

@@ -97,10 +97,10 @@ def run_onnxruntime(model: onnx.ModelProto | Path, inputs: Mapping[str, Value]) 
 
 
 class Worker:
-    """A `troupe worker` on a free port of loopback, for the length of a `with` block."""
+    """A keyless `troupe worker` on a free port of loopback, for the length of a `with` block."""
 
     def __init__(self, *flags: Argument) -> None:
-        command = _command(["worker", "--listen", "127.0.0.1:0", *flags])
+        command = _command(["worker", "--listen", "127.0.0.1:0", "--insecure", *flags])
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdout=pipe, stderr=subprocess.STDOUT, text=True)
         assert self.process.stdout is not None

@@ -4,7 +4,9 @@
 #include <future>
 #include <thread>
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 
 #include "tests/transport/station.hpp"
 
@@ -91,19 +93,87 @@ TEST(Bus, ConnectsToItself) {
   EXPECT_EQ(worker.next().peer, self);
 }
 
+TEST(Bus, LinksOnlyWithTheBusThatIsMeant) {
+  Station meant(kAnyPort);
+  Station other(kAnyPort);
+  Station dialler(kAnyPort);
+  const Incarnation incarnation = other.bus.incarnation_of(other.bus.connect(meant.bus.address()));
+  const auto refusal_at = [&](const Station& station) {
+    return refusal_of([&] { dialler.bus.connect(station.bus.address(), incarnation); });
+  };
+  dialler.bus.connect(other.bus.address());
+  EXPECT_THAT(refusal_at(other), HasSubstr("another worker answers there"));
+  EXPECT_THAT(refusal_at(dialler), HasSubstr("leads back to the worker that dials"));
+
+  // A link from the other side needs no address.
+  meant.bus.send(meant.bus.connect(dialler.bus.address()), frames_of({"hello"}));
+  const PeerId peer = dialler.next().peer;
+  EXPECT_EQ(dialler.bus.connect(dialler.bus.address(), incarnation), peer);
+}
+
+TEST(Bus, WithoutAHostListensOverBothFamilies) {
+  if (refusal_of([] { const Station probe("[::1]:0"); }) != "nothing was thrown")
+    GTEST_SKIP() << "this machine has no IPv6";
+  const Security security{Key::generate()};
+  const Station worker(":0", {}, security);
+  const std::string port = worker.bus.address().substr(worker.bus.address().rfind(':'));
+  Station launcher({}, {}, security);
+  EXPECT_EQ(launcher.bus.connect("[::1]" + port), launcher.bus.connect("127.0.0.1" + port));
+}
+
+TEST(Bus, APrivateNetworkKeepsAMembersNameForItsNextLife) {
+  const PrivateNetwork network = PrivateNetwork::generate();
+  const Descriptor socket = network.reserve("w");
+  Station launcher({}, {}, {.private_network = network});
+  for (int life = 0; life < 2; ++life) {
+    {
+      Station worker("w", {}, {.private_network = PrivateNetwork::joined_by(dup(socket.get()))});
+      {
+        Station visitor({}, {}, {.private_network = network});
+        visitor.bus.send(visitor.bus.connect("w"), frames_of({"bye"}));
+        EXPECT_EQ(worker.next().text, "bye");
+      }
+      EXPECT_EQ(worker.next().text, "lost: its connection closed");
+      launcher.bus.send(launcher.bus.connect(worker.bus.address()), frames_of({"hello"}));
+      EXPECT_EQ(worker.next().text, "hello");
+    }
+    EXPECT_EQ(launcher.next().text, "lost: its connection closed");
+    EXPECT_THAT(refusal_of([&] { network.reserve("w"); }), HasSubstr("Address already in use"));
+  }
+}
+
+TEST(Bus, SaysWhenDescriptorsRunOut) {
+  const Station worker(kAnyPort);
+  for (int left = 0; left <= 5; ++left) {
+    Station launcher;
+    rlimit before{};
+    getrlimit(RLIMIT_NOFILE, &before);
+    const rlimit low{128, before.rlim_max};
+    setrlimit(RLIMIT_NOFILE, &low);
+    std::vector<Descriptor> hoard;
+    while (Descriptor more{open("/", O_RDONLY | O_CLOEXEC)}) hoard.push_back(std::move(more));
+    hoard.resize(hoard.size() - left);
+    const std::string refusal = refusal_of([&] { launcher.bus.connect(worker.bus.address()); });
+    setrlimit(RLIMIT_NOFILE, &before);
+    EXPECT_THAT(refusal, HasSubstr("this process may open 128 files")) << left;
+  }
+}
+
 TEST(Bus, RefusesMalformedAddresses) {
   Station launcher;
   for (const std::string address : {"", "127.0.0.1", "127.0.0.1:", ":80", "127.0.0.1:65536",
                                     "127.0.0.1:-1", "127.0.0.1:8x", "tcp://127.0.0.1:80", "*:80"}) {
     const std::string want = '"' + address + "\" is not an address of the form HOST:PORT";
     EXPECT_EQ(refusal_of([&] { launcher.bus.connect(address); }), want);
+    if (address == ":80") continue;
     EXPECT_EQ(refusal_of([&] { const Station worker(address); }), want);
   }
 }
 
-TEST(Bus, WithoutAKeyListensOnlyOnAFreePortOfLoopback) {
-  for (const char* address : {"0.0.0.0:0", "[::]:0"})
-    EXPECT_THAT(refusal_of([&] { const Station worker(address); }), HasSubstr("needs --key"));
+TEST(Bus, ListensOnlyOnAFreePortAndWhenItIsToldWhomToAdmit) {
+  for (const char* address : {kAnyPort, "0.0.0.0:0", "[::]:0", ":0"})
+    EXPECT_THAT(refusal_of([&] { const Station worker(address, {}, {}); }),
+                HasSubstr("needs --key"));
   const Station first(kAnyPort);
   EXPECT_THAT(refusal_of([&] { const Station second(first.bus.address()); }),
               HasSubstr(first.bus.address() + ": Address already in use"));
@@ -156,7 +226,7 @@ TEST(Bus, KeepsASenderWithinTheWindowOfTheHandler) {
   constexpr size_t kChunks = 64;
   std::atomic<size_t> handled = 0;
   Bus worker({[&](PeerId, const Frames&) { ++handled; }, [](PeerId, const std::string&) {}},
-             kAnyPort);
+             kAnyPort, {.insecure = true});
   Station launcher;
   const PeerId peer = launcher.bus.connect(worker.address());
   const Frames chunk = frames_of({std::string(kChunk, 'w')});

@@ -36,7 +36,8 @@ class Station {
 
   // `on_message` runs in the handler, after the event is kept.
   explicit Station(std::optional<std::string> listen = {},
-                   std::function<void(const Event&)> on_message = {}, const Security& security = {})
+                   std::function<void(const Event&)> on_message = {},
+                   const Security& security = {.insecure = true})
       : on_message_(std::move(on_message)),
         bus({[this](PeerId peer, const Frames& frames) { receive(peer, frames); },
              [this](PeerId peer, const std::string& reason) { keep({peer, "lost: " + reason}); }},
