@@ -1,12 +1,13 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <limits>
 
 #include "analysis/diagnose.hpp"
 #include "api/bridge.hpp"
 #include "api/plan_views.hpp"
 #include "graph/worker_needs.hpp"
+#include "launcher/placement/prediction.hpp"
+#include "launcher/planning.hpp"
 
 namespace troupe {
 namespace core {
@@ -212,28 +213,25 @@ Json replica_json(const Layout& layout, size_t index, const Estimator& estimator
           {"inputs", inputs}};
 }
 
-ClusterProfile cluster_to_plan_for(const LaunchOptions& options) {
-  ClusterProfile cluster = options.described();
-  // Within one process, values pass as pointers.
-  constexpr LinkProfile kNoWire = {std::numeric_limits<double>::max(), 1e-6};
-  if (options.workers.empty() && options.local_workers == 0) cluster.launcher_links = {kNoWire};
-  return cluster;
-}
-
 Json plan_json(const Program& imported, const LaunchOptions& options) {
   expect_supported_operators(imported);
   Analysis analysis = analyse(imported, {.rewrites = options.rewrites, .weights = options.weights});
   const Estimator estimator(analysis.program, options.shapes);
-  const ClusterProfile known = cluster_to_plan_for(options);
-  const ClusterProfile cluster = known.completed();
+  const ClusterProfile known = options.described();
   const auto start = std::chrono::steady_clock::now();
-  const Layout layout =
-      partition(std::move(analysis.program), estimator, cluster, options.placement, &imported);
+  Layout planned = plan_layout(std::move(analysis.program), imported, estimator, known, options);
   const std::chrono::duration<double> planning = std::chrono::steady_clock::now() - start;
+  const ClusterProfile cluster = known.completed();
+  const Layout layout = predicted_on(cluster, std::move(planned), estimator);
 
   Json workers = Json::array();
-  for (size_t worker = 0; worker < cluster.addresses.size(); ++worker)
-    workers.push_back(idle_worker_json(cluster.addresses[worker], cluster.workers[worker]));
+  const ClusterProfile shares = steadied(known, options);
+  for (size_t index = 0; index < cluster.addresses.size(); ++index) {
+    WorkerProfile worker = cluster.workers[index];
+    worker.memory_bytes = shares.workers[index].memory_bytes;
+    workers.push_back(
+        idle_worker_json(options.workers.empty() ? "" : cluster.addresses[index], worker));
+  }
   Json replicas = Json::array();
   for (size_t index = 0; index < layout.replicas.size(); ++index)
     replicas.push_back(replica_json(layout, index, estimator, workers));

@@ -1,32 +1,15 @@
 #include "launcher/director.hpp"
 
-#include <algorithm>
-#include <cmath>
-
 #include <fmt/format.h>
 
 #include "base/sleep.hpp"
-#include "launcher/placement/loopback.hpp"
+#include "launcher/planning.hpp"
 #include "launcher/survey.hpp"
 
 namespace troupe::core {
 namespace {
 
 constexpr std::chrono::seconds kRecallPeriod(1);
-
-// Figures near the median become one, and all go to the nearest power of two.
-void steady(std::vector<LinkProfile>& links, double LinkProfile::* figure) {
-  constexpr double kNear = 3;
-  if (links.empty()) return;
-  std::vector<LinkProfile> sorted = links;
-  std::ranges::sort(sorted, {}, figure);
-  const double median = sorted[sorted.size() / 2].*figure;
-  for (LinkProfile& link : links) {
-    double& value = link.*figure;
-    if (value < median * kNear && median < value * kNear) value = median;
-    if (value > 0) value = std::exp2(std::round(std::log2(value)));
-  }
-}
 
 }  // namespace
 
@@ -37,8 +20,7 @@ Director::Director(const Program& imported, Analysis analysis, const LaunchOptio
       crew_(crew),
       shares_symbols_(analysis.shares_symbols) {
   variants_[shares_symbols_ ? 1 : 0].undeployed = std::move(analysis);
-  // Local workers never come back.
-  if (options.workers.empty()) return;
+  if (options.addresses().empty()) return;
   recaller_ = std::jthread([this](const std::stop_token& stop) {
     while (sleep_unless_stopped(stop, kRecallPeriod)) recall_workers();
   });
@@ -92,7 +74,7 @@ void Director::recall_workers() {
 }
 
 void Director::redeploy(Variant& variant) {
-  const Roster roster = survey();
+  const Roster roster = crew_.survey(plans_by_speed(options_));
   if (variant.production && !variant.production->broken() &&
       variant.production->roster() == roster.profile.addresses)
     return;
@@ -113,27 +95,6 @@ void Director::redeploy(Variant& variant) {
   variant.refusal = std::move(refusal);
 }
 
-// Noise in a measurement must not move a cut, since the weights would move with it. Workers measure
-// themselves and each other once; what a new launcher would measure anew is made steady here.
-Roster Director::survey() {
-  const Placement::Kind kind = options_.placement.kind;
-  const bool is_local = options_.local_workers > 0;
-  Roster roster =
-      crew_.survey(!is_local && options_.worker_count() > 1 && kind != Placement::Kind::kRandom);
-  ClusterProfile& profile = roster.profile;
-  const size_t count = profile.workers.size();
-  if (is_local) {
-    for (WorkerProfile& worker : profile.workers) worker.memory_bytes /= count;
-    link_by_loopback(profile);
-  } else if (kind == Placement::Kind::kPipeline) {
-    profile.launcher_links.assign(count, {});
-  } else {
-    steady(profile.launcher_links, &LinkProfile::bytes_per_second);
-    steady(profile.launcher_links, &LinkProfile::latency_seconds);
-  }
-  return roster;
-}
-
 std::shared_ptr<Production> Director::deploy(Variant& variant, const Roster& roster) {
   Analysis analysis =
       variant.undeployed
@@ -142,16 +103,9 @@ std::shared_ptr<Production> Director::deploy(Variant& variant, const Roster& ros
   const Estimator estimator(analysis.program, *variant.shapes);
   if (options_.worker_count() > 1 && !estimator.assumptions().empty())
     options_.on_warning(fmt::format("planning for {}", fmt::join(estimator.assumptions(), " ")));
-
-  // A pin by number means the same worker when others before it have gone.
-  Placement placement = options_.placement;
-  const std::vector<std::string> addresses = crew_.addresses();
-  for (Pin& pin : placement.pins)
-    for (size_t index = 0; index < addresses.size(); ++index)
-      if (pin.worker == std::to_string(index)) pin.worker = addresses[index];
   return std::make_shared<Production>(
       crew_, roster,
-      partition(std::move(analysis.program), estimator, roster.profile, placement, &imported_));
+      plan_layout(std::move(analysis.program), imported_, estimator, roster.profile, options_));
 }
 
 }  // namespace troupe::core

@@ -42,7 +42,6 @@ class Director {
   std::shared_ptr<Production> usable(const Variant& variant);
   void redeploy(Variant& variant);
   std::shared_ptr<Production> deploy(Variant& variant, const Roster& roster);
-  Roster survey();
 
   const Program& imported_;
   const LaunchOptions& options_;

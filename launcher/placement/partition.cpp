@@ -96,7 +96,10 @@ Layout partition(Program program, const Estimator& estimator, const ClusterProfi
     const std::vector<Arrangement> arrangements = arrange_as_asked(planner, placement);
     const Arrangement* rival = arrangements.empty() ? nullptr : &arrangements.front();
     Sharded sharded = sharded_layout(plan.program, estimator, cluster, placement, rival, relax);
-    if (sharded.layout) return std::move(*sharded.layout);
+    if (sharded.layout) {
+      sharded.layout->is_sharded = true;
+      return std::move(*sharded.layout);
+    }
     if (!arrangements.empty()) return layout_of(std::move(plan.program), arrangements, completed);
     if (is_last_try)
       refuse_for_memory(planner, workload, plan.program, placement, sharded.missing_bytes);

@@ -79,6 +79,7 @@ struct Layout {
   std::vector<Replica> replicas;  // the quickest first
   double latency_seconds = 0;
   double requests_per_second = 0;
+  bool is_sharded = false;
 };
 
 // Decides where each node of an analysed program runs. A pure function. Throws a LimitError if the

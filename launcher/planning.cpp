@@ -1,0 +1,66 @@
+#include "launcher/planning.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "launcher/placement/loopback.hpp"
+
+namespace troupe::core {
+namespace {
+
+// Figures near the median become one, and all go to the nearest power of two.
+void steady(std::vector<LinkProfile>& links, double LinkProfile::* figure) {
+  constexpr double kNear = 3;
+  if (links.empty()) return;
+  std::vector<LinkProfile> sorted = links;
+  std::ranges::sort(sorted, {}, figure);
+  const double median = sorted[sorted.size() / 2].*figure;
+  for (LinkProfile& link : links) {
+    double& value = link.*figure;
+    if (value < median * kNear && median < value * kNear) value = median;
+    if (value > 0) value = std::exp2(std::round(std::log2(value)));
+  }
+}
+
+ClusterProfile without_speeds(const ClusterProfile& surveyed) {
+  ClusterProfile profile = ClusterProfile::assumed(surveyed.addresses);
+  for (size_t i = 0; i < surveyed.workers.size(); ++i)
+    profile.workers[i] = {.memory_bytes = surveyed.workers[i].memory_bytes,
+                          .threads = surveyed.workers[i].threads};
+  return profile;
+}
+
+}  // namespace
+
+bool plans_by_speed(const LaunchOptions& options) {
+  return options.workers.size() > 1 && options.placement.kind != Placement::Kind::kRandom;
+}
+
+ClusterProfile steadied(ClusterProfile surveyed, const LaunchOptions& options) {
+  ClusterProfile profile = plans_by_speed(options) ? std::move(surveyed) : without_speeds(surveyed);
+  const size_t count = profile.workers.size();
+  if (options.local_workers > 0) {
+    for (WorkerProfile& worker : profile.workers) worker.memory_bytes /= count;
+    link_by_loopback(profile);
+  } else if (options.placement.kind == Placement::Kind::kPipeline) {
+    profile.launcher_links.assign(count, {});
+  } else {
+    steady(profile.launcher_links, &LinkProfile::bytes_per_second);
+    steady(profile.launcher_links, &LinkProfile::latency_seconds);
+  }
+  return profile;
+}
+
+Layout plan_layout(Program program, const Program& imported, const Estimator& estimator,
+                   const ClusterProfile& surveyed, const LaunchOptions& options) {
+  // A pin by number means the same worker when others before it have gone.
+  Placement placement = options.placement;
+  const std::vector<std::string> addresses = options.addresses();
+  for (Pin& pin : placement.pins)
+    for (size_t index = 0; index < addresses.size(); ++index)
+      if (pin.worker == std::to_string(index)) pin.worker = addresses[index];
+  return partition(std::move(program), estimator, steadied(surveyed, options), placement,
+                   &imported);
+}
+
+}  // namespace troupe::core

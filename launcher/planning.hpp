@@ -1,0 +1,20 @@
+#pragma once
+
+#include "launcher/launch_options.hpp"
+
+// From a survey to a layout. Sessions and `troupe plan` both come through here, so they agree.
+namespace troupe::core {
+
+// Whether measured speeds have a say in the layout.
+bool plans_by_speed(const LaunchOptions& options);
+
+// The figures that decide. Noise in a measurement must not move a cut, since the weights would move
+// with it. Workers measure themselves and each other once; what a new launcher would measure anew
+// is made steady here.
+ClusterProfile steadied(ClusterProfile surveyed, const LaunchOptions& options);
+
+// `program` is `imported` once analysed. The survey may lack some of the options' workers.
+Layout plan_layout(Program program, const Program& imported, const Estimator& estimator,
+                   const ClusterProfile& surveyed, const LaunchOptions& options);
+
+}  // namespace troupe::core
