@@ -36,8 +36,8 @@ HWY_INLINE Floats square(Floats x) { return hn::Mul(x, x); }
 HWY_INLINE Floats cube(Floats x) { return hn::Mul(square(x), x); }
 HWY_INLINE Floats reciprocal(Floats x) { return hn::Div(all(1), x); }
 HWY_INLINE Floats root(Floats x) { return hn::Sqrt(x); }
-HWY_INLINE Floats floor(Floats x) { return hn::Floor(x); }
-HWY_INLINE Floats ceil(Floats x) { return hn::Ceil(x); }
+HWY_INLINE Floats floor(Floats x) { return hn::CopySign(hn::Floor(x), x); }
+HWY_INLINE Floats ceil(Floats x) { return hn::CopySign(hn::Ceil(x), x); }
 HWY_INLINE Floats asin(Floats x) { return hn::Asin(Tag(), x); }
 HWY_INLINE Floats acos(Floats x) { return hn::Acos(Tag(), x); }
 HWY_INLINE Floats atan(Floats x) { return hn::Atan(Tag(), x); }
@@ -98,7 +98,8 @@ inline Floats with_large_angles(Floats result, Floats angle, float (*exact)(floa
 }
 
 HWY_INLINE Floats sin(Floats x) {
-  return with_large_angles(hn::Sin(Tag(), x), x, ::sinf);
+  const Floats sine = with_large_angles(hn::Sin(Tag(), x), x, ::sinf);
+  return hn::IfThenElse(hn::Eq(x, all(0)), x, sine);
 }
 
 HWY_INLINE Floats cos(Floats x) {
@@ -119,7 +120,7 @@ HWY_INLINE Floats exp_minus_one(Floats x) {
   const Floats series =
       simd::polynomial(x, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2, 1.0F);
   return hn::IfThenElse(hn::Lt(hn::Abs(x), all(kEndOfSeries)), hn::Mul(series, x),
-                        hn::Sub(simd::exp(x), all(1)));
+                        hn::Sub(simd::flushed_exp(x), all(1)));
 }
 
 HWY_INLINE Floats elu(Floats x, Floats alpha) {
@@ -136,10 +137,6 @@ HWY_INLINE Floats celu(Floats x, Floats alpha) {
 
 HWY_INLINE Floats hard_sigmoid(Floats x, Floats alpha, Floats beta) {
   return clip(hn::MulAdd(x, alpha, beta), all(0), all(1));
-}
-
-HWY_INLINE Floats hard_swish(Floats x) {
-  return hn::Mul(x, hard_sigmoid(x, all(1.0F / 6), all(0.5F)));
 }
 
 HWY_INLINE Floats swish(Floats x, Floats alpha) {

@@ -68,7 +68,7 @@ constexpr FloatRow kRows[] = {
     {"Gelu", vector_row<simd::gelu<Floats>, 0>, 1, kDear},
     {"GeluTanh", vector_row<simd::gelu_tanh<Floats>, 0>, 1, kDear},
     {"HardSigmoid", vector_row<hard_sigmoid, 0, 1, 2>, 3, kCheap},
-    {"HardSwish", vector_row<hard_swish, 0>, 1, kCheap},
+    {"HardSwish", vector_row<simd::hard_swish<Floats>, 0>, 1, kCheap},
     {"LeakyRelu", vector_row<leaky_relu, 0, 1>, 2, kCheap},
     {"Log", vector_row<log, 0>, 1, kDear},
     {"Max", vector_row<maximum, 0, 1>, 2, kCheap},

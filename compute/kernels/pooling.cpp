@@ -1,6 +1,7 @@
 #include "compute/kernels/pooling.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "base/type_dispatch.hpp"
@@ -34,9 +35,9 @@ class RowPool {
         neutral_(pooling == Pooling::kMax ? -std::numeric_limits<T>::infinity() : 0),
         merged_(kTypeOf<T>, {axis_.input, depth}) {
     if (!divides()) return;
-    shares_ = Tensor(kTypeOf<T>, {axis_.output});
+    counts_ = Tensor(kTypeOf<T>, {axis_.output});
     for (int64_t out = 0; out < axis_.output; ++out)
-      shares_.mutable_data<T>()[out] = T{1} / counted_taps(pooling, axis_, out);
+      counts_.mutable_data<T>()[out] = counted_taps(pooling, axis_, out);
   }
 
   void make_row(const T* image, int64_t row, T* y) {
@@ -82,18 +83,18 @@ class RowPool {
   }
 
   void divide(int64_t row, T* y) const {
-    T share = 1;
+    T rows = 1;
     for (int64_t i = window_.rank() - 2; i >= 0; --i) {
       const WindowAxis& axis = window_.axes[i];
-      share /= counted_taps(pooling_, axis, row % axis.output);
+      rows *= counted_taps(pooling_, axis, row % axis.output);
       row /= axis.output;
     }
-    const T* shares = shares_.data<T>();
+    const T* counts = counts_.data<T>();
     for (int64_t out = 0; out < axis_.output; ++out, y += depth_) {
       if (depth_ == 1)
-        *y *= share * shares[out];
+        *y /= rows * counts[out];
       else
-        loops_.scale(y, share * shares[out], 0, y, depth_);
+        loops_.divide(y, rows * counts[out], y, depth_);
     }
   }
 
@@ -105,7 +106,7 @@ class RowPool {
   decltype(StripLoops<T>::add) combine_;
   T neutral_;
   Tensor merged_;
-  Tensor shares_;
+  Tensor counts_;
 };
 
 // Improves a row of maxima by one row of the input, which starts at index `first`.
@@ -117,7 +118,7 @@ void find_row_maxima(const WindowAxis& axis, const T* x, int64_t first, T* y, in
     int64_t best_index = indices[out];
     for (int64_t tap = taps.begin; tap < taps.end; ++tap) {
       const int64_t index = first + axis.position(out, tap);
-      const bool wins = x[index] > best || best_index < 0;
+      const bool wins = x[index] > best || best_index < 0 || std::isnan(best);
       best = wins ? x[index] : best;
       best_index = wins ? index : best_index;
     }

@@ -50,11 +50,11 @@ HWY_INLINE void each_vector(D d, size_t count, const Body& body) {
 }
 
 template <class V>
-HWY_INLINE V exp_of(V x) {
+HWY_INLINE V lifted_exp_of(V x) {
   if constexpr (std::is_same_v<hn::TFromV<V>, float>)
-    return simd::exp(x);
+    return simd::lifted_exp(x);
   else
-    return hn::Set(hn::DFromV<V>(), std::exp(hn::GetLane(x)));
+    return hn::Set(hn::DFromV<V>(), std::exp(hn::GetLane(x)) * kExponentialLift);
 }
 
 #define TROUPE_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
@@ -73,7 +73,7 @@ Exponentials<T> exponentiate(std::span<const T> from, T scale, const T* bias, T*
   largest = hn::MaxOfLanes(d, largest);
   auto sum = hn::Zero(d);
   each_vector(d, from.size(), [&](auto part) TROUPE_INLINE_LAMBDA {
-    const auto power = exp_of(hn::Sub(part.load(to), largest));
+    const auto power = lifted_exp_of(hn::Sub(part.load(to), largest));
     sum = hn::Add(sum, part.padded(power, 0));
     part.store(power, to);
   });
@@ -117,6 +117,31 @@ double sum_row(std::span<const T> row, Summand summand, T center) {
   return total;
 }
 
+// As integers, magnitudes keep their order, and NaN is the largest.
+template <class D, class T = hn::TFromD<D>>
+T largest_magnitude(std::span<const T> row) {
+  const D d;
+  const hn::RebindToSigned<D> integers;
+  auto largest = hn::Zero(integers);
+  each_vector(d, row.size(), [&](auto part) TROUPE_INLINE_LAMBDA {
+    largest = hn::Max(largest, hn::BitCast(integers, hn::Abs(part.load(row.data()))));
+  });
+  return hn::GetLane(hn::BitCast(d, hn::MaxOfLanes(integers, largest)));
+}
+
+template <class D, class T = hn::TFromD<D>>
+void mask_scores(std::span<T> scores, T scale, MaskRule rule, const T* mask) {
+  const D d;
+  each_vector(d, scores.size(), [&](auto part) TROUPE_INLINE_LAMBDA {
+    const auto score = hn::Mul(part.load(scores.data()), hn::Set(d, scale));
+    const auto given = part.load(mask);
+    if (rule == MaskRule::kAdd) return part.store(hn::Add(score, given), scores.data());
+    const auto keeps = rule == MaskRule::kReplace ? hn::Eq(given, hn::Zero(d))
+                                                  : hn::Or(hn::Gt(score, given), hn::IsNaN(score));
+    part.store(hn::IfThenElse(keeps, score, given), scores.data());
+  });
+}
+
 template <class D, class T = hn::TFromD<D>>
 int64_t length_above(std::span<const T> row, T floor) {
   const D d;
@@ -143,7 +168,8 @@ void rotate_halves(const T* from, int64_t half, Angles<T> first, Angles<T> secon
 
 template <class D>
 constexpr RowLoops<hn::TFromD<D>> all() {
-  return {exponentiate<D>, apply_affine<D>, sum_row<D>, length_above<D>, rotate_halves<D>};
+  return {exponentiate<D>, apply_affine<D>, sum_row<D>,      largest_magnitude<D>,
+          mask_scores<D>,  length_above<D>, rotate_halves<D>};
 }
 
 }  // namespace row_math

@@ -68,7 +68,8 @@ void SampleTable::take_largest(const T* from, T* to) const {
   for (int64_t out = 0; out < output_count(); ++out) {
     T largest = 0;
     for (int64_t i = starts_[out]; i < starts_[out + 1]; ++i) {
-      const T term = static_cast<T>(samples_[i].weight) * from[samples_[i].index];
+      const auto weight = static_cast<T>(samples_[i].weight);
+      const T term = weight == 0 ? 0 : weight * from[samples_[i].index];
       largest = i == starts_[out] ? term : std::max(largest, term);
     }
     to[out] = largest;

@@ -40,7 +40,7 @@ class SampleTable {
   void interpolate(const T* from, T* to) const {
     interpolate(from, to, {0, output_count()}, 1);
   }
-  // The largest term instead of the sum, or 0 if there is none.
+  // The largest term instead of the sum, or 0 if there is none. A weight of 0 reads nothing.
   template <class T>
   void take_largest(const T* from, T* to) const;
 

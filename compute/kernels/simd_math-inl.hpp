@@ -1,4 +1,4 @@
-// Functions of float32 vectors, within about 2 ulp or 1e-7, whichever is more. NaN gives NaN.
+// Functions of float32 vectors, within a few ulp; the GELUs within that or 1e-7. NaN gives NaN.
 // The polynomials are weighted minimax fits. Include this after hwy/foreach_target.h.
 
 #if defined(TROUPE_SIMD_MATH_INL) == defined(HWY_TARGET_TOGGLE)
@@ -15,6 +15,7 @@
 #include <hwy/highway.h>
 
 #include "compute/kernels/activation.hpp"
+#include "compute/kernels/rows.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE {
@@ -59,15 +60,18 @@ HWY_INLINE V polynomial(V x, float highest, Lower... lower) {
   return sum;
 }
 
-// Results below the least normal number are zero: subnormal ones would stall the processor.
-template <class V>
-HWY_INLINE V exp(V x) {
-  constexpr float kLowest = -87.33F;
-  constexpr float kHighest = 88.72283F;
+// Below these, exp() is subnormal, and rounds to zero.
+inline constexpr float kLogOfLeastNormal = -87.33F;
+inline constexpr float kLogOfZero = -103.97208F;
+
+// exp(x) * 2^kLift, where that is a normal number; elsewhere it means nothing.
+template <int kLift, class V>
+HWY_INLINE V unchecked_exp(V x) {
   constexpr float kLog2E = 1.44269504F;
   constexpr float kLn2High = 0.693359375F;
   constexpr float kLn2Low = -2.12194440e-4F;
-  constexpr float kRounder = 0x1.8p23F;  // A sum with this has the nearest integer in its low bits.
+  // A sum with this has the nearest integer, plus the lift, in its low bits.
+  constexpr float kRounder = 0x1.8p23F + kLift;
   constexpr int kMantissaBits = 23;
   const hn::DFromV<V> d;
   const hn::RebindToUnsigned<decltype(d)> bits;
@@ -78,16 +82,40 @@ HWY_INLINE V exp(V x) {
   const V power = polynomial(rest, 0.00138144533F, 0.00836880226F, 0.0416683964F, 0.166665196F,
                              0.49999994F, 1.0F, 1.0F);
   const auto exponent = hn::ShiftLeft<kMantissaBits>(hn::BitCast(bits, shifted));
-  const V scaled = hn::BitCast(d, hn::Add(hn::BitCast(bits, power), exponent));
+  return hn::BitCast(d, hn::Add(hn::BitCast(bits, power), exponent));
+}
+
+// Subnormal numbers stall the processor. This gives zero for them, so it is for sums that would
+// swallow them anyway.
+template <class V>
+HWY_INLINE V flushed_exp(V x) {
+  constexpr float kHighest = 88.72283F;
   const V infinity_or_nan = hn::Add(x, splat(x, std::numeric_limits<float>::infinity()));
-  const V result = hn::IfThenElse(hn::Le(x, splat(x, kHighest)), scaled, infinity_or_nan);
-  return hn::IfThenZeroElse(hn::Lt(x, splat(x, kLowest)), result);
+  const V result =
+      hn::IfThenElse(hn::Le(x, splat(x, kHighest)), unchecked_exp<0>(x), infinity_or_nan);
+  return hn::IfThenZeroElse(hn::Lt(x, splat(x, kLogOfLeastNormal)), result);
+}
+
+// exp(x) * kExponentialLift, for x <= 0. It is never subnormal, and zero only where exp(x) is.
+template <class V>
+HWY_INLINE V lifted_exp(V x) {
+  const V result =
+      hn::IfThenElse(hn::Eq(x, x), unchecked_exp<hwy::FloorLog2(kExponentialLift)>(x), x);
+  return hn::IfThenZeroElse(hn::Le(x, splat(x, kLogOfZero)), result);
+}
+
+template <class V>
+HWY_INLINE V exp(V x) {
+  const auto is_small = hn::Lt(x, splat(x, kLogOfLeastNormal));
+  if (HWY_LIKELY(hn::AllFalse(hn::DFromV<V>(), is_small))) return flushed_exp(x);
+  const V small = hn::Mul(lifted_exp(x), splat(x, 1.0F / kExponentialLift));
+  return hn::IfThenElse(is_small, small, flushed_exp(x));
 }
 
 // erfc(x / sqrt(2)), for x >= 0: the share of a normal distribution beyond x deviations.
 template <class V>
 HWY_INLINE V normal_tails(V x) {
-  return simd::exp(hn::Mul(
+  return flushed_exp(hn::Mul(
       x, polynomial(x, -1.78258256e-06F, 2.53430189e-05F, -0.000120926219F, -0.000111715854F,
                     0.00491424324F, -0.0363976955F, -0.318296343F, -0.797885537F)));
 }
@@ -111,16 +139,21 @@ HWY_INLINE V tanh(V x) {
   const V square = hn::Mul(x, x);
   const V series = polynomial(square, -0.00570488209F, 0.0206389967F, -0.0537396893F, 0.133314416F,
                               -0.333332807F);
-  const V gap = hn::Div(splat(x, 2), hn::Add(simd::exp(hn::Add(size, size)), splat(x, 1)));
-  return hn::IfThenElse(hn::Lt(size, splat(x, kEndOfSeries)),
-                        hn::MulAdd(hn::Mul(series, square), x, x),
-                        hn::CopySignToAbs(hn::Sub(splat(x, 1), gap), x));
+  const V gap = hn::Div(splat(x, 2), hn::Add(flushed_exp(hn::Add(size, size)), splat(x, 1)));
+  return hn::CopySignToAbs(
+      hn::IfThenElse(hn::Lt(size, splat(x, kEndOfSeries)),
+                     hn::MulAdd(hn::Mul(series, square), size, size), hn::Sub(splat(x, 1), gap)),
+      x);
 }
 
-// factor * sigmoid(x)
+// factor * sigmoid(x). As 1 / (1 + exp(-x)), it would overflow on the way to the least results.
 template <class V>
 HWY_INLINE V times_sigmoid(V factor, V x) {
-  return hn::Div(factor, hn::Add(splat(x, 1), simd::exp(hn::Neg(x))));
+  constexpr float kOneBeyond = 20;
+  const V power = simd::exp(
+      hn::Neg(hn::Abs(hn::IfThenElse(hn::Gt(x, splat(x, kOneBeyond)), splat(x, kOneBeyond), x))));
+  const V numerator = hn::IfThenElse(hn::Lt(x, splat(x, 0)), hn::Mul(factor, power), factor);
+  return hn::Div(numerator, hn::Add(splat(x, 1), power));
 }
 
 template <class V>
@@ -141,6 +174,12 @@ HWY_INLINE V relu(V x) {
 template <class V>
 HWY_INLINE V relu6(V x) {
   return hn::IfThenElse(hn::Gt(x, splat(x, 6)), splat(x, 6), relu(x));
+}
+
+template <class V>
+HWY_INLINE V hard_swish(V x) {
+  const V share = relu(hn::MulAdd(x, splat(x, 1.0F / 6), splat(x, 0.5F)));
+  return hn::Mul(x, hn::Min(share, splat(x, 1)));
 }
 
 template <class V>
@@ -179,7 +218,7 @@ HWY_INLINE V activate(Activation kind, V x) {
     case Activation::kRelu6:
       return relu6(x);
     case Activation::kHardSwish:
-      return hn::Mul(hn::Mul(x, splat(x, 1.0F / 6)), relu6(hn::Add(x, splat(x, 3))));
+      return hard_swish(x);
   }
   return x;
 }

@@ -35,7 +35,9 @@ void combine_strips(const T* from, T* to, Strips strips) {
   const auto combine = [&](auto d, int64_t i) HWY_ATTR {
     const auto next = hn::LoadU(d, from + i);
     const auto so_far = hn::LoadU(d, to + i);
-    hn::StoreU(kMaximum ? hn::Max(next, so_far) : hn::Add(next, so_far), d, to + i);
+    const auto larger =
+        hn::IfThenElse(hn::Or(hn::Gt(next, so_far), hn::IsNaN(so_far)), next, so_far);
+    hn::StoreU(kMaximum ? larger : hn::Add(next, so_far), d, to + i);
   };
   const int64_t count = strips.count;
   if (strips.width == 1) {
@@ -64,18 +66,26 @@ void scale_strip(const T* from, T factor, T shift, T* to, int64_t width) {
 }
 
 template <class T>
-void scale_each_in_strip(const T* from, const T* factors, const T* shifts, T* to, int64_t width) {
+void scale_each_in_strip(const T* from, const T* centers, const T* factors, const T* shifts, T* to,
+                         int64_t width) {
   in_vector_steps<T>(width, [=](auto d, int64_t i) HWY_ATTR {
-    hn::StoreU(
-        hn::MulAdd(hn::LoadU(d, from + i), hn::LoadU(d, factors + i), hn::LoadU(d, shifts + i)), d,
-        to + i);
+    const auto centered = hn::Sub(hn::LoadU(d, from + i), hn::LoadU(d, centers + i));
+    hn::StoreU(hn::MulAdd(centered, hn::LoadU(d, factors + i), hn::LoadU(d, shifts + i)), d,
+               to + i);
+  });
+}
+
+template <class T>
+void divide_strip(const T* from, T divisor, T* to, int64_t width) {
+  in_vector_steps<T>(width, [=](auto d, int64_t i) HWY_ATTR {
+    hn::StoreU(hn::Div(hn::LoadU(d, from + i), hn::Set(d, divisor)), d, to + i);
   });
 }
 
 template <class T>
 StripLoops<T> strip_loops_of() {
-  return {copy_strips<T>,      combine_strips<T, false>, combine_strips<T, true>,
-          add_scaled_strip<T>, scale_strip<T>,           scale_each_in_strip<T>};
+  return {copy_strips<T>, combine_strips<T, false>, combine_strips<T, true>, add_scaled_strip<T>,
+          scale_strip<T>, scale_each_in_strip<T>,   divide_strip<T>};
 }
 
 StripLoops<float> float_strip_loops() {

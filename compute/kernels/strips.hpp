@@ -16,15 +16,19 @@ struct Strips {
 // pointers so that a caller chooses the SIMD target once for many short calls.
 template <class T>
 struct StripLoops {
-  // to = from, to += from, and to = max(to, from).
+  // to = from, to += from, and to = max(to, from), which passes over NaN.
   void (*copy)(const T* from, T* to, Strips strips);
   void (*add)(const T* from, T* to, Strips strips);
   void (*maximize)(const T* from, T* to, Strips strips);
   // to += from * factor.
   void (*add_scaled)(const T* from, T factor, T* to, int64_t width);
-  // to = from * factor + shift, with one pair for all elements or a pair for each.
+  // to = from * factor + shift.
   void (*scale)(const T* from, T factor, T shift, T* to, int64_t width);
-  void (*scale_each)(const T* from, const T* factors, const T* shifts, T* to, int64_t width);
+  // to = (from - center) * factor + shift, with three for each element.
+  void (*scale_each)(const T* from, const T* centers, const T* factors, const T* shifts, T* to,
+                     int64_t width);
+  // to = from / divisor. A product with the reciprocal would miss exact quotients.
+  void (*divide)(const T* from, T divisor, T* to, int64_t width);
 };
 
 template <class T>

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cfloat>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "base/narrow_float.hpp"
@@ -10,6 +11,7 @@
 #include "compute/kernel.hpp"
 #include "compute/kernels/activation.hpp"
 #include "compute/kernels/convert.hpp"
+#include "tests/support/backend_case.hpp"
 #include "tests/support/literals.hpp"
 #include "tests/support/simd_targets.hpp"
 
@@ -22,6 +24,15 @@ Tensor telling_floats() {
   for (int step = -800; step < 800; ++step) floats.push_back(step / 64.0F);
   for (int power = -400; power < 200; ++power)
     floats.push_back((power % 2 == 0 ? 1 : -1) * std::exp2(power / 7.0F));
+  // Where exponentials are subnormal, and then every size that a float can have.
+  for (int step = 0; step < 150; ++step)
+    floats.insert(floats.end(), {86 + step / 7.0F, -86 - step / 7.0F});
+  for (int power = -298; power < 256; ++power)
+    floats.insert(floats.end(), {std::exp2(power / 2.0F), -std::exp2(power / 2.0F)});
+  floats.insert(floats.end(), {FLT_MAX, -FLT_MAX});
+  for (int turn = 1; turn < 5000; turn *= 3)
+    floats.insert(floats.end(),
+                  {turn * std::numbers::pi_v<float>, turn * std::numbers::pi_v<float> / 2});
   return Tensor::list(floats);
 }
 
@@ -36,16 +47,20 @@ Tensor floats_from(std::string_view operation, const std::vector<Tensor>& inputs
 // The first input for which float32 is further from float64 than a few roundings, or nothing.
 std::string first_inaccuracy(std::string_view operation, const std::vector<Tensor>& inputs) {
   constexpr double kRelative = 4 * FLT_EPSILON;
-  constexpr double kAbsolute = 2e-7;
+  // The definitions of these subtract numbers near 1, or multiply a result that has underflowed.
+  const bool cancels = operation.starts_with("Gelu") || operation.starts_with("Hard");
+  const bool is_product = operation.starts_with("Swish") || operation == "Mish";
+  const double absolute = cancels ? 2e-7 : (is_product ? 256 : 1) * FLT_TRUE_MIN;
   const Tensor got = floats_from(operation, inputs, kFloat32);
   const Tensor want = floats_from(operation, inputs, kFloat64);
   for (int64_t i = 0; i < got.size(); ++i) {
     const float x = inputs[0].data<float>()[i];
     const float a = got.data<float>()[i];
     const float b = want.data<float>()[i];
-    const bool is_close = std::isfinite(b) ? std::abs(a - b) <= kAbsolute + kRelative * std::abs(b)
+    const bool is_close = std::isfinite(b) ? std::abs(a - b) <= absolute + kRelative * std::abs(b)
                                            : a == b || (std::isnan(a) && std::isnan(b));
-    if (!is_close) return fmt::format("{} gives {}, not {}", x, a, b);
+    const bool loses_sign = !cancels && x == 0 && b == 0 && std::signbit(a) != std::signbit(b);
+    if (!is_close || loses_sign) return fmt::format("{} gives {}, not {}", x, a, b);
   }
   return "";
 }
@@ -76,15 +91,38 @@ TEST(FloatRows, AgreeWithFloat64) {
 TEST(FloatRows, AreWhatEpiloguesApply) {
   using enum Activation;
   const std::pair<Activation, const char*> cases[] = {
-      {kRelu, "Relu"},  {kGelu, "Gelu"},       {kGeluTanh, "Gelu approximate=tanh"},
-      {kSilu, "Swish"}, {kSigmoid, "Sigmoid"}, {kTanh, "Tanh"}};
+      {kRelu, "Relu"},          {kGelu, "Gelu"},       {kGeluTanh, "Gelu approximate=tanh"},
+      {kSilu, "Swish"},         {kSigmoid, "Sigmoid"}, {kTanh, "Tanh"},
+      {kHardSwish, "HardSwish"}};
   on_every_simd_target([&] {
     for (const auto& [kind, operation] : cases) {
       Tensor got = telling_floats();
       activate(kind, got.mutable_elements<float>());
-      EXPECT_EQ(show(got), show(floats_from(operation, {telling_floats()}, kFloat32))) << operation;
+      const Tensor want = floats_from(operation, {telling_floats()}, kFloat32);
+      EXPECT_EQ(difference({got}, {want}, {0, 0}), std::nullopt) << operation;
     }
   });
+}
+
+TEST(Softmax, KeepsSubnormalProbabilities) {
+  std::vector<float> scores = {-INFINITY, 0, 0};
+  for (int step = 0; step < 75; ++step) scores.push_back(-75 - 0.5F * step);
+  on_every_simd_target([&] {
+    for (const char* operation : {"Softmax", "LogSoftmax"})
+      EXPECT_EQ(first_inaccuracy(operation, {Tensor::list(scores)}), "") << operation;
+  });
+}
+
+TEST(Normalization, KeepsExactResultsExact) {
+  for (int size = 1; size < 200; ++size)
+    EXPECT_EQ(floats_from("LpNormalization", {Tensor::list<float>({0, 1.0F * size})}, kFloat32),
+              Tensor::list<float>({0, 1}))
+        << size;
+  for (const char* x : {"f32[1,1,2]{1000000,1000001}", "f32[2,1]{1000000,1000001}"})
+    EXPECT_TRUE(computed("BatchNormalization epsilon=0.0",
+                         {x, "f32[1]{1}", "f32[1]{0}", "f32[1]{1000000}", "f32[1]{9}"})
+                    .ends_with("{0,0.33333}"))
+        << x;
 }
 
 // Every value of the type, every midpoint between two, and the floats beside those.

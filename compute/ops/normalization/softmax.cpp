@@ -32,7 +32,7 @@ class Softmax final : public Op {
       map_lanes<T>(in[0], axes, out[0], [&](std::span<const T> from, T* to) {
         const auto [largest, sum] = loops.exponentiate(from, 1, nullptr, to);
         if (takes_logarithm_)
-          loops.apply(from, {.center = largest, .offset = -std::log(sum)}, to);
+          loops.apply(from, {.center = largest, .offset = -std::log(sum / kExponentialLift)}, to);
         else
           loops.apply({to, from.size()}, {.factor = 1 / sum}, to);
       });

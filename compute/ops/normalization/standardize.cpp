@@ -1,6 +1,7 @@
 // The normalisations that take their statistics from the input itself.
 
 #include <cmath>
+#include <limits>
 
 #include "base/numbers.hpp"
 #include "base/type_dispatch.hpp"
@@ -8,6 +9,7 @@
 #include "compute/kernels/lanes.hpp"
 #include "compute/kernels/rows.hpp"
 #include "compute/kernels/strided.hpp"
+#include "compute/kernels/strips.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/checks.hpp"
 #include "compute/parallel.hpp"
@@ -209,11 +211,12 @@ class LpNormalization final : public Op {
   void run(Inputs in, Outputs out) const override {
     with_float_type(in[0].type(), [&]<class T>() {
       const RowLoops<T>& loops = row_loops<T>();
+      const auto divide = strip_loops<T>().divide;
       const Shape axes = {normalize_axis(axis_, in[0].rank())};
       map_lanes<T>(in[0], axes, out[0], [&](std::span<const T> from, T* to) {
         const T norm = power_ == 1 ? loops.sum(from, Summand::kMagnitude, 0)
                                    : std::sqrt(loops.sum(from, Summand::kSquare, 0));
-        loops.apply(from, {.factor = norm == 0 ? 0 : 1 / norm}, to);
+        divide(from.data(), norm == 0 ? std::numeric_limits<T>::infinity() : norm, to, from.size());
       });
     });
   }

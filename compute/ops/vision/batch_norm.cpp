@@ -5,6 +5,7 @@
 #include "base/numbers.hpp"
 #include "base/type_dispatch.hpp"
 #include "compute/kernels/convert.hpp"
+#include "compute/kernels/rows.hpp"
 #include "compute/kernels/strips.hpp"
 #include "compute/kernels/window_rule.hpp"
 #include "compute/op_table.hpp"
@@ -50,18 +51,22 @@ ChannelMoments batch_moments(const T* x, ChannelSplit split) {
   return moments;
 }
 
+// With the mean folded into the shift, a large one would cancel the digits that matter.
 template <class T>
-void scale_channels(const T* x, ChannelSplit split, const T* factors, const T* shifts, T* y) {
+void scale_channels(const T* x, ChannelSplit split, const T* means, const T* factors,
+                    const T* shifts, T* y) {
   const StripLoops<T> loops = strip_loops<T>();
+  const RowLoops<T>& planar_loops = row_loops<T>();
   const int64_t width = split.inner == 1 ? split.channels : split.inner;
   const int64_t rows = split.inner == 1 ? split.outer : split.outer * split.channels;
   parallel_for(rows, width, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
       const int64_t channel = row % split.channels;
       if (split.inner == 1)
-        loops.scale_each(x + row * width, factors, shifts, y + row * width, width);
+        loops.scale_each(x + row * width, means, factors, shifts, y + row * width, width);
       else
-        loops.scale(x + row * width, factors[channel], shifts[channel], y + row * width, width);
+        planar_loops.apply(std::span(x + row * width, width),
+                           {means[channel], factors[channel], shifts[channel]}, y + row * width);
     }
   });
 }
@@ -123,14 +128,12 @@ class BatchNormalization final : public Op {
 
     const Tensor scale = converted(in[1], kTypeOf<T>);
     const Tensor bias = converted(in[2], kTypeOf<T>);
-    Tensor pairs(kTypeOf<T>, {2, split.channels});
-    T* factors = pairs.mutable_data<T>();
-    T* shifts = factors + split.channels;
-    for (int64_t i = 0; i < split.channels; ++i) {
-      factors[i] = scale.data<T>()[i] / std::sqrt(moments.variance.data<T>()[i] + epsilon_);
-      shifts[i] = bias.data<T>()[i] - moments.mean.data<T>()[i] * factors[i];
-    }
-    scale_channels(in[0].data<T>(), split, factors, shifts, out[0].mutable_data<T>());
+    Tensor factors(kTypeOf<T>, {split.channels});
+    for (int64_t i = 0; i < split.channels; ++i)
+      factors.mutable_data<T>()[i] =
+          scale.data<T>()[i] / std::sqrt(moments.variance.data<T>()[i] + epsilon_);
+    scale_channels(in[0].data<T>(), split, moments.mean.data<T>(), factors.data<T>(),
+                   bias.data<T>(), out[0].mutable_data<T>());
   }
 
   // The running mean and variance and then, before opset 14, those of the batch.

@@ -190,7 +190,9 @@ class GlobalPool final : public Op {
 void add_pool_ops(OpTable& table) {
   using enum ImageLayout;
   const OpSpec spec = {.traits = kWidens};
-  table.add<MaxPool>("MaxPool", spec, kPlanar);
+  table.add<MaxPool>("MaxPool",
+                     {.traits = kWidens, .note = "NaN is passed over, as in ONNX's reference."},
+                     kPlanar);
   table.add<MaxPool>("troupe.ChannelsLastMaxPool", spec, kChannelsLast);
   table.add<AveragePool>("AveragePool", spec, kPlanar);
   table.add<AveragePool>("troupe.ChannelsLastAveragePool", spec, kChannelsLast);
