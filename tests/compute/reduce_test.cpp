@@ -51,6 +51,39 @@ TEST(Reduce, Computes) {
   });
 }
 
+TEST(Reduce, DoesNotOverflowOnTheWay) {
+  expect_computed({
+      {"timestamps",
+       "ReduceMean",
+       {"i32[2,2]{2000000001,-2147483648,2000000004,-2147483647}", "i64[1]{0}"},
+       "i32[1,2]{2000000002,-2147483647}"},
+      {"axes apart",
+       "ReduceMean keepdims=0",
+       {"u8[2,2,2]{255,255,1,2,255,254,3,4}", "i64[2]{0,2}"},
+       "u8[2]{254,2}"},
+      {"every digit",
+       "ReduceMean",
+       {"i64[2]{9223372036854775807,9223372036854775805}"},
+       "i64[1]{9223372036854775806}"},
+      {"scalar", "ReduceMean", {"i64[]{-7}"}, "i64[]{-7}"},
+      {"squares", "ReduceL2", {"i32[2]{-1200000003,1600000004}"}, "i32[1]{2000000005}"},
+      {"every digit",
+       "ReduceL2",
+       {"i64[2]{-9223372036854775805,1}"},
+       "i64[1]{9223372036854775805}"},
+      {"too large", "ReduceL2", {"i32[2]{2000000000,2000000000}"}, "i32[1]{2147483647}"},
+      {"logarithm", "ReduceLogSum", {"i32[2]{2000000000,2000000000}"}, "i32[1]{22}"},
+      {"halves", "ReduceMean", {"f16[2]{60000,60000}"}, "f16[1]{60000}"},
+      {"halves", "ReduceL2", {"f16[2]{3000,4000}"}, "f16[1]{5000}"},
+      {"halves", "Mean", {"f16[1]{60000}", "f16[1]{60000}"}, "f16[1]{60000}"},
+      {"halves", "AveragePool kernel_shape=[2]", {"f16[1,1,2]{60000,60000}"}, "f16[1,1,1]{60000}"},
+      {"halves", "CumSum", {"f16[3]{60000,60000,-60000}", "i64[]{0}"}, "f16[3]{60000,inf,60000}"},
+      {"halves", "MatMul", {"f16[3]{60000,60000,-60000}", "f16[3]{2,1,2}"}, "f16[]{60000}"},
+      {"halves", "LayerNormalization", {"f16[2]{60000,50000}", "f16[2]{1,1}"}, "f16[2]{1,-1}"},
+      {"brain floats", "ReduceSum", {"bf16[3]{256,1,1}"}, "bf16[1]{258}"},
+  });
+}
+
 // Small whole numbers add up exactly, so float32 must agree with float64 to the bit.
 TEST(Fold, IsTheSameOnEverySimdTarget) {
   const AroundAxis cases[] = {{3, 1, 1},  {5, 7, 1},  {2, 131, 1},  {2, 9001, 1},

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "base/type_dispatch.hpp"
-#include "compute/kernels/arithmetic.hpp"
 #include "compute/kernels/convert.hpp"
+#include "compute/kernels/exact_sums.hpp"
 #include "compute/kernels/fold.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/arguments.hpp"
@@ -19,12 +19,7 @@ enum class AfterFold { kNothing, kAverage, kRoot, kLogarithm };
 
 template <class T, class Function>
 void replace_each(Tensor& tensor, const Function& function) {
-  for (T& element : tensor.mutable_elements<T>()) {
-    if constexpr (std::is_integral_v<T>)
-      element = arithmetic::truncate<T>(function(static_cast<double>(element)));
-    else
-      element = function(element);
-  }
+  for (T& element : tensor.mutable_elements<T>()) element = function(element);
 }
 
 class Reduce : public Op {
@@ -47,18 +42,14 @@ class Reduce : public Op {
   }
 
   void run(Inputs in, Outputs out) const override {
-    Tensor& result = out[0];
-    fold_axes(fold_, in[0], kept_shape(in), result);
-    if (after_ == AfterFold::kNothing) return;
-    const int64_t count = in[0].size() / result.size();
-    with_numeric_type(result.type(), [&]<class T>() {
-      if (after_ == AfterFold::kRoot)
-        replace_each<T>(result, [](auto x) { return std::sqrt(x); });
-      else if (after_ == AfterFold::kLogarithm)
-        replace_each<T>(result, [](auto x) { return std::log(x); });
-      else if (std::is_floating_point_v<T> || count > 0)
-        for (T& element : result.mutable_elements<T>()) element /= count;
-    });
+    const Shape kept = kept_shape(in);
+    if (after_ == AfterFold::kNothing) return fold_axes(fold_, in[0], kept, out[0]);
+    if (is_float(in[0].type())) return reduce_floats(in[0], kept, out[0]);
+    if (after_ == AfterFold::kAverage) return integer_means(in[0], kept, out[0]);
+    if (after_ == AfterFold::kRoot) return integer_norms(in[0], kept, out[0]);
+    Tensor logarithms(kFloat64, out[0].shape());
+    reduce_floats(converted(in[0], kFloat64), kept, logarithms);
+    convert(logarithms, out[0]);
   }
 
  protected:
@@ -70,6 +61,19 @@ class Reduce : public Op {
   }
 
  private:
+  void reduce_floats(const Tensor& x, const Shape& kept, Tensor& result) const {
+    fold_axes(fold_, x, kept, result);
+    const int64_t count = x.size() / result.size();
+    with_float_type(result.type(), [&]<class T>() {
+      if (after_ == AfterFold::kRoot)
+        replace_each<T>(result, [](T sum) { return std::sqrt(sum); });
+      else if (after_ == AfterFold::kLogarithm)
+        replace_each<T>(result, [](T sum) { return std::log(sum); });
+      else
+        replace_each<T>(result, [count](T sum) { return sum / count; });
+    });
+  }
+
   Shape reduced_axes(const std::vector<int64_t>& listed, int64_t rank) const {
     return distinct_axes(listed.empty() && !none_means_none_ ? leading_axes(rank) : listed, rank);
   }
