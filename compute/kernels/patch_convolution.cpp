@@ -103,25 +103,34 @@ class PatchMethod final : public ConvolutionMethod {
   }
 
   void pack(const Tensor& filters, int64_t groups, Tensor& packed) const override {
-    const int64_t columns = filters.dim(0) / groups;
-    const int64_t depth = filters.size() / filters.dim(0);
-    const Tensor by_taps = transposed(
-        filters.reshaped({filters.dim(0), filters.dim(1), depth / filters.dim(1)}), {0, 2, 1});
-    for (int64_t group = 0; group < groups; ++group)
-      pack_matrix({by_taps.data<float>() + group * columns * depth, 1, depth}, depth, columns,
-                  packed.mutable_data<float>() + group * packed_size(depth, columns));
+    pack_patch_filters(filters, groups, packed.mutable_data<float>());
   }
 
   void run(const PackedConvolution& convolution) const override {
-    for_each_patch_block(convolution, [&](Interval pixels) {
-      convolve_patch_block(convolution, pixels, convolution.y + pixels.begin * convolution.filters);
-    });
+    convolve_patches(convolution, {0, convolution.pixels()});
   }
 };
 
 }  // namespace
 
-void for_each_patch_block(const PackedConvolution& convolution, FunctionRef<void(Interval)> body) {
+void pack_patch_filters(const Tensor& filters, int64_t groups, float* packed) {
+  const int64_t columns = filters.dim(0) / groups;
+  const int64_t depth = filters.size() / filters.dim(0);
+  const Tensor by_taps = transposed(
+      filters.reshaped({filters.dim(0), filters.dim(1), depth / filters.dim(1)}), {0, 2, 1});
+  for (int64_t group = 0; group < groups; ++group)
+    pack_matrix({by_taps.data<float>() + group * columns * depth, 1, depth}, depth, columns,
+                packed + group * packed_size(depth, columns));
+}
+
+void convolve_patches(const PackedConvolution& convolution, Interval pixels) {
+  for_each_patch_block(convolution, pixels, [&](Interval block) {
+    convolve_patch_block(convolution, block, convolution.y + block.begin * convolution.filters);
+  });
+}
+
+void for_each_patch_block(const PackedConvolution& convolution, Interval pixels,
+                          FunctionRef<void(Interval)> body) {
   // A block stays in the cache, but has enough rows to pay for fetching the filters again.
   constexpr int64_t kBlockElements = 64 << 10;
   constexpr int64_t kLeastRows = 64;
@@ -134,7 +143,9 @@ void for_each_patch_block(const PackedConvolution& convolution, FunctionRef<void
   const int64_t rows = wants_large_blocks
                            ? std::max(8 * kBlockElements / row_size, kLeastRows)
                            : std::clamp(kBlockElements / row_size, kLeastRows, kMostRows);
-  for_each_block(convolution.pixels(), rows, 0.25 * depth * convolution.filters, body);
+  for_each_block(pixels.size(), rows, 0.25 * depth * convolution.filters, [&](Interval block) {
+    body({pixels.begin + block.begin, pixels.begin + block.end});
+  });
 }
 
 void convolve_patch_block(const PackedConvolution& convolution, Interval pixels, float* out) {

@@ -1,8 +1,12 @@
 #include "compute/kernels/phase_convolution.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <cmath>
 
+#include "compute/kernels/gemm_strip.hpp"
 #include "compute/kernels/patch_convolution.hpp"
+#include "compute/kernels/rows.hpp"
 
 namespace troupe::core {
 namespace {
@@ -70,7 +74,21 @@ void split_into_phases(const Tensor& filters, std::span<const int64_t> strides, 
         to[((phase * count + filter) * channels + channel) * taps + place] = *from++;
 }
 
-void convolve_by_phases(const PackedConvolution& transposed) {
+Tensor filters_of_phases(const Shape& filters, std::span<const int64_t> strides,
+                         const float* packed) {
+  const auto places = phases_of_taps(filters, strides);
+  const Shape phases = phase_filter_shape(filters, strides);
+  const Panels panels = {packed, kPanelWidth, phases.product(1, phases.rank()) * kPanelWidth};
+  Tensor result(kFloat32, filters);
+  float* to = result.mutable_data<float>();
+  for (int64_t channel = 0; channel < filters[0]; ++channel)
+    for (int64_t filter = 0; filter < filters[1]; ++filter)
+      for (const auto& [phase, place] : places)
+        *to++ = *panels.from(place * filters[0] + channel, phase * filters[1] + filter).data;
+  return result;
+}
+
+bool convolve_by_phases(const PackedConvolution& transposed) {
   PackedConvolution ordinary = transposed;
   Window spread = transposed.window;
   for (int64_t i = 0; i < spread.rank(); ++i) {
@@ -94,11 +112,15 @@ void convolve_by_phases(const PackedConvolution& transposed) {
       std::copy_n(transposed.bias, transposed.filters, bias.mutable_data<float>() + first);
     ordinary.bias = bias.data<float>();
   }
-  for_each_patch_block(ordinary, [&](Interval pixels) {
+  std::atomic<bool> met_nan = false;
+  for_each_patch_block(ordinary, {0, ordinary.pixels()}, [&](Interval pixels) {
+    if (met_nan) return;
     Tensor phases(kFloat32, {pixels.size(), ordinary.filters});
     convolve_patch_block(ordinary, pixels, phases.mutable_data<float>());
+    if (std::isnan(row_loops<float>().largest_magnitude(phases.elements<float>()))) met_nan = true;
     interleave_phases(spread, pixels, phases.data<float>(), transposed.filters, transposed.y);
   });
+  return !met_nan;
 }
 
 }  // namespace troupe::core

@@ -13,8 +13,13 @@ namespace troupe::core {
 Shape phase_filter_shape(const Shape& filters, std::span<const int64_t> strides);
 void split_into_phases(const Tensor& filters, std::span<const int64_t> strides, Tensor& phases);
 
+// The reverse of splitting and then packing by patch_method(), for filters of this shape.
+Tensor filters_of_phases(const Shape& filters, std::span<const int64_t> strides,
+                         const float* packed);
+
 // The window is placed transposed, and the phases' filters are packed by patch_method(). There is
-// no residual.
-void convolve_by_phases(const PackedConvolution& transposed);
+// no residual. Phases are filled up with taps of zero and the image is padded, and those zeros
+// make NaN of what is not finite. So if it meets NaN, this returns false and y is not valid.
+[[nodiscard]] bool convolve_by_phases(const PackedConvolution& transposed);
 
 }  // namespace troupe::core

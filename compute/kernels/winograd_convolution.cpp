@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "compute/kernels/gemm.hpp"
+#include "compute/kernels/patch_convolution.hpp"
 #include "compute/kernels/winograd_tiles.hpp"
 #include "compute/parallel.hpp"
 
@@ -44,7 +45,8 @@ void transform_filter(const TapWeights& weights, const float* filter, float* to,
 }
 
 // Filters go in bands, each with a packed matrix for every point. So they are read in the order in
-// which they lie, and only one band's sums are held at a time.
+// which they lie, and only one band's sums are held at a time. After them come the filters as
+// patch_method() has them, for the tiles that do not qualify, and then the ChannelWeights.
 class WinogradMethod final : public ConvolutionMethod {
  public:
   explicit WinogradMethod(int64_t side) : side_(side), points_((side + 2) * (side + 2)) {}
@@ -53,7 +55,7 @@ class WinogradMethod final : public ConvolutionMethod {
     if (filters.rank() != 4 || filters[2] != 3 || filters[3] != 3 || groups != 1 ||
         filters[0] % kWinogradChannelUnit != 0 || filters[1] % kWinogradChannelUnit != 0)
       throw ModelError("Winograd's method cannot take the filters {}", filters);
-    return {filters[0], points_, filters[1]};
+    return {filters[0] * (points_ + kTaps) + ChannelWeights::kRows, filters[1]};
   }
 
   void pack(const Tensor& filters, int64_t, Tensor& packed) const override {
@@ -67,11 +69,14 @@ class WinogradMethod final : public ConvolutionMethod {
             packed.mutable_data<float>() + (band.begin * points_ + first - band.begin) * channels;
         for (int64_t i = 0; i < channels * kPanelWidth; ++i) {
           const int64_t filter = (first + i % kPanelWidth) * channels + i / kPanelWidth;
-          transform_filter(weights, filters.data<float>() + filter * 9, panel + i,
+          transform_filter(weights, filters.data<float>() + filter * kTaps, panel + i,
                            band.size() * channels);
         }
       }
     });
+    float* const plain = packed.mutable_data<float>() + filters.dim(0) * points_ * channels;
+    pack_patch_filters(filters, 1, plain);
+    weigh_channels(filters, plain + filters.size());
   }
 
   void run(const PackedConvolution& convolution) const override {
@@ -83,6 +88,9 @@ class WinogradMethod final : public ConvolutionMethod {
     for (const WindowAxis& axis : convolution.window.axes) {
       if (axis.stride != 1 || axis.dilation != 1)
         throw ModelError("Winograd's method takes no stride or dilation");
+      // A window that holds nothing but padding has no pixel that could fail the guard.
+      if (std::max(axis.pad_begin, axis.pad_end) >= axis.kernel || axis.input == 0)
+        return patch_method().run(by_patches(convolution));
       tiles *= (axis.output + side_ - 1) / side_;
     }
     const int64_t filter_elements = points_ * convolution.channels * convolution.filters;
@@ -96,6 +104,12 @@ class WinogradMethod final : public ConvolutionMethod {
 
  private:
   static constexpr int64_t kBand = 4 * kPanelWidth;
+  static constexpr int64_t kTaps = 9;
+
+  PackedConvolution by_patches(PackedConvolution convolution) const {
+    convolution.packed += convolution.filters * points_ * convolution.channels;
+    return convolution;
+  }
 
   static Interval band_at(int64_t index, int64_t filters) {
     return {index * kBand, std::min((index + 1) * kBand, filters)};
@@ -109,27 +123,62 @@ class WinogradMethod final : public ConvolutionMethod {
 
   void run_block(const PackedConvolution& convolution, Interval tiles) const {
     const int64_t channels = convolution.channels;
+    const PackedConvolution plain = by_patches(convolution);
+    const auto weights =
+        ChannelWeights::at(plain.packed + convolution.filters * kTaps * channels, channels);
     Tensor inputs = storage_for(tiles, channels);
+    Tensor flags(kBool, {tiles.size()});
+    const std::span<bool> qualified = flags.mutable_elements<bool>();
     parallel_for(tiles.size(), 1.0 * points_ * channels, [&](int64_t begin, int64_t end) {
-      transform_winograd_inputs(convolution,
+      transform_winograd_inputs(convolution, weights,
                                 {.side = side_,
                                  .tiles = {tiles.begin + begin, tiles.begin + end},
                                  .channels = {0, channels},
                                  .data = inputs.mutable_data<float>() + begin * channels,
                                  .point_stride = inputs.dim(1),
-                                 .tile_stride = channels});
+                                 .tile_stride = channels,
+                                 .qualified = &qualified[begin]});
     });
+    for (const Interval pixels : pixels_left_out(convolution.window, tiles, qualified))
+      convolve_patches(plain, pixels);
+    if (std::ranges::count(qualified, true) == 0) return;
+
     const int64_t bands = (convolution.filters + kBand - 1) / kBand;
     const double cost = 0.25 * points_ * tiles.size() * channels * kBand;
     parallel_for(bands, cost, [&](int64_t begin, int64_t end) {
       Tensor sums = storage_for(tiles, std::min(convolution.filters, kBand));
       for (int64_t band = begin; band < end; ++band)
-        run_band(convolution, tiles, band_at(band, convolution.filters), inputs, sums);
+        run_band(convolution, tiles, band_at(band, convolution.filters), inputs, qualified, sums);
     });
   }
 
+  // The outputs of the tiles that do not qualify, in as few runs as possible.
+  std::vector<Interval> pixels_left_out(const Window& window, Interval tiles,
+                                        std::span<const bool> qualified) const {
+    const int64_t height = window.axes[0].output;
+    const int64_t width = window.axes[1].output;
+    std::vector<Interval> rows;
+    for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
+      if (qualified[tile - tiles.begin]) continue;
+      const TileCorner corner(window, side_, tile);
+      for (int64_t row = corner.row; row < std::min(corner.row + side_, height); ++row) {
+        const int64_t start = (corner.image * height + row) * width;
+        rows.push_back({start + corner.column, start + std::min(corner.column + side_, width)});
+      }
+    }
+    std::ranges::sort(rows, {}, &Interval::begin);
+    std::vector<Interval> runs;
+    for (const Interval row : rows) {
+      if (!runs.empty() && runs.back().end == row.begin)
+        runs.back().end = row.end;
+      else
+        runs.push_back(row);
+    }
+    return runs;
+  }
+
   void run_band(const PackedConvolution& convolution, Interval tiles, Interval band,
-                const Tensor& inputs, Tensor& sums) const {
+                const Tensor& inputs, std::span<bool> qualified, Tensor& sums) const {
     const int64_t channels = convolution.channels;
     const float* const end = convolution.packed + convolution.filters * points_ * channels;
     const float* matrix = convolution.packed + band.begin * points_ * channels;
@@ -150,7 +199,8 @@ class WinogradMethod final : public ConvolutionMethod {
                                              .channels = band,
                                              .data = sums.mutable_data<float>(),
                                              .point_stride = sums.dim(1),
-                                             .tile_stride = band.size()});
+                                             .tile_stride = band.size(),
+                                             .qualified = qualified.data()});
   }
 
   int64_t side_;

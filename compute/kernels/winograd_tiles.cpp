@@ -66,29 +66,53 @@ HWY_INLINE void interpolate(Vector (&v)[6]) {
   v[3] = plus(kFar * kFar * kFar, far_odd, plus(kNear * kNear, near_odd, v[5]));
 }
 
-// The first output of a tile.
-struct Corner {
-  int64_t image;
-  int64_t row;
-  int64_t column;
-
-  Corner(const Window& window, int64_t side, int64_t tile) {
-    const int64_t down = (window.axes[0].output + side - 1) / side;
-    const int64_t across = (window.axes[1].output + side - 1) / side;
-    image = tile / across / down;
-    row = tile / across % down * side;
-    column = tile % across * side;
+// Compares energies, which are sums of squares, lane by lane. NaN and overflow fail the comparison.
+template <int kPoints>
+bool has_witnesses(const float* const (&pixels)[kPoints][kPoints], const ChannelWeights& weights,
+                   int64_t channels) {
+  // Of an even share of the tile. Values 50 times a pixel's norm fail, and trained networks pass.
+  constexpr float kLeastShare = 0x1p-9F;
+  // Keeps the sums from being subnormal, which would stall the processor.
+  constexpr float kFloor = 0x1p-100F;
+  const Tag tag;
+  const hn::RebindToUnsigned<Tag> bits;
+  Vector witnessed[kPoints * kPoints];
+  int count = 0;
+  Vector total = hn::Zero(tag);
+  for (const auto& row : pixels) {
+    for (const float* pixel : row) {
+      if (pixel == nullptr) continue;
+      Vector energy = hn::Set(tag, kFloor);
+      Vector of_witnesses = energy;
+      for (int64_t channel = 0; channel < channels; channel += kLanes) {
+        const Vector x = hn::LoadU(tag, pixel + channel);
+        const Vector term = hn::Mul(x, hn::LoadU(tag, weights.gains + channel));
+        const auto last =
+            hn::BitCast(bits, hn::And(x, hn::LoadU(tag, weights.last_bits + channel)));
+        const auto is_no_witness = hn::RebindMask(tag, hn::Eq(last, hn::Zero(bits)));
+        energy = hn::MulAdd(term, term, energy);
+        of_witnesses =
+            hn::IfThenElse(is_no_witness, of_witnesses, hn::MulAdd(term, term, of_witnesses));
+      }
+      total = hn::Add(total, energy);
+      witnessed[count++] = of_witnesses;
+    }
   }
-};
+  const Vector least =
+      plus(kLeastShare / (kPoints * kPoints), hn::SumOfLanes(tag, total), hn::Set(tag, kFloor));
+  for (int i = 0; i < count; ++i)
+    if (hn::AllFalse(tag, hn::Gt(witnessed[i], least))) return false;
+  return true;
+}
 
 template <int kSide>
-void transform_input_tile(const PackedConvolution& convolution, const WinogradBlock& block,
-                          int64_t tile) {
+void transform_input_tile(const PackedConvolution& convolution, const ChannelWeights& weights,
+                          const WinogradBlock& block, int64_t tile) {
   constexpr int kPoints = kSide + 2;
   const Tag tag;
   const WindowAxis& down = convolution.window.axes[0];
   const WindowAxis& across = convolution.window.axes[1];
-  const Corner corner(convolution.window, kSide, tile);
+  const TileCorner corner(convolution.window, kSide, tile);
   const float* pixels[kPoints][kPoints];  // null in the padding
   for (int i = 0; i < kPoints; ++i) {
     for (int j = 0; j < kPoints; ++j) {
@@ -102,6 +126,13 @@ void transform_input_tile(const PackedConvolution& convolution, const WinogradBl
   const int64_t point_stride = block.point_stride;
   const Interval channels = block.channels;
   float* const points = block.data + (tile - block.tiles.begin) * block.tile_stride;
+  const bool qualifies = has_witnesses(pixels, weights, convolution.channels);
+  block.qualified[tile - block.tiles.begin] = qualifies;
+  if (!qualifies) {
+    for (int point = 0; point < kPoints * kPoints; ++point)
+      std::fill_n(points + point * point_stride, channels.size(), 0.0F);
+    return;
+  }
   for (int64_t channel = channels.begin; channel < channels.end; channel += kLanes) {
     Vector halfway[kPoints][kPoints];
     for (int i = 0; i < kPoints; ++i) {
@@ -130,7 +161,7 @@ void transform_output_tile(const PackedConvolution& convolution, const WinogradB
   const int64_t height = convolution.window.axes[0].output;
   const int64_t width = convolution.window.axes[1].output;
   const int64_t filters = convolution.filters;
-  const Corner corner(convolution.window, kSide, tile);
+  const TileCorner corner(convolution.window, kSide, tile);
   const int64_t rows = std::min<int64_t>(kSide, height - corner.row);
   const int64_t columns = std::min<int64_t>(kSide, width - corner.column);
   const int64_t first = ((corner.image * height + corner.row) * width + corner.column) * filters;
@@ -172,15 +203,17 @@ void transform_output_tile(const PackedConvolution& convolution, const WinogradB
                std::span(y + first + (i * width + j) * filters + channels.begin, channels.size()));
 }
 
-void transform_input_tiles(const PackedConvolution& convolution, const WinogradBlock& block) {
+void transform_input_tiles(const PackedConvolution& convolution, const ChannelWeights& weights,
+                           const WinogradBlock& block) {
+  const auto transform = block.side == 2 ? transform_input_tile<2> : transform_input_tile<4>;
   for (int64_t tile = block.tiles.begin; tile < block.tiles.end; ++tile)
-    (block.side == 2 ? transform_input_tile<2> : transform_input_tile<4>)(convolution, block, tile);
+    transform(convolution, weights, block, tile);
 }
 
 void transform_output_tiles(const PackedConvolution& convolution, const WinogradBlock& block) {
+  const auto transform = block.side == 2 ? transform_output_tile<2> : transform_output_tile<4>;
   for (int64_t tile = block.tiles.begin; tile < block.tiles.end; ++tile)
-    (block.side == 2 ? transform_output_tile<2> : transform_output_tile<4>)(convolution, block,
-                                                                            tile);
+    if (block.qualified[tile - block.tiles.begin]) transform(convolution, block, tile);
 }
 
 }  // namespace winograd
@@ -197,8 +230,9 @@ namespace troupe::core {
 HWY_EXPORT(transform_input_tiles);
 HWY_EXPORT(transform_output_tiles);
 
-void transform_winograd_inputs(const PackedConvolution& convolution, const WinogradBlock& block) {
-  HWY_DYNAMIC_DISPATCH(transform_input_tiles)(convolution, block);
+void transform_winograd_inputs(const PackedConvolution& convolution, const ChannelWeights& weights,
+                               const WinogradBlock& block) {
+  HWY_DYNAMIC_DISPATCH(transform_input_tiles)(convolution, weights, block);
 }
 
 void transform_winograd_outputs(const PackedConvolution& convolution, const WinogradBlock& block) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "compute/kernels/packed_convolution.hpp"
+#include "compute/kernels/winograd_guard.hpp"
 
 // Winograd's F(m x m, 3 x 3) evaluates a tile of m + 2 by m + 2 inputs, and a filter, as
 // polynomials at as many points. There a convolution is one product for each point, and m by m
@@ -14,6 +15,21 @@ namespace troupe::core {
 inline constexpr float kWinogradNear = 0.625F;
 inline constexpr float kWinogradFar = 1.5F;
 
+// The first output of a tile.
+struct TileCorner {
+  int64_t image;
+  int64_t row;
+  int64_t column;
+
+  TileCorner(const Window& window, int64_t side, int64_t tile) {
+    const int64_t down = (window.axes[0].output + side - 1) / side;
+    const int64_t across = (window.axes[1].output + side - 1) / side;
+    image = tile / across / down;
+    row = tile / across % down * side;
+    column = tile % across * side;
+  }
+};
+
 // Some tiles at every point, as [point][tile][channel].
 struct WinogradBlock {
   int64_t side;    // m
@@ -22,10 +38,13 @@ struct WinogradBlock {
   float* data;
   int64_t point_stride;
   int64_t tile_stride;
+  bool* qualified;  // for each of the tiles; see winograd_guard.hpp
 };
 
-void transform_winograd_inputs(const PackedConvolution& convolution, const WinogradBlock& block);
-// With the bias, the residual and the activation.
+// Also decides which tiles qualify. The others become zeros.
+void transform_winograd_inputs(const PackedConvolution& convolution, const ChannelWeights& weights,
+                               const WinogradBlock& block);
+// Of the tiles that qualify, with the bias, the residual and the activation.
 void transform_winograd_outputs(const PackedConvolution& convolution, const WinogradBlock& block);
 
 }  // namespace troupe::core

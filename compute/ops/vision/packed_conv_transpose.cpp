@@ -7,7 +7,9 @@
 #include <algorithm>
 
 #include "base/type_dispatch.hpp"
+#include "compute/kernels/convolution.hpp"
 #include "compute/kernels/phase_convolution.hpp"
+#include "compute/kernels/strided.hpp"
 #include "compute/kernels/window_rule.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/checks.hpp"
@@ -72,18 +74,20 @@ class PackedConvTranspose final : public Op {
 
   void run(Inputs in, Outputs out) const override {
     const Tensor& x = in[0];
-    convolve_by_phases({.window = filters_.rule.window_rule().place_transposed(
-                            spatial_sizes(out[0].shape(), kLayout),
-                            spatial_sizes(x.shape(), kLayout), spatial_sizes(filters_.plain)),
-                        .images = x.dim(0),
-                        .channels = x.dim(-1),
-                        .filters = filters_.plain[1],
-                        .groups = 1,
-                        .x = x.data<float>(),
-                        .packed = in[1].data<float>(),
-                        .bias = in.has(2) ? in[2].data<float>() : nullptr,
-                        .activation = activation_,
-                        .y = out[0].mutable_data<float>()});
+    const Window window = filters_.rule.window_rule().place_transposed(
+        spatial_sizes(out[0].shape(), kLayout), spatial_sizes(x.shape(), kLayout),
+        spatial_sizes(filters_.plain));
+    const bool is_valid = convolve_by_phases({.window = window,
+                                              .images = x.dim(0),
+                                              .channels = x.dim(-1),
+                                              .filters = filters_.plain[1],
+                                              .groups = 1,
+                                              .x = x.data<float>(),
+                                              .packed = in[1].data<float>(),
+                                              .bias = in.has(2) ? in[2].data<float>() : nullptr,
+                                              .activation = activation_,
+                                              .y = out[0].mutable_data<float>()});
+    if (!is_valid) run_without_phases(window, in, out[0]);
   }
 
   double cost(InputFacts in, std::span<const Fact>) const override {
@@ -92,6 +96,16 @@ class PackedConvTranspose final : public Op {
 
  private:
   static constexpr ImageLayout kLayout = ImageLayout::kChannelsLast;
+
+  void run_without_phases(const Window& window, Inputs in, Tensor& y) const {
+    const Shape exchange = {0, 2, 1};
+    const Tensor x = in[0].reshaped({y.dim(0), window.output_size(), filters_.plain[0]});
+    const Tensor filters = filters_of_phases(filters_.plain, filters_.strides, in[1].data<float>());
+    Tensor planar(kFloat32, {y.dim(0), y.dim(-1), window.input_size()});
+    convolve_transposed(window, 1, transposed(x, exchange), filters, in[2], planar);
+    transpose(planar, exchange, y);
+    activate(activation_, y.mutable_elements<float>());
+  }
 
   PhaseLayout filters_;
   Activation activation_;
