@@ -6,6 +6,7 @@
 
 #include "analysis/growing_caches.hpp"
 #include "compute/kernel.hpp"
+#include "compute/ops/attention/fused_attention.hpp"
 
 namespace troupe::core {
 namespace {
@@ -122,18 +123,26 @@ class CacheGrower {
     sizes.operation.attributes["axes"] = std::move(axes);
   }
 
-  // Layers share the runs of their mask, and each spreads them for itself, wherever it is placed.
+  // The first mask is always there, since spreading it checks that keys and values are as many.
   void hide_room(Node& attention) {
-    attention.inputs.resize(4, kOmitted);
-    VariableId& mask = attention.inputs[3];
+    using namespace fused_attention;
+    std::vector<VariableId>& inputs = attention.inputs;
+    inputs.resize(kKeyCount, kOmitted);
+    for (size_t i = kFirstMask; i < kKeyCount; ++i)
+      if (i == kFirstMask || inputs[i] != kOmitted)
+        inputs[i] = spread_mask(inputs[i], inputs[kKey], inputs[kValue]);
+    inputs.push_back(length_of(inputs[kKey]));
+  }
+
+  // Layers share the runs of their mask, and each spreads them for itself, wherever it is placed.
+  VariableId spread_mask(VariableId mask, VariableId key, VariableId value) {
     std::vector<VariableId>& runs = mask_runs_[mask];
     if (runs.empty())
       runs = writer_.add(Operation::own("MaskRuns", {}, 2),
                          {mask != kOmitted ? mask : writer_.constant(Tensor::scalar(0.0F))});
-    const Roomy& keys = buffers_.at(attention.inputs[1]);
-    mask = writer_.add(
-        Operation::own("SpreadMask", {{"axis", keys.axis}}),
-        {runs[0], runs[1], keys.buffer, keys.length, length_of(attention.inputs[2])})[0];
+    const Roomy& keys = buffers_.at(key);
+    return writer_.add(Operation::own("SpreadMask", {{"axis", keys.axis}}),
+                       {runs[0], runs[1], keys.buffer, keys.length, length_of(value)})[0];
   }
 
   Function& function_;

@@ -2,69 +2,93 @@
 // Transposes around them and the repetition of shared keys and values.
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "analysis/rewrites/patterns.hpp"
+#include "compute/kernels/rows.hpp"
+#include "compute/ops/attention/fused_attention.hpp"
 
 namespace troupe::core {
 namespace {
 
-// Adding a score to a number below this does not change it.
-constexpr double kSwallowsScores = -1e30;
 constexpr int kMostStepsToScores = 8;
+constexpr size_t kMostMasks = fused_attention::kKeyCount - fused_attention::kFirstMask;
 
-// softcap * tanh(scale * product / softcap) + mask, with no tanh for a softcap of 0.
+// A node that masks the scores, which are one of its inputs.
+struct Masking {
+  const Node* node;
+  MaskRule rule;
+  size_t scores;
+  VariableId operand;
+};
+
+// softcap * tanh(scale * product / softcap), with no tanh for a softcap of 0, and then each mask in
+// turn. Merging masks would round differently, and a Where hides what a sum does not.
 struct ScoreFormula {
   const Node* product;
   double scale = 1;
   double softcap = 0;
-  VariableId mask = kOmitted;
+  std::vector<Masking> masks;
 };
 
-// Moves all that is done to the product after it, other than scaling, into one mask.
-std::optional<ScoreFormula> match_scores(Editor& editor, VariableId id,
+// Factors that only shrink a number cannot overflow on the way, so their order does not matter.
+bool only_shrinks(double factor) {
+  constexpr double kLeastFactor = 0x1p-12;
+  return std::abs(factor) <= 1 && std::abs(factor) >= kLeastFactor;
+}
+
+// The ways to read a node as a mask: either operand may be the scores.
+std::vector<Masking> as_maskings(const Editor& editor, const Node* node) {
+  const std::vector<VariableId>& in = node->inputs;
+  if (is(node, "Add") && !broadcasts_from_axis(*node))
+    return {{node, MaskRule::kAdd, 0, in[1]}, {node, MaskRule::kAdd, 1, in[0]}};
+  std::vector<Masking> ways;
+  if (is(node, "Where"))
+    ways = {{node, MaskRule::kReplace, 1, in[2]}, {node, MaskRule::kReplace, 2, in[1]}};
+  if (is(node, "Max") && in.size() == 2)
+    ways = {{node, MaskRule::kMaximum, 0, in[1]}, {node, MaskRule::kMaximum, 1, in[0]}};
+  std::erase_if(ways,
+                [&](const Masking& way) { return !(editor.scalar(way.operand).value_or(0) < 0); });
+  return ways;
+}
+
+std::optional<ScoreFormula> match_scores(const Editor& editor, VariableId id,
                                          int depth = kMostStepsToScores) {
   const Node* node = editor.producer(id);
   if (depth == 0 || node == nullptr || editor.only_reader(id) == nullptr) return std::nullopt;
   if (is(node, "MatMul")) return ScoreFormula{node};
-  const auto swallows = [&](VariableId fill) {
-    return editor.scalar(fill).value_or(0) < kSwallowsScores;
-  };
 
   if (const auto scaled = as_scaling(editor, node); scaled && scaled->factor > 0) {
     auto scores = match_scores(editor, scaled->source, depth - 1);
-    // A smaller mask might no longer swallow the scores.
-    if (!scores || scores->mask != kOmitted) return std::nullopt;
+    if (!scores || !scores->masks.empty()) return std::nullopt;
+    const double before = scores->softcap != 0 ? scores->softcap : scores->scale;
+    if (before != 1 && !(only_shrinks(before) && only_shrinks(scaled->factor))) return std::nullopt;
     scores->scale *= scaled->factor;
     scores->softcap *= scaled->factor;
     return scores;
   }
   if (is(node, "Tanh")) {
     auto scores = match_scores(editor, node->inputs[0], depth - 1);
-    if (!scores || scores->mask != kOmitted || scores->softcap != 0) return std::nullopt;
+    if (!scores || !scores->masks.empty() || scores->softcap != 0) return std::nullopt;
     scores->softcap = 1;
     return scores;
   }
-
-  const bool selects = is(node, "Where");
-  const bool clamps = is(node, "Max") && node->inputs.size() == 2;
-  if (!selects && !clamps && (!is(node, "Add") || node->operation.has("axis"))) return std::nullopt;
-  const size_t first = selects ? 1 : 0;
-  for (size_t side = 0; side < 2; ++side) {
-    const VariableId other = node->inputs[first + 1 - side];
-    if ((selects || clamps) && !swallows(other)) continue;
-    auto scores = match_scores(editor, node->inputs[first + side], depth - 1);
-    if (!scores) continue;
-    if (scores->mask == kOmitted && !selects && !clamps) {
-      scores->mask = other;
-    } else {
-      std::vector<VariableId> inputs = node->inputs;
-      inputs[first + side] = scores->mask != kOmitted ? scores->mask : scalar_like(editor, id, 0);
-      scores->mask = editor.add(node->operation, inputs);
-    }
+  for (const Masking& masking : as_maskings(editor, node)) {
+    auto scores = match_scores(editor, node->inputs[masking.scores], depth - 1);
+    if (!scores || scores->masks.size() == kMostMasks) continue;
+    scores->masks.push_back(masking);
     return scores;
   }
   return std::nullopt;
+}
+
+// What FusedAttention takes for it. A Where keeps its place, with zeros for the scores.
+VariableId mask_input(Editor& editor, const Masking& masking) {
+  if (masking.rule != MaskRule::kReplace) return masking.operand;
+  std::vector<VariableId> inputs = masking.node->inputs;
+  inputs[masking.scores] = scalar_like(editor, masking.operand, 0);
+  return editor.add(masking.node->operation, inputs);
 }
 
 // An operand of a product, as factor * transpose(source), with each head `repeats` times over.
@@ -107,7 +131,8 @@ struct Peeling {
 AttentionOperand peel_further(const Editor& editor, AttentionOperand operand, Peeling peeling) {
   while (true) {
     const Node* node = editor.producer(operand.source);
-    if (const auto scaled = as_scaling(editor, node); scaled && peeling.factors) {
+    if (const auto scaled = as_scaling(editor, node);
+        scaled && peeling.factors && only_shrinks(scaled->factor) && only_shrinks(operand.factor)) {
       operand.source = scaled->source;
       operand.factor *= scaled->factor;
     } else if (const auto order = as_permutation(editor, node)) {
@@ -174,16 +199,15 @@ bool fits_fused_attention(const Editor& editor, const ScoreFormula& scores, cons
   };
   const std::vector<VariableId>& factors = scores.product->inputs;
   if (!has_rank_from(factors[0], 2) || !has_rank_from(factors[1], 2) ||
-      !has_rank_from(sum.inputs[1], 2) ||
-      (scores.mask != kOmitted && !has_rank_from(scores.mask, 0)))
+      !has_rank_from(sum.inputs[1], 2) || !has_rank_from(sum.inputs[0], 2) ||
+      !std::isnormal(static_cast<float>(scores.scale)))
     return false;
   // Constant keys or values are layers of weights, which are better packed.
   if (editor.weight(factors[1]) || editor.weight(sum.inputs[1])) return false;
   const SymbolicShape& key = editor.fact(factors[1]).shape;
   const SymbolicShape& value = editor.fact(sum.inputs[1]).shape;
   const auto heads = [](const SymbolicShape& shape) { return shape.rank() > 2 ? shape[-3] : 1; };
-  // Only a mask could stretch a single key over several values.
-  return same(heads(key), heads(value)) && (!key[-1].is(1) || value[-2].is(1));
+  return same(heads(key), heads(value));
 }
 
 }  // namespace
@@ -220,6 +244,8 @@ bool fuse_attention(Editor& editor, const Node& node) {
                          {"key_perm", key.order},
                          {"value_perm", value.order},
                          {"scale", static_cast<float>(scores->scale * query.factor * key.factor)},
+                         {"query_scale", static_cast<float>(query.factor * key.factor)},
+                         {"unfused_type", static_cast<int64_t>(editor.fact(weights).type)},
                          {"softcap", static_cast<float>(scores->softcap)},
                          {"group", key.repeats},
                          {"zero_nans", static_cast<int64_t>(guarded != node.outputs[0])}});
@@ -231,7 +257,12 @@ bool fuse_attention(Editor& editor, const Node& node) {
     result = editor.only_reader(result)->outputs[0];
   }
   std::vector<VariableId> inputs = {query.source, key.source, value.source};
-  if (scores->mask != kOmitted) inputs.push_back(scores->mask);
+  std::vector<int64_t> rules;
+  for (const Masking& masking : scores->masks) {
+    inputs.push_back(mask_input(editor, masking));
+    rules.push_back(static_cast<int64_t>(masking.rule));
+  }
+  attention.attributes["mask_rules"] = rules;
   editor.replace(result, editor.add(attention, inputs));
   return true;
 }

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "base/tensor.hpp"
 #include "compute/kernels/axis_order.hpp"
+#include "compute/kernels/rows.hpp"
 
 namespace troupe::core {
 
@@ -28,6 +30,18 @@ enum class ZeroedQueries { kNone = 0, kThoseThatSeeNoKey = 1, kThoseWithNaN = 2 
 // Numbered as Attention's qk_matmul_output_mode.
 enum class ScoreStage { kScaled = 0, kCapped = 1, kMasked = 2, kWeights = 3 };
 
+struct MaskStep {
+  MaskRule rule;
+  HeadMatrices mask;  // with dense rows, as long as the keys
+};
+
+// The nodes of a graph, where attention stands in for them and must give what they would.
+struct UnfusedGraph {
+  double query_scale = 1;       // the part of the scale that comes before the product
+  std::vector<MaskStep> steps;  // in order, before the job's own mask
+  ElementType type = kFloat32;  // to which each node rounds its result
+};
+
 // out = softmax(cap(scale * query x key^T) + mask) x value, all in float32 or all in float64.
 // Inputs broadcast to the output's batch, heads and rows, except that consecutive heads may share
 // a head of keys and values.
@@ -45,9 +59,12 @@ struct AttentionJob {
   ZeroedQueries zeroed = ZeroedQueries::kNone;
   Tensor scores;  // optional, [batch, head, query, key]: the scores at `stage`
   ScoreStage stage = ScoreStage::kScaled;
+  // Without this, a mask of minus infinity hides a key and its value, whatever they hold. With it,
+  // that is a number like any other: NaN survives a sum with it, and a product with a weight of 0.
+  std::optional<UnfusedGraph> graph;
 };
 
-// Takes a few queries at a time, over threads, and skips the keys after the last that they see.
+// Takes a few queries at a time, over threads, and skips the last keys where they cannot matter.
 void attend(AttentionJob job);
 
 }  // namespace troupe::core

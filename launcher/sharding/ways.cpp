@@ -170,7 +170,7 @@ class WayFinder {
   }
 
   bool follows_fused_attention() {
-    if (node_.inputs.size() > 4 || !has_rank(0, 4) || !has_rank(1, 4) || !has_rank(2, 4) ||
+    if (!has_rank(0, 4) || !has_rank(1, 4) || !has_rank(2, 4) ||
         before_transpose("out_perm", axis_) != 1)
       return false;
     takes(0, before_transpose("query_perm", 1));
@@ -181,7 +181,9 @@ class WayFinder {
     } else if (operation_.integer("group", 1) > 1) {
       way_.counts.emplace_back("group");
     }
-    return broadcasts(3, 3);
+    for (size_t mask = 3; mask < node_.inputs.size(); ++mask)
+      if (!broadcasts(mask, 3)) return false;
+    return true;
   }
 
   bool follows_attention(const AttentionLayout& layout) {

@@ -3,11 +3,11 @@
 #include <map>
 #include <random>
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "analysis/analyse.hpp"
 #include "base/numbers.hpp"
-#include "compute/kernel.hpp"
 #include "graph/onnx/load.hpp"
 #include "graph/onnx/lower.hpp"
 #include "tests/support/backend_case.hpp"
@@ -37,23 +37,6 @@ class RandomInputs {
   std::minstd_rand random_;
   std::map<std::string, int64_t> sizes_;
 };
-
-std::vector<Value> run_straight_through(const Function& function, std::vector<Value> values) {
-  values.resize(function.variables.size());
-  const auto values_of = [&](const std::vector<VariableId>& ids) {
-    std::vector<Value> found;
-    for (const VariableId id : ids) {
-      if (function.is_constant(id)) values[id] = tensor_of(*function.variables[id].weight);
-      found.push_back(id == kOmitted ? Value() : values[id]);
-    }
-    return found;
-  };
-  for (const Node& node : function.nodes) {
-    const std::vector<Value> outputs = Kernel(node.operation).evaluate(values_of(node.inputs));
-    for (size_t i = 0; i < outputs.size(); ++i) values[node.outputs[i]] = outputs[i];
-  }
-  return values_of(function.results);
-}
 
 }  // namespace
 

@@ -135,8 +135,10 @@ TEST(FuseAttention, TakesScalesMasksAndGuards) {
       {"scaled after", "a = MatMul(q, k) d = Div(a, two) m = Add(mask, d) p = Softmax(m)",
        "FusedAttention"},
       {"scaled before",
-       "e = Mul(q, two) f = Mul(two, k) a = MatMul(e, f) m = Add(a, mask) p = Softmax(m)",
+       "e = Div(q, two) f = Div(k, two) a = MatMul(e, f) m = Add(a, mask) p = Softmax(m)",
        "FusedAttention"},
+      {"a factor that could overflow", "e = Mul(q, two) a = MatMul(e, k) p = Softmax(a)",
+       "Transpose Mul FusedAttention"},
       {"soft cap",
        "a = MatMul(q, k) d = Div(a, two) h = Tanh(d) c = Mul(h, two) m = Add(c, mask) p = "
        "Softmax(m)",
@@ -149,7 +151,7 @@ TEST(FuseAttention, TakesScalesMasksAndGuards) {
        "a = MatMul(q, k) e = Add(a, mask) m = Where(sees, e, lowest) p = Softmax(m)",
        "Where FusedAttention"},
       {"clamped", "a = MatMul(q, k) e = Add(a, mask) m = Max(e, lowest) p = Softmax(m)",
-       "Max FusedAttention"},
+       "FusedAttention"},
       {"guarded",
        "a = MatMul(q, k) m = Where(awake, a, never) e = Softmax(m) n = IsNaN(e) p = Where(n, zero, "
        "e)",
@@ -157,7 +159,7 @@ TEST(FuseAttention, TakesScalesMasksAndGuards) {
       {"unguarded NaN stays", "a = MatMul(q, k) m = Where(awake, a, never) p = Softmax(m)",
        "Where FusedAttention"},
       {"a fill that is a score", "a = MatMul(q, k) m = Where(sees, a, mild) p = Softmax(m)",
-       "StridedMatMul Where Softmax StridedMatMul Transpose"},
+       "Where FusedAttention"},
       {"over the queries", "a = MatMul(q, k) p = Softmax<axis=2>(a)",
        "StridedMatMul Softmax StridedMatMul Transpose"},
   };

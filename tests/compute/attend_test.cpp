@@ -8,6 +8,7 @@
 
 #include "compute/kernels/rows.hpp"
 #include "compute/parallel.hpp"
+#include "tests/support/literals.hpp"
 #include "tests/support/simd_targets.hpp"
 
 namespace troupe::core {
@@ -81,6 +82,37 @@ TEST(Attend, EqualsPlainLoopsOnEveryTarget) {
             << c.queries << " queries, " << c.keys << " keys";
     });
   }
+}
+
+TEST(Attend, IgnoresWhatIsHidden) {
+  constexpr int64_t kKeys = 40;
+  std::minstd_rand random;
+  for (const int64_t queries : {1, 5, 30}) {
+    AttentionJob job = {.query = random_heads({1, 1, queries, 16}, random),
+                        .key = random_heads({1, 1, kKeys, 16}, random),
+                        .value = random_heads({1, 1, kKeys, 3}, random),
+                        .mask = random_heads({1, 1, 1, kKeys}, random),
+                        .out = random_heads({1, 1, queries, 3}, random),
+                        .causal_offset = kKeys - queries};
+    for (const int64_t key : {0, 7}) job.mask.tensor.mutable_data<float>()[key] = -INFINITY;
+    std::vector<double> want;
+    for (int64_t query = 0; query < queries; ++query)
+      append_plain_attention(job, 0, 0, query, want);
+    // Only the last query sees the last key.
+    for (const int64_t key : {int64_t{0}, int64_t{7}, kKeys - 1}) {
+      job.key.tensor.mutable_data<float>()[key * 16] = NAN;
+      job.value.tensor.mutable_data<float>()[key * 3] = INFINITY;
+    }
+    on_every_simd_target([&] {
+      attend(job);
+      const std::span<const float> got = job.out.tensor.elements<float>();
+      for (size_t i = 0; i + 3 < want.size(); ++i) ASSERT_NEAR(got[i], want[i], 2e-6) << queries;
+      EXPECT_TRUE(std::isnan(got.back()));
+    });
+  }
+  EXPECT_EQ(computed("Attention", {"f32[1,1,1,1]{1}", "f32[1,1,2,1]{nan,1}", "f32[1,1,2,1]{nan,4}",
+                                   "bool[2]{0,1}"}),
+            "f32[1,1,1,1]{4}");
 }
 
 TEST(RowLoops, HandleEveryTailOnEveryTarget) {

@@ -48,4 +48,21 @@ Tensor tensor_of(const Weight& weight) {
   return Kernel(weight.recipe).evaluate(sources)[0].tensor();
 }
 
+std::vector<Value> run_straight_through(const Function& function, std::vector<Value> values) {
+  values.resize(function.variables.size());
+  const auto values_of = [&](const std::vector<VariableId>& ids) {
+    std::vector<Value> found;
+    for (const VariableId id : ids) {
+      if (function.is_constant(id)) values[id] = tensor_of(*function.variables[id].weight);
+      found.push_back(id == kOmitted ? Value() : values[id]);
+    }
+    return found;
+  };
+  for (const Node& node : function.nodes) {
+    const std::vector<Value> outputs = Kernel(node.operation).evaluate(values_of(node.inputs));
+    for (size_t i = 0; i < outputs.size(); ++i) values[node.outputs[i]] = outputs[i];
+  }
+  return values_of(function.results);
+}
+
 }  // namespace troupe::core

@@ -23,4 +23,7 @@ std::vector<Value> values_of(const std::vector<std::string_view>& texts);
 // Evaluates recipes directly, with no cache.
 Tensor tensor_of(const Weight& weight);
 
+// Runs a function that has no calls, one kernel after another.
+std::vector<Value> run_straight_through(const Function& function, std::vector<Value> values);
+
 }  // namespace troupe::core

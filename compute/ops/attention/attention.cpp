@@ -150,12 +150,14 @@ class Attention final : public Op {
 }  // namespace
 
 void add_attention_ops(OpTable& table) {
-  table.add<Attention>("Attention",
-                       {.since = 23,
-                        .inputs = {3, 7},
-                        .traits = kWidens,
-                        .note = "A query that sees no key gives zeros. Softmax is computed in the "
-                                "inputs' precision, and at least in float32."});
+  table.add<Attention>(
+      "Attention", {.since = 23,
+                    .inputs = {3, 7},
+                    .traits = kWidens,
+                    .note = "A key that `is_causal`, `nonpad_kv_seqlen` or a mask of false or "
+                            "minus infinity hides is ignored with its value, even if they are NaN. "
+                            "A query that sees no key gives zeros. Softmax is computed in the "
+                            "inputs' precision, and at least in float32."});
 }
 
 }  // namespace troupe::core
