@@ -181,6 +181,15 @@ VariableId causal_mask(Editor& editor, VariableId past, VariableId total, int64_
                      scalar_like(editor, like, 0)});
 }
 
+// Without a past, only the first position is read, and every item of the batch counts on from it.
+VariableId as_read_after(Editor& editor, VariableId positions, VariableId past, VariableId total) {
+  const VariableId first = editor.add(
+      {"Slice"}, {positions, integer_list(editor, {0, 0}), integer_list(editor, {1, 1})});
+  return editor.add({"Where"},
+                    {editor.add({"Equal"}, {past, integer_scalar(editor, 0)}),
+                     editor.add({"Add"}, {first, range(editor, past, total)}), positions});
+}
+
 bool replace_group_query_attention(Editor& editor, const Node& node) {
   enum : size_t { kLastPositions = 5, kTotal, kCosines, kSines, kPositions, kBias };
   const Operation& operation = node.operation;
@@ -221,7 +230,7 @@ bool replace_group_query_attention(Editor& editor, const Node& node) {
       positions =
           editor.add({"Unsqueeze"}, {range(editor, past, total), integer_list(editor, {0})});
     else
-      positions = never_from_the_end(editor, positions);
+      positions = never_from_the_end(editor, as_read_after(editor, positions, past, total));
     const RotaryTables tables = {node.inputs[kCosines], node.inputs[kSines],
                                  operation.integer("rotary_interleaved", 0)};
     in.query = tables.rotated(editor, in.query, heads, positions);

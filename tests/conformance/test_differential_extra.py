@@ -54,7 +54,7 @@ def group_query_attention(m):
     rotates, pairs = m.pick(0, 1), m.pick(8, size // 2)
     operands += [m.reals(80, pairs, constant=True) if rotates else "" for _ in "cs"]
     operands += [
-        "",
+        m.maybe(lambda: m.given(m.random.integers(0, 50, (batch, length)))) if rotates else "",
         m.pick("", "", m.reals(m.pick(1, batch), m.pick(1, heads), length, total))
         if room == past
         else "",
@@ -71,6 +71,19 @@ def group_query_attention(m):
         softcap=m.pick(0.0, 0.0, 1.5),
         scale=m.pick(0.0, 0.3),
     )
+
+
+def given_positions(m):
+    """Without padding, so that it is rewritten. A first prompt counts on from the first."""
+    length, past = m.pick(1, 5), m.pick(0, 0, 3)
+    operands = [m.reals(1, length, width) for width in (32, 16, 16)]
+    operands += [m.reals(1, 1, past, 16) for _ in "kv"]
+    total = np.int32(past + length)
+    operands += [m.given(np.array([total - 1]), True), m.given(total, True)]
+    operands += [m.reals(60, 8, constant=True) for _ in "cs"]
+    operands.append(m.given(m.random.integers(0, 50, (1, length))))
+    heads = {"num_heads": 2, "kv_num_heads": 1}
+    m.extra("GroupQueryAttention", *operands, more=[True, True], do_rotary=1, **heads)
 
 
 def padded_prompt(m):
@@ -209,6 +222,7 @@ def quantized_lookup(m):
 
 FAMILIES = [
     (group_query_attention, 4),
+    (given_positions, 1),
     (padded_prompt, 1),
     (multi_head_attention, 2),
     (rotary_embedding, 1),

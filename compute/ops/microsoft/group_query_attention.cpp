@@ -190,7 +190,10 @@ class GroupQueryAttention final : public Op {
   }
 
   static Tensor positions(Inputs in, std::span<const TokenCounts> counts) {
-    if (in.has(kPositions)) return in[kPositions];
+    // On a first call only the first is read, and every item of the batch counts on from it.
+    if (in.has(kPositions))
+      return is_first_call(in) && in[kPositions].size() > 0 ? in[kPositions].view(0, {1})
+                                                            : in[kPositions];
     const int64_t length = in[kQuery].dim(1);
     Tensor result(kInt64, {std::ssize(counts), length});
     for (int64_t token = 0; token < result.size(); ++token)
