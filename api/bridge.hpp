@@ -16,6 +16,7 @@ struct LoadedModel {
 
   onnx::Model syntax;
   Program program;
+  std::filesystem::path file;  // absolute; empty unless it came from one
 };
 
 struct PreparedOperator {
@@ -35,8 +36,10 @@ struct Access {
   static troupe::Tensor outer(Tensor tensor) {
     return troupe::Tensor(std::make_shared<const Tensor>(std::move(tensor)));
   }
-  static Model outer(onnx::Model model) {
-    return Model(std::make_shared<const LoadedModel>(std::move(model)));
+  static Model outer(onnx::Model model, std::filesystem::path file = {}) {
+    const auto loaded = std::make_shared<LoadedModel>(std::move(model));
+    loaded->file = std::move(file);
+    return Model(loaded);
   }
 };
 

@@ -1,40 +1,19 @@
 #include "troupe/generator.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "api/bridge.hpp"
 #include "api/chrome_trace.hpp"
-#include "base/mapped_file.hpp"
+#include "api/model_config.hpp"
 #include "launcher/generation/token_source.hpp"
 
 namespace troupe {
-namespace {
-
-std::optional<TokenIds> stop_ids_in(const std::filesystem::path& path) {
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return std::nullopt;
-  const auto config = nlohmann::json::parse(core::MappedFile::open(path)->text(), nullptr, false);
-  if (!config.is_object()) throw core::InputError("{} is not a JSON object", path.string());
-  const auto found = config.find("eos_token_id");
-  if (found == config.end() || found->is_null()) return std::nullopt;
-  TokenIds ids;
-  // Iterating over a number visits it once.
-  for (const nlohmann::json& id : *found) {
-    if (!id.is_number_integer())
-      throw core::InputError("the eos_token_id of {} is not an id or a list of ids", path.string());
-    ids.push_back(id.get<int64_t>());
-  }
-  return ids;
-}
-
-}  // namespace
 
 Generator::Generator(const Model& model, const SessionOptions& session,
                      const GeneratorOptions& options)
     : source_(core::guarded([&] {
-        return std::make_shared<core::TokenSource>(
-            core::Access::inner(model)->program, core::inner(session),
-            core::GenerationLimits{options.max_context, options.streams});
+        const core::LoadedModel& loaded = *core::Access::inner(model);
+        core::GenerationLimits limits{options.max_context, options.streams};
+        if (!loaded.file.empty()) limits.configured_context = core::configured_context(loaded.file);
+        return std::make_shared<core::TokenSource>(loaded.program, core::inner(session), limits);
       })),
       stop_ids_(options.stop_ids) {}
 
@@ -59,6 +38,10 @@ TokenIds Generator::generate(const TokenIds& prompt, const GenerateOptions& opti
   });
 }
 
+std::optional<int64_t> Generator::longest_context() const {
+  return source_->longest_context();
+}
+
 void Generator::prepare() const {
   core::guarded([&] { source_->prepare(); });
 }
@@ -72,13 +55,7 @@ void Generator::write_trace(const std::filesystem::path& path) const {
 }
 
 TokenIds read_stop_ids(const std::filesystem::path& model_file) {
-  return core::guarded([&] {
-    const std::filesystem::path beside = model_file.parent_path();
-    for (const std::filesystem::path& folder : {beside, beside / ".."})
-      for (const char* name : {"generation_config.json", "config.json"})
-        if (const auto ids = stop_ids_in(folder / name)) return *ids;
-    return TokenIds();
-  });
+  return core::guarded([&] { return core::configured_stop_ids(model_file); });
 }
 
 }  // namespace troupe

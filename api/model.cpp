@@ -19,7 +19,10 @@ std::vector<Port> outer_ports(const std::vector<core::Port>& ports) {
 }  // namespace
 
 Model Model::load(const std::filesystem::path& path) {
-  return core::guarded([&] { return core::Access::outer(core::onnx::load_model(path)); });
+  return core::guarded([&] {
+    core::onnx::Model model = core::onnx::load_model(path);
+    return core::Access::outer(std::move(model), std::filesystem::absolute(path));
+  });
 }
 
 Model Model::from_bytes(std::span<const std::byte> bytes) {

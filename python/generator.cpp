@@ -118,6 +118,8 @@ void bind_generator(py::module_& module) {
   py::class_<KeptGenerator>(module, "Generator")
       .def(py::init(&make_generator))
       .def("start", start_generation)
+      .def("longest_context",
+           [](const KeptGenerator& kept) { return kept.get()->longest_context(); })
       .def("report", report_of<KeptGenerator>)
       .def("close", &KeptGenerator::close);
 }

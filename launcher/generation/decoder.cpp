@@ -6,6 +6,7 @@
 #include "analysis/analyse.hpp"
 #include "analysis/interpreter.hpp"
 #include "base/error.hpp"
+#include "base/numbers.hpp"
 
 namespace troupe::core {
 namespace {
@@ -83,24 +84,19 @@ Decoder::Cache cache_of_input(const Program& program, const Port& port, Facts& o
 bool fails_on_tokens_after_a_past(const Program& program, const Decoder& decoder) {
   constexpr int64_t kTokens = 2;
   constexpr int64_t kBefore = 3;
-  auto cache = decoder.caches.begin();
-  Facts inputs;
-  for (size_t i = 0; i < decoder.roles.size(); ++i) {
-    Fact& input = inputs.emplace_back(program.inputs[i].declared);
-    const Decoder::Role role = decoder.roles[i];
-    if (role == Decoder::Role::kTokens || role == Decoder::Role::kPositions)
-      input.shape = Shape{1, kTokens};
-    if (role == Decoder::Role::kMask) input.shape = Shape{1, kBefore + kTokens};
-    if (role == Decoder::Role::kPast) {
-      Shape shape = cache->empty.shape();
-      shape[cache++->axis] = kBefore;
-      input.shape = shape;
-    }
-  }
-  return interpret(program, inputs)[0].stop.has_value();
+  return interpret(program, decoder.input_facts(program, kBefore, kTokens))[0].stop.has_value();
 }
 
 }  // namespace
+
+Tensor single_element(const Port& input, int64_t element) {
+  Shape shape;
+  const SymbolicShape& declared = input.declared.shape;
+  while (declared.has_rank() && shape.rank() < declared.rank()) shape.push_back(1);
+  Tensor tensor(input.declared.type, shape);
+  set_integer(tensor, 0, element);
+  return tensor;
+}
 
 Decoder Decoder::of(const Program& program) {
   const auto tokens = std::ranges::find(program.inputs, "input_ids", &Port::name);
@@ -127,6 +123,26 @@ Decoder Decoder::of(const Program& program) {
   decoder.needs_whole_prompt = !decoder.is_merged && !decoder.takes_one_token &&
                                fails_on_tokens_after_a_past(program, decoder);
   return decoder;
+}
+
+Facts Decoder::input_facts(const Program& program, const Dim& past, const Dim& step) const {
+  auto cache = caches.begin();
+  Facts inputs;
+  for (size_t i = 0; i < roles.size(); ++i) {
+    const Port& port = program.inputs[i];
+    Fact& input = inputs.emplace_back(port.declared);
+    if (roles[i] == Role::kTokens || roles[i] == Role::kPositions) input.shape = Dims{1, step};
+    if (roles[i] == Role::kCachePositions) input.shape = Dims{step};
+    if (roles[i] == Role::kMask) input.shape = Dims{1, past + step};
+    if (roles[i] == Role::kDefault) input = Fact::constant(port.fallback);
+    if (roles[i] == Role::kUseCache) input = Fact::constant(single_element(port, 1));
+    if (roles[i] == Role::kPast) {
+      Dims dims = SymbolicShape(cache->empty.shape()).dims();
+      dims[cache++->axis] = past;
+      input.shape = std::move(dims);
+    }
+  }
+  return inputs;
 }
 
 }  // namespace troupe::core

@@ -30,6 +30,9 @@ struct Decoder {
   // Throws a ModelError that says what does not fit.
   static Decoder of(const Program& program);
 
+  // What it is given in a step that feeds `step` tokens after `past`.
+  Facts input_facts(const Program& program, const Dim& past, const Dim& step) const;
+
   std::vector<Role> roles;    // one for each input
   std::vector<Cache> caches;  // in the order of their inputs
   size_t logits = 0;          // an output
@@ -40,5 +43,8 @@ struct Decoder {
   // It takes several tokens only while its caches are empty.
   bool needs_whole_prompt = false;
 };
+
+// A tensor of one element, of the input's type and rank.
+Tensor single_element(const Port& input, int64_t element);
 
 }  // namespace troupe::core

@@ -2,7 +2,6 @@
 
 #include <limits>
 
-#include "base/numbers.hpp"
 #include "graph/onnx/loop_builder.hpp"
 
 namespace troupe::core {
@@ -34,6 +33,7 @@ struct LoopInputs {
   Operand tokens;
   Operand first_trip;
   Operand most_tokens;
+  Operand first_piece;  // null unless it is heeded
   Operand stop_ids;
   Operands sampling;  // as troupe.SampleToken takes them
 };
@@ -55,9 +55,7 @@ class TripWriter {
 
   // Moves the state on, and gives whether to make another trip.
   Operand write(LoopState& state, bool uses_cache) {
-    const bool takes_one = decoder_.takes_one_token || decoder_.is_merged;
-    const bool takes_all = !uses_cache || decoder_.needs_whole_prompt;
-    const Operand most = list_of_one(takes_all ? kToTheEnd : takes_one ? 1 : kMostTokensInATrip);
+    const Operand most = most_tokens_to_feed(state, uses_cache);
     Operand tokens = slice(state.unfed, list_of_one(0), most);
     const Operand rest = slice(state.unfed, most, list_of_one(kToTheEnd));
     if (uses_cache) {
@@ -84,6 +82,15 @@ class TripWriter {
   }
 
  private:
+  Operand most_tokens_to_feed(const LoopState& state, bool uses_cache) {
+    if (!uses_cache || decoder_.needs_whole_prompt) return list_of_one(kToTheEnd);
+    if (decoder_.takes_one_token || decoder_.is_merged) return list_of_one(1);
+    if (!inputs_.first_piece) return list_of_one(kMostTokensInATrip);
+    const Operand past = size(state.caches[0], decoder_.caches[0].axis);
+    return apply({"Max"},
+                 {apply({"Sub"}, {inputs_.first_piece, past}), list_of_one(kMostTokensInATrip)});
+  }
+
   Operands call_decoder(const Operand& tokens, const Operand& past, const Operand& fed,
                         const Operands& caches, bool uses_cache) {
     const auto positions = [&] {
@@ -97,16 +104,16 @@ class TripWriter {
         case Decoder::Role::kTokens:
           return apply(cast, {tokens});
         case Decoder::Role::kMask:
-          return apply({"ConstantOfShape", {{"value", single(port, 1).reshaped({1})}}},
+          return apply({"ConstantOfShape", {{"value", single_element(port, 1).reshaped({1})}}},
                        {apply({"Concat", {{"axis", int64_t{0}}}}, {list_of_one(1), fed})});
         case Decoder::Role::kPositions:
           return apply(cast, {apply({"Unsqueeze"}, {positions(), list_of_one(0)})});
         case Decoder::Role::kCachePositions:
           return apply(cast, {positions()});
         case Decoder::Role::kLogitsToKeep:
-          return tensor_operand(single(port, 1));
+          return tensor_operand(single_element(port, 1));
         case Decoder::Role::kUseCache:
-          return tensor_operand(single(port, uses_cache ? 1 : 0));
+          return tensor_operand(single_element(port, uses_cache ? 1 : 0));
         case Decoder::Role::kPast:
           return *cache++;
         case Decoder::Role::kDefault:
@@ -137,16 +144,6 @@ class TripWriter {
     return apply({"Equal"}, {count, integer_operand(0)});
   }
 
-  // One element, of the input's type and rank.
-  static Tensor single(const Port& port, int64_t element) {
-    Shape shape;
-    const SymbolicShape& declared = port.declared.shape;
-    while (declared.has_rank() && shape.rank() < declared.rank()) shape.push_back(1);
-    Tensor tensor(port.declared.type, shape);
-    set_integer(tensor, 0, element);
-    return tensor;
-  }
-
   Operand slice(const Operand& tensor, const Operand& start, const Operand& end) {
     return apply({"Slice"}, {tensor, start, end, list_of_one(1)});
   }
@@ -174,6 +171,7 @@ std::vector<Port> token_loop_ports() {
   return {{"tokens", {kInt64, Dims{1, Dim::symbol("tokens")}}},
           {"first_trip", integer},
           {"most_tokens", integer},
+          {"first_piece", integer},
           {"stop_ids", {kInt64, Dims{Dim::symbol("stop_ids"), 1}}},
           {"temperature", real},
           {"top_k", integer},
@@ -186,7 +184,7 @@ std::vector<Port> token_loop_ports() {
 
 }  // namespace
 
-Program token_loop(Program model, const Decoder& decoder) {
+Program token_loop(Program model, const Decoder& decoder, bool heeds_first_piece) {
   // Function values know functions by their numbers, so only the entry moves.
   Program program{std::move(model.functions), token_loop_ports(), {{"trips", Fact::any()}}};
   const FunctionId callee = FunctionBuilder::reserve(program);
@@ -195,11 +193,9 @@ Program token_loop(Program model, const Decoder& decoder) {
   FunctionBuilder entry(program, Program::kEntry, "the start of generation");
   Operands parameters;
   for (const Port& port : program.inputs) parameters.push_back(entry.define(port.name));
-  const LoopInputs inputs = {parameters[0],
-                             parameters[1],
-                             parameters[2],
-                             parameters[3],
-                             {parameters.begin() + 4, parameters.end() - 1}};
+  const LoopInputs inputs = {parameters[0], parameters[1],
+                             parameters[2], heeds_first_piece ? parameters[3] : nullptr,
+                             parameters[4], {parameters.begin() + 5, parameters.end() - 1}};
 
   FunctionBuilder finish = entry.another("the end of generation");
   const Operand trips = finish.define("trips");
@@ -233,6 +229,7 @@ NamedValues TokenRequest::inputs() const {
   return {{"tokens", Tensor::of<int64_t>({1, std::ssize(tokens)}, tokens)},
           {"first_trip", Tensor::scalar(first_trip)},
           {"most_tokens", Tensor::scalar(most_tokens)},
+          {"first_piece", Tensor::scalar(first_piece)},
           {"stop_ids", Tensor::of<int64_t>({std::ssize(stop_ids), 1}, stop_ids)},
           {"temperature", Tensor::scalar(sampling.temperature)},
           {"top_k", Tensor::scalar(sampling.top_k)},

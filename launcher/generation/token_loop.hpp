@@ -18,7 +18,7 @@ struct Sampling {
 
 // A program that feeds a decoder the prompt, a piece a trip, and then what it samples. Every trip
 // emits a list of new tokens: one, or none while some of the prompt is left.
-Program token_loop(Program model, const Decoder& decoder);
+Program token_loop(Program model, const Decoder& decoder, bool heeds_first_piece = false);
 
 // What one request of such a program is to do.
 struct TokenRequest {
@@ -26,7 +26,8 @@ struct TokenRequest {
   int64_t most_tokens;          // with those
   Sampling sampling;
   std::vector<int64_t> stop_ids;
-  int64_t first_trip = 0;  // the index of its first emit
+  int64_t first_trip = 0;   // the index of its first emit
+  int64_t first_piece = 1;  // the fewest tokens that its first trip may feed
 
   NamedValues inputs() const;
 };

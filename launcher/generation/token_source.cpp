@@ -4,20 +4,39 @@
 #include <cmath>
 
 #include "base/numbers.hpp"
+#include "launcher/generation/position_tables.hpp"
 
 namespace troupe::core {
 namespace {
 
-LaunchOptions planned_for(LaunchOptions options, const GenerationLimits& limits) {
+GenerationLimits checked_limits(const GenerationLimits& limits) {
   constexpr int64_t kLongestContext = int64_t{1} << 30;
   constexpr int64_t kMostStreams = 4096;
   if (limits.max_context < 1 || limits.max_context > kLongestContext)
     throw InputError("max_context is {}, not from 1 to {}", limits.max_context, kLongestContext);
   if (limits.streams < 1 || limits.streams > kMostStreams)
     throw InputError("streams is {}, not from 1 to {}", limits.streams, kMostStreams);
-  // Caches grow in step with the context, so those of all streams take as much as one long one.
-  options.shapes = token_loop_shapes(limits.max_context * limits.streams);
+  return limits;
+}
+
+std::optional<int64_t> longest_context_of(const Decoder& decoder, const LengthRegimes& regimes,
+                                          const GenerationLimits& limits) {
+  const int64_t beyond = limits.max_context + 1;
+  int64_t longest = longest_in_position_tables(
+      regimes.graph(), std::min(limits.configured_context.value_or(beyond), beyond));
+  // Another regime begins by feeding all tokens at once. A single token fits any.
+  if (decoder.takes_one_token && longest > 1) longest = regimes.around(2, longest).last;
+  return longest < beyond ? std::optional(longest) : std::nullopt;
+}
+
+// Caches grow in step with the context, so those of all streams take as much as one long one.
+LaunchOptions planned_for(LaunchOptions options, int64_t context, int64_t streams) {
+  options.shapes = token_loop_shapes(context * streams);
   return options;
+}
+
+void shorten_to_time_left(const Caller& caller, RequestOptions& options) {
+  if (options.timeout) options.timeout = caller.deadline - Caller::Clock::now();
 }
 
 }  // namespace
@@ -33,7 +52,7 @@ class TokenSource::Stream {
     if (!is_free()) {
       if (!source.stream_freed_.wait_until(lock, options.stop, caller.deadline, is_free))
         throw caller.why_it_gave_up();
-      if (options.timeout) options.timeout = caller.deadline - Caller::Clock::now();
+      shorten_to_time_left(caller, options);
     }
     ++source.busy_streams_;
   }
@@ -52,31 +71,50 @@ class TokenSource::Stream {
 TokenSource::TokenSource(const Program& model, LaunchOptions options,
                          const GenerationLimits& limits)
     : decoder_(Decoder::of(model)),
-      limits_(limits),
-      launcher_(std::make_shared<const Program>(token_loop(model, decoder_)),
-                planned_for(std::move(options), limits)) {}
+      limits_(checked_limits(limits)),
+      on_warning_(options.on_warning),
+      regimes_(model, decoder_, limits.max_context),
+      longest_context_(longest_context_of(decoder_, regimes_, limits)),
+      launcher_(
+          std::make_shared<const Program>(token_loop(model, decoder_, regimes_.are_several())),
+          planned_for(std::move(options), longest_context_.value_or(limits.max_context),
+                      limits.streams)) {}
 
 std::vector<int64_t> TokenSource::generate(const Generation& generation, RequestOptions options) {
   check(generation);
   if (generation.max_tokens == 0) return {};
   const Stream stream(*this, options);
 
-  TokenRequest request = {generation.prompt, std::ssize(generation.prompt) + generation.max_tokens,
-                          generation.sampling, generation.stop_ids};
-  bool has_ended = false;
+  const int64_t length = std::ssize(generation.prompt);
+  const int64_t room = longest_context_.value_or(limits_.max_context) - length;
+  const int64_t end = length + std::min(generation.max_tokens, room);
+  TokenRequest request = {generation.prompt, end, generation.sampling, generation.stop_ids};
+  bool has_stopped = false;
   options.on_emit = [&](const Value& emitted) {
     ++request.first_trip;
     for (const int64_t token : to_integers(emitted.tensor())) {
       request.tokens.push_back(token);
-      has_ended = std::ssize(request.tokens) >= request.most_tokens ||
-                  std::ranges::count(request.stop_ids, token) > 0;
+      has_stopped = std::ranges::count(request.stop_ids, token) > 0;
       if (generation.on_token) generation.on_token(token);
     }
   };
   // What was sent joins the prompt, so it stands even if the new plan rounds differently.
-  options.remainder = [&] { return has_ended ? std::nullopt : std::optional(request.inputs()); };
-  launcher_.run(request.inputs(), options);
-  return {request.tokens.begin() + std::ssize(generation.prompt), request.tokens.end()};
+  options.remainder = [&] {
+    const bool has_ended = has_stopped || std::ssize(request.tokens) >= request.most_tokens;
+    return has_ended ? std::nullopt : std::optional(request.inputs());
+  };
+  const Caller caller(options);
+  while (!has_stopped && std::ssize(request.tokens) < end) {
+    const LengthRegimes::Span regime = regimes_.around(std::ssize(request.tokens), end - 1);
+    request.first_trip = 0;
+    request.first_piece = regime.first;
+    request.most_tokens = regime.last + 1;
+    launcher_.run(request.inputs(), options);
+    shorten_to_time_left(caller, options);
+  }
+  if (!has_stopped && generation.max_tokens > room)
+    on_warning_(fmt::format("generation ended at the model's longest context of {} tokens", end));
+  return {request.tokens.begin() + length, request.tokens.end()};
 }
 
 void TokenSource::check(const Generation& generation) const {
@@ -89,7 +127,10 @@ void TokenSource::check(const Generation& generation) const {
                        *decoder_.vocabulary);
   }
   if (generation.max_tokens < 0) throw InputError("max_tokens is {}", generation.max_tokens);
-  if (generation.max_tokens > limits_.max_context - length)
+  if (longest_context_ && length >= *longest_context_)
+    throw LimitError("a prompt of {} tokens leaves no room in the model's longest context of {}",
+                     length, *longest_context_);
+  if (!longest_context_ && generation.max_tokens > limits_.max_context - length)
     throw LimitError("a prompt of {} tokens and {} new ones do not fit a max_context of {}", length,
                      generation.max_tokens, limits_.max_context);
 

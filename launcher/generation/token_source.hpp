@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <vector>
 
+#include "launcher/generation/length_regimes.hpp"
 #include "launcher/generation/token_loop.hpp"
 #include "launcher/launcher.hpp"
 
@@ -15,6 +17,7 @@ namespace troupe::core {
 struct GenerationLimits {
   int64_t max_context;
   int64_t streams;
+  std::optional<int64_t> configured_context;  // the longest that the model's folder allows
 };
 
 struct Generation {
@@ -25,13 +28,17 @@ struct Generation {
   std::function<void(int64_t)> on_token;
 };
 
-// Runs a decoder's token loop, one request for each generation. Safe from many threads.
+// Runs a decoder's token loop, one request for each length regime that a generation passes through.
+// Safe from many threads.
 class TokenSource {
  public:
   TokenSource(const Program& model, LaunchOptions options, const GenerationLimits& limits);
 
   // The new tokens, once a stream is free. Of `options`, only the timeout and stop count.
   std::vector<int64_t> generate(const Generation& generation, RequestOptions options = {});
+
+  // The model's own, unless that is more than max_context.
+  std::optional<int64_t> longest_context() const { return longest_context_; }
 
   void prepare() { launcher_.prepare(); }
   LaunchReport report() { return launcher_.report(); }
@@ -44,6 +51,9 @@ class TokenSource {
 
   const Decoder decoder_;
   const GenerationLimits limits_;
+  const std::function<void(const std::string&)> on_warning_;
+  const LengthRegimes regimes_;
+  const std::optional<int64_t> longest_context_;
   Launcher launcher_;
 
   std::mutex mutex_;

@@ -22,7 +22,7 @@ class _Conversation:
         self._generator = generator
         self._opening = [] if system is None else [{"role": "system", "content": system}]
         self._turns: list[dict[str, str]] = []
-        self._max_context = max_context
+        self._max_context = generator.longest_context or max_context
         self._sampling = sampling
 
     def answer(self, question: str) -> None:
@@ -32,7 +32,8 @@ class _Conversation:
         reply = {"role": "assistant", "content": ""}
         self._turns = [*turns, reply]
         sampling = self._sampling.copy()
-        if (most := sampling.get("max_tokens")) is not None:
+        # At the model's own limit, the generator ends the reply or refuses it, and says why.
+        if (most := sampling.get("max_tokens")) is not None and not self._generator.longest_context:
             sampling["max_tokens"] = min(most, room)
         with contextlib.closing(self._generator.chat(self._opening + turns, **sampling)) as pieces:
             for piece in pieces:
@@ -49,7 +50,7 @@ class _Conversation:
             if room >= wanted or len(turns) == 1:
                 break
             del turns[:2]
-        if room < 1:
+        if room < 1 and not self._generator.longest_context:
             raise LimitError(f"a prompt of {length} tokens fills --max-context {self._max_context}")
         return room
 

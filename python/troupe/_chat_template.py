@@ -66,7 +66,7 @@ class _Generation(jinja2.ext.Extension):
 def _sources(folder: Path, config: Mapping[str, Any]) -> dict[str, str]:
     file = folder / "chat_template.jinja"
     if file.is_file():
-        return {"default": file.read_text(encoding="utf-8")}
+        return {"default": file.read_text(encoding="utf-8-sig")}
     given = config.get("chat_template") or []
     if isinstance(given, str):
         return {"default": given}

@@ -60,6 +60,11 @@ class Generator:
             _core.Model.load(self._file), launch, max_context, streams
         )
 
+    @property
+    def longest_context(self) -> int | None:
+        """The most tokens that the model itself takes, or None if that is more than max_context."""
+        return self._generator.longest_context()
+
     def generate(
         self,
         prompt_ids: Iterable[int],
@@ -76,15 +81,18 @@ class Generator:
 
         It is greedy unless given a temperature. It ends after `max_tokens`, by default when the
         context is full, or after one of `stop_ids`, by default the end ids of the folder's config.
+        If the model's own longest context cuts it short, a warning says so.
         """
         if isinstance(prompt_ids, str):
             raise InputError("generate() takes token ids; complete() and chat() take text")
         if seed is not None and not 0 <= seed < 2**_SEED_BITS:
             raise InputError(f"the seed is {seed}, not a number of {_SEED_BITS} bits from 0 up")
         prompt = list(prompt_ids)
+        if max_tokens is None:
+            max_tokens = self.longest_context or max(self._max_context - len(prompt), 1)
         generation = self._generator.start(
             prompt,
-            max(self._max_context - len(prompt), 1) if max_tokens is None else max_tokens,
+            max_tokens,
             temperature,
             top_k,
             top_p,

@@ -139,6 +139,47 @@ def test_ends_with_a_stop_id(configs, flags, count, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "files",
+    [
+        {"onnx/genai_config.json": '{"model": {"eos_token_id": [999, END]}}'},
+        {
+            "genai_config.json": '{"model": {"eos_token_id": END}}',
+            "config.json": '{"eos_token_id": 0}',
+        },
+        {"config.json": '{"eos_token_id": null, "text_config": {"eos_token_id": END}}'},
+        {"config.json": '{"eos_token_id": END, "text_config": {"eos_token_id": 0}}'},
+        {"config.json": '\ufeff{\r\n"eos_token_id": END, "text_config": null\r\n}\r\n'},
+        {"config.json": r'{"a": "\"NaN\\", "b": [Infinity, -Infinity, NaN], "eos_token_id": END}'},
+        {"config.json": '{"max_position_embeddings": Infinity, "eos_token_id": END}'},
+    ],
+    ids=str,
+)
+def test_finds_the_end_ids_in_any_config(files, tmp_path):
+    (tmp_path / "onnx").mkdir()
+    (tmp_path / "onnx/model.onnx").symlink_to(LLAMA)
+    for name, text in files.items():
+        (tmp_path / name).write_text(text.replace("END", str(GREEDY[2])), "utf-8")
+    assert generate(tmp_path / "onnx/model.onnx", PROMPT, 12) == GREEDY[:3]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b'{\n"eos_token_id": 2,}', "not JSON: parse error at line 2"),
+        (b"[]", "not a JSON object"),
+        ("{}".encode("utf-16"), "UTF-16"),
+        (b'{"eos_token_id": "2"}', "eos_token_id is not an id"),
+        (b'{"n_positions": "9"}', "n_positions is not a number"),
+    ],
+)
+def test_says_what_is_wrong_with_a_config(content, cause, tmp_path):
+    (tmp_path / "model.onnx").symlink_to(LLAMA)
+    (tmp_path / "config.json").write_bytes(content)
+    done = troupe(*generate_command(tmp_path / "model.onnx", PROMPT, 1))
+    assert (done.returncode, "config.json" in done.stderr, cause in done.stderr) == (1, True, True)
+
+
+@pytest.mark.parametrize(
     "model,prompt,flags,status,message",
     [
         (LLAMA, [1, 256], [], 1, "id 256 is outside the vocabulary of 256 ids"),
@@ -149,7 +190,7 @@ def test_ends_with_a_stop_id(configs, flags, count, tmp_path):
         (LLAMA, [1], ["--top-p", 0], 1, "top_p is 0"),
         (TEST_DATA / "models/bert_legacy/model.onnx", [1], [], 1, 'input "token_type_ids"'),
         (TEST_DATA / "models/resnet_legacy/model.onnx", [1], [], 1, 'no input "input_ids"'),
-        (TEST_DATA / "models/gpt2_legacy/model.onnx", [1] * 255, [], 1, "Gather"),
+        (TEST_DATA / "models/gpt2_legacy/model.onnx", [1] * 256, [], 1, "longest context of 256"),
     ],
 )
 def test_says_what_is_wrong(model, prompt, flags, status, message):

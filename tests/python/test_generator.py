@@ -52,6 +52,20 @@ def test_stop_ids_come_from_the_folder_or_the_caller(folder):
     assert list(generator.generate(PROMPT, stop_ids={GREEDY[5]})) == GREEDY[:6]
 
 
+def test_the_models_own_context_ends_a_generation_and_refuses_a_prompt(folder, generator, capfd):
+    longest = len(PROMPT) + 5
+    (folder / "onnx/genai_config.json").write_text(
+        json.dumps({"model": {"context_length": longest}})
+    )
+    with troupe.Generator(folder) as limited:
+        assert (limited.longest_context, generator.longest_context) == (longest, None)
+        for most in (None, 5000):
+            assert list(limited.generate(PROMPT, max_tokens=most)) == GREEDY[:5]
+            assert f"longest context of {longest} tokens" in capfd.readouterr().err
+        with pytest.raises(troupe.LimitError, match=f"99 tokens .* context of {longest}"):
+            next(limited.generate([1] * 99))
+
+
 def test_a_seed_repeats_a_sample(generator):
     def sample(**settings):
         return list(generator.generate(PROMPT, max_tokens=32, temperature=5, **settings))
@@ -109,6 +123,7 @@ def test_text_streams_in_whole_characters(folder, monkeypatch):
 
 TEMPLATES = [
     (CHAT_TEMPLATE, "^u:hé;>"),
+    ("\ufeffmarked", "marked"),
     ("  {% if add_generation_prompt %}\nyes\n  {% endif %}\n", "yes\n"),
     ("{{ messages | tojson }}{{ '<' | tojson }}", '[{"role": "user", "content": "hé"}]"<"'),
     ("{% for i in range(9) %}{{ i }}{% break %}{% endfor %}{{ tools is none }}", "0True"),
@@ -142,6 +157,15 @@ def test_the_command_remembers_turns_and_forgets_the_oldest(folder, generator):
     done = python(*CHAT, folder, *flags, input=f"one\n\ntwo\n{long}\n")
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.splitlines() == f"{first}\n{second}\n{reply(f'u:{long};')}\n".splitlines()
+
+
+def test_the_command_keeps_within_the_models_own_context(folder, generator):
+    (folder / "config.json").write_text('{"max_position_embeddings": 16}')
+    done = python(*CHAT, folder, "--max-tokens", 12, input=f"one\ntwo\n{'x' * 20}\n")
+    replies = [continuation(generator, f"^u:{word};>", 8) for word in ("one", "two")]
+    assert done.stdout.splitlines() == "".join(f"{reply}\n" for reply in replies).splitlines()
+    assert done.stderr.count("ended at the model's longest context of 16") == 2
+    assert (done.returncode, "25 tokens leaves no room" in done.stderr) == (1, True)
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,11 @@ class Generator {
   TokenIds generate(const TokenIds& prompt, const GenerateOptions& options,
                     std::function<void(int64_t)> on_token = {}) const;
 
+  // The most tokens that the model itself takes, prompt included, as its folder's config and its
+  // tables of positions say. Nothing if that is more than max_context. A prompt that fills it is
+  // refused, and a generation that it cuts short ends with a call of SessionOptions::on_warning.
+  std::optional<int64_t> longest_context() const;
+
   void prepare() const;  // as a Session's
   Report report() const;
   void write_trace(const std::filesystem::path& path) const;  // as a Session's
@@ -61,8 +66,8 @@ class Generator {
   TokenIds stop_ids_;
 };
 
-// The eos_token_id of generation_config.json, or else of config.json, beside the model's file or
-// one folder up. Empty if there is none.
+// The eos_token_id of generation_config.json, or else of genai_config.json or config.json, beside
+// the model's file or one folder up. Empty if there is none.
 TokenIds read_stop_ids(const std::filesystem::path& model_file);
 
 }  // namespace troupe
