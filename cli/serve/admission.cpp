@@ -2,11 +2,26 @@
 
 namespace troupe::cli {
 
-Admission::Place::Place(Admission& admission) : admission_(admission) {
+void Admission::expect_a_place() const {
+  if (load_.places == most_places_)
+    throw Refusal(Status::kUnavailable, "the queue is full; try again later");
+}
+
+Admission::Ticket::Ticket(Admission& admission) : admission_(admission) {
   const std::scoped_lock lock(admission.mutex_);
   if (admission.load_.is_closed) throw Refusal(Status::kUnavailable, "the server is shutting down");
-  if (admission.load_.places == admission.most_places_)
-    throw Refusal(Status::kUnavailable, "the queue is full; try again later");
+  admission.expect_a_place();
+  ++admission.load_.tickets;
+}
+
+Admission::Ticket::~Ticket() {
+  const std::scoped_lock lock(admission_.mutex_);
+  --admission_.load_.tickets;
+}
+
+Admission::Place::Place(Admission& admission) : admission_(admission) {
+  const std::scoped_lock lock(admission.mutex_);
+  admission.expect_a_place();
   ++admission.load_.places;
 }
 

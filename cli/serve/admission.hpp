@@ -8,10 +8,21 @@
 
 namespace troupe::cli {
 
-// The bounded queue. A request has a place from before its body is read until its answer is sent,
-// and for part of that time a turn to run.
+// The bounded queue. An accepted request has a ticket throughout. It has a place only while it does
+// not wait for its client, and for part of that time a turn to run.
 class Admission {
  public:
+  class Ticket {
+   public:
+    // Throws if the server is closed, or has no place at the moment.
+    explicit Ticket(Admission& admission);
+    Ticket(const Ticket&) = delete;
+    ~Ticket();
+
+   private:
+    Admission& admission_;
+  };
+
   class Place {
    public:
     // Throws if there is none.
@@ -37,6 +48,7 @@ class Admission {
   };
 
   struct Load {
+    int tickets = 0;
     int places = 0;
     int turns = 0;
     bool is_closed = false;
@@ -47,10 +59,12 @@ class Admission {
 
   int most_places() const { return most_places_; }
   Load load();
-  // No more places are given.
+  // No more tickets are given.
   void close();
 
  private:
+  void expect_a_place() const;
+
   const int most_turns_;
   const int most_places_;
   std::mutex mutex_;

@@ -20,68 +20,94 @@ void set_tcp_option(int socket, int option, int value) {
 
 }  // namespace
 
-Connection::Connection(core::Descriptor socket)
-    : socket_(std::move(socket)), expiry_(Clock::now() + kLongestIdle) {
+Connection::Connection(core::Descriptor socket, Backlog& backlog)
+    : socket_(std::move(socket)), share_(backlog, [this] { cut(); }) {
   set_tcp_option(socket_.get(), TCP_NODELAY, 1);
+  be_quiet_until(Clock::now() + kLongestIdle);
 }
 
-Connection::Need Connection::advance(const Exchange& exchange) {
-  if (!flush()) return blocked_on(Need::kWritable);
+Connection::Need Connection::advance(const BeginExchange& begin) {
+  if (awaits_body_) return continue_exchange();
+  if (unsent_bytes() > 0) {
+    if (!flush()) return wait_for_reader();
+    share_.hold(0);
+    be_quiet_until(Clock::now() + (is_closing_ ? kPatience : kLongestIdle));
+  }
+  if (exchange_) return continue_exchange();
   owes_an_answer_ = false;
   if (is_closing_) {
     // To close with bytes unread would reset the connection, and the client would lose the answer.
     shutdown(socket(), SHUT_WR);
     unwanted_ = UINT64_MAX;
   }
+  if (is_cut_) return Need::kClosing;
   if (!discard_unwanted()) return blocked_on(Need::kReadable);
   std::optional<std::string> head = take_head();
   if (!head && receive_more()) head = take_head();
   if (!head) return blocked_on(Need::kReadable);
 
-  expiry_ = kNever;
-  exchange(*this, *head);
-  waits_until_ = {};
-  const bool is_sent = flush();
-  if (is_sent) owes_an_answer_ = false;
-  const bool is_idle = is_sent && !is_closing_;
-  expiry_ = Clock::now() + (is_idle ? kLongestIdle : kPatience);
-  forget_what_was_read();
-  // A socket is nearly always writable, so this is also how to come back after the others.
-  return blocked_on(is_idle && received_.empty() ? Need::kReadable : Need::kWritable);
+  deadline_ = Clock::now();
+  exchange_ = begin(*this, *head);
+  return continue_exchange();
 }
 
-void Connection::allow_waiting_until(Clock::time_point deadline) {
-  waits_until_ = deadline;
+Connection::Need Connection::continue_exchange() {
+  expiry_ = quiet_since_ = kNever;
+  const Await await = exchange_();
+  awaits_body_ = await == Await::kBody;
+  if (await == Await::kNothing) exchange_ = nullptr;
+  forget_what_was_read();
+  if (await == Await::kBody) {
+    be_quiet_until(std::min(Clock::now() + kPatience, deadline_));
+    return Need::kReadable;
+  }
+  if (!flush() || await == Await::kReader) return wait_for_reader();
+  owes_an_answer_ = false;
+  be_quiet_until(Clock::now() + (is_closing_ ? kPatience : kLongestIdle));
+  // A socket is nearly always writable, so this is also how to come back after the others.
+  return blocked_on(!is_closing_ && received_.empty() ? Need::kReadable : Need::kWritable);
+}
+
+Connection::Need Connection::wait_for_reader() {
+  if (has_stopped_sending()) return Need::kClosing;
+  be_quiet_until(std::min(Clock::now(), deadline_) + kPatience);
+  share_.hold(unsent_.size());
+  return Need::kWritable;
+}
+
+void Connection::be_quiet_until(Clock::time_point expiry) {
+  quiet_since_ = Clock::now();
+  expiry_ = expiry;
+}
+
+void Connection::owe_answer_until(Clock::time_point deadline) {
+  deadline_ = deadline;
   owes_an_answer_ = true;
 }
 
-size_t Connection::read(std::span<char> into) {
-  while (read_ == received_.size()) {
+std::string_view Connection::peek() {
+  if (read_ == received_.size()) {
     received_.clear();
     read_ = 0;
-    if (!receive_more() && (has_ended_ || !wait_for(POLLIN))) return 0;
+    receive_more();
   }
-  const size_t count = received_.copy(into.data(), into.size(), read_);
-  read_ += count;
-  return count;
+  return std::string_view(received_).substr(read_);
 }
 
-bool Connection::flush(size_t kept) {
-  while (unsent_.size() - sent_ > kept) {
-    const ssize_t count =
-        send(socket(), unsent_.data() + sent_, unsent_.size() - sent_ - kept, MSG_NOSIGNAL);
-    if (count >= 0) {
-      sent_ += count;
-    } else if (errno != EAGAIN && errno != EINTR) {
-      has_ended_ = true;
-      return false;
-    } else if (!wait_for(POLLOUT)) {
-      // What is left may be large, and the exchange that was allowed to hold it is ending.
-      if (waits_until_ != Clock::time_point()) hang_up();
+bool Connection::flush() {
+  while (unsent_bytes() > 0) {
+    const ssize_t count = send(socket(), unsent_.data() + sent_, unsent_bytes(), MSG_NOSIGNAL);
+    if (count < 0) {
+      has_ended_ |= errno != EAGAIN && errno != EINTR;
+      // A stream goes on writing, so what has gone must not pile up.
+      if (sent_ > unsent_bytes()) std::string(unsent_, std::exchange(sent_, 0)).swap(unsent_);
       return false;
     }
+    sent_ += count;
+    share_.count_moved(count);
   }
-  if (sent_ > 0) std::string(unsent_, std::exchange(sent_, 0)).swap(unsent_);
+  std::string().swap(unsent_);
+  sent_ = 0;
   return true;
 }
 
@@ -91,25 +117,28 @@ void Connection::buffer_little() const {
 }
 
 void Connection::check(Clock::time_point now) {
-  if (now >= expiry()) return hang_up();
+  if (now >= expiry_.load()) return cut();
   pollfd watched{socket(), POLLRDHUP};
   if (owes_an_answer_ && poll(&watched, 1, 0) > 0) client_gone_.request_stop();
 }
 
-// Whichever thread has the connection next finds it ended.
-void Connection::hang_up() {
+// This wakes it, and whichever thread has it next finds it ended.
+void Connection::cut() {
+  is_cut_ = true;
   expiry_ = kNever;
-  shutdown(socket(), SHUT_RDWR);
+  shutdown(socket(), awaits_body_ ? SHUT_RD : SHUT_RDWR);
 }
 
 bool Connection::receive_more() {
   std::array<char, kLongestHead> buffer;
   const ssize_t count = recv(socket(), buffer.data(), buffer.size(), 0);
-  if (count > 0)
-    received_.append(buffer.data(), count);
-  else if (count == 0 || (errno != EAGAIN && errno != EINTR))
-    has_ended_ = true;
-  return count > 0;
+  if (count <= 0) {
+    has_ended_ |= count == 0 || (errno != EAGAIN && errno != EINTR);
+    return false;
+  }
+  received_.append(buffer.data(), count);
+  share_.count_moved(count);
+  return true;
 }
 
 // False while more is to come.
@@ -137,14 +166,6 @@ void Connection::forget_what_was_read() {
   const size_t skipped = std::min<uint64_t>(unwanted_, received_.size() - read_);
   unwanted_ -= skipped;
   std::string(received_, std::exchange(read_, 0) + skipped).swap(received_);
-}
-
-bool Connection::wait_for(short event) const {
-  const Clock::duration time = std::min<Clock::duration>(waits_until_ - Clock::now(), kPatience);
-  if (time.count() <= 0) return false;
-  pollfd watched{socket(), event};
-  const int milliseconds = std::chrono::ceil<std::chrono::milliseconds>(time).count();
-  return TEMP_FAILURE_RETRY(poll(&watched, 1, milliseconds)) > 0;
 }
 
 }  // namespace troupe::cli

@@ -23,12 +23,13 @@ size_t affordable_connections() {
 
 }  // namespace
 
-ConnectionPool::ConnectionPool(core::Descriptor listening, int thread_count,
-                               Connection::Exchange exchange)
+ConnectionPool::ConnectionPool(core::Descriptor listening, int thread_count, Backlog& backlog,
+                               Connection::BeginExchange begin)
     : listening_(std::move(listening)),
       events_(epoll_create1(EPOLL_CLOEXEC)),
       ending_(eventfd(0, EFD_CLOEXEC)),
-      exchange_(std::move(exchange)),
+      backlog_(backlog),
+      begin_(std::move(begin)),
       most_connections_(affordable_connections()) {
   if (!watch(EPOLL_CTL_ADD, ending_.get(), EPOLLIN, nullptr) ||
       !watch(EPOLL_CTL_ADD, listening_.get(), EPOLLIN | EPOLLONESHOT, this))
@@ -82,26 +83,24 @@ void ConnectionPool::accept_connections() {
     const std::scoped_lock lock(mutex_);
     if (connections_.size() >= most_connections_) make_room();
     Connection& connection =
-        connections_.try_emplace(socket, core::Descriptor(socket)).first->second;
+        connections_.try_emplace(socket, core::Descriptor(socket), backlog_).first->second;
     if (!watch(EPOLL_CTL_ADD, socket, EPOLLIN | EPOLLONESHOT, &connection))
       connections_.erase(socket);
   }
   watch(EPOLL_CTL_MOD, listening_.get(), EPOLLIN | EPOLLONESHOT, this);
 }
 
-// The newcomer may be a health check, so it is the longest idle that goes.
+// The newcomer may be a health check, so it is the longest quiet that goes.
 void ConnectionPool::make_room() {
-  const auto expiry = [](const auto& entry) {
-    return entry.second.owes_an_answer() ? Clock::time_point::max() : entry.second.expiry();
-  };
-  const auto oldest = std::ranges::min_element(connections_, {}, expiry);
-  if (expiry(*oldest) != Clock::time_point::max()) oldest->second.hang_up();
+  const auto quiet_since = [](const auto& entry) { return entry.second.quiet_since(); };
+  const auto oldest = std::ranges::min_element(connections_, {}, quiet_since);
+  if (quiet_since(*oldest) != Clock::time_point::max()) oldest->second.cut();
 }
 
 void ConnectionPool::advance(Connection& connection) {
   const int socket = connection.socket();
   try {
-    const Connection::Need need = connection.advance(exchange_);
+    const Connection::Need need = connection.advance(begin_);
     const uint32_t event = need == Connection::Need::kReadable ? EPOLLIN : EPOLLOUT;
     if (need != Connection::Need::kClosing &&
         watch(EPOLL_CTL_MOD, socket, event | EPOLLONESHOT, &connection))

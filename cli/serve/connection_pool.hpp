@@ -15,7 +15,8 @@ namespace troupe::cli {
 // would keep health checks out.
 class ConnectionPool {
  public:
-  ConnectionPool(core::Descriptor listening, int thread_count, Connection::Exchange exchange);
+  ConnectionPool(core::Descriptor listening, int thread_count, Backlog& backlog,
+                 Connection::BeginExchange begin);
   // Waits for the exchanges that have begun.
   ~ConnectionPool();
 
@@ -33,7 +34,8 @@ class ConnectionPool {
   const core::Descriptor listening_;
   const core::Descriptor events_;
   const core::Descriptor ending_;
-  const Connection::Exchange exchange_;
+  Backlog& backlog_;
+  const Connection::BeginExchange begin_;
   const size_t most_connections_;
 
   std::mutex mutex_;

@@ -9,13 +9,6 @@
 namespace troupe::cli {
 namespace {
 
-// With these, cpp-httplib would cut answers up, compress them with Brotli at its slowest, and read
-// bodies as forms.
-bool is_withheld(std::string_view name) {
-  const std::string lower = lower_case(name);
-  return lower == "range" || lower == "accept-encoding" || lower == "content-type";
-}
-
 std::string_view take_line(std::string_view& text) {
   const size_t end = text.find_first_of("\r\n");
   if (end == std::string_view::npos || !text.substr(end).starts_with("\r\n"))
@@ -36,7 +29,8 @@ std::string tamed_head(std::string_view head) {
     const size_t colon = line.find_first_of(": \t");
     if (colon == 0 || colon == std::string_view::npos || line[colon] != ':')
       throw bad_request("a header is not of the form NAME: VALUE");
-    if (is_withheld(line.substr(0, colon))) continue;
+    // It would parse this with a regular expression, which recurses on each letter.
+    if (lower_case(line.substr(0, colon)) == "range") continue;
     // It decodes values as if they were URLs.
     for (const char letter : line) {
       tamed += letter;

@@ -24,19 +24,19 @@ T required(std::optional<T> member, const char* name) {
 JsonObject supported_parameters(const JsonObject& object) {
   const JsonObject parameters = object.parameters();
   for (const char* name : {"classification", "sequence_id", "shared_memory_region"})
-    if (parameters.find(name) != nullptr)
-      throw bad_request("the parameter \"{}\" is not supported", name);
+    if (parameters.is_set(name)) throw bad_request("the parameter \"{}\" is not supported", name);
   return parameters;
 }
 
-size_t length_of_json(const HttpRequest& request, size_t body_size) {
+// Nothing for a raw request, whose body is the data of the only input.
+std::optional<size_t> length_of_json(const HttpRequest& request, size_t body_size) {
   const std::optional<std::string> header = request.header(kJsonLength);
   if (!header) return body_size;
   const std::optional<uint64_t> length = header_number(*header);
-  if (!length || *length == 0 || *length > body_size)
-    throw bad_request("{} must be a number from 1 to the body's length, {}", kJsonLength,
+  if (!length || *length > body_size)
+    throw bad_request("{} must be a number from 0 to the body's length, {}", kJsonLength,
                       body_size);
-  return *length;
+  return *length > 0 ? length : std::nullopt;
 }
 
 // Before the data is read, which as strings could take ten times the body's size.
@@ -60,15 +60,36 @@ auto naming_input(const std::string& name, const Read& read) {
 
 }  // namespace
 
-Inference::Inference(const HttpRequest& request, const Signature& signature)
-    : signature_(signature), body_(std::make_shared<const std::string>(request.read_body())) {
+Inference::Inference(HttpRequest& request, const Signature& signature)
+    : signature_(signature), body_(std::make_shared<const std::string>(std::move(request.body))) {
   const std::string_view body = *body_;
-  const size_t json_length = length_of_json(request, body.size());
-  const JsonBody json(body.substr(0, json_length), "data", kDepthOfAnInput);
+  const std::optional<size_t> json_length = length_of_json(request, body.size());
+  if (!json_length) {
+    read_raw_request();
+    return;
+  }
+  const JsonBody json(body.substr(0, *json_length), "data", kDepthOfAnInput);
   id_ = json.root().text("id");
   timeout_ = supported_parameters(json.root()).timeout();
-  read_inputs(json, body.substr(json_length));
+  read_inputs(json, body.substr(*json_length));
   read_outputs(json.root());
+}
+
+void Inference::read_raw_request() {
+  const std::vector<Port>& ports = signature_.listed_inputs();
+  if (ports.size() != 1)
+    throw bad_request("{} is 0, but such a raw request needs a model with 1 input, not {}",
+                      kJsonLength, ports.size());
+  const Port& port = ports.front();
+  inputs_.emplace(
+      port.name, naming_input(port.name, [&] {
+        if (!port.type.element || !port.type.shape)
+          throw bad_request("a raw request needs the model to declare its type and rank");
+        const ElementType type = *port.type.element;
+        return Input{type, shape_of_raw_input(*port.type.shape, type, body_->size()), *body_,
+                     type == ElementType::kString ? Encoding::kOneString : Encoding::kBinary};
+      }));
+  for (const Signature::Output& output : signature_.outputs()) outputs_.push_back({output, true});
 }
 
 void Inference::read_inputs(const JsonBody& json, std::string_view binary) {
@@ -82,7 +103,7 @@ void Inference::read_inputs(const JsonBody& json, std::string_view binary) {
     const std::string_view data = size ? binary.substr(0, *size) : required(text, "data");
     binary.remove_prefix(size.value_or(0));
     return Input{checked_type(object, port), required(object.counts("shape"), "shape"), data,
-                 size.has_value()};
+                 size ? Encoding::kBinary : Encoding::kJson};
   };
   if (json.root().find("inputs") == nullptr) throw bad_request(R"("inputs" is missing)");
   for (const JsonObject& object : json.root().objects("inputs")) {
@@ -114,8 +135,11 @@ NamedValues Inference::decode_inputs() const {
   for (const auto& entry : inputs_) {
     const Input& input = entry.second;
     values[entry.first] = naming_input(entry.first, [&] {
-      return input.is_binary ? read_binary_tensor(input.data, input.type, input.shape, body_)
-                             : read_json_tensor(input.data, input.type, input.shape);
+      if (input.encoding == Encoding::kOneString)
+        return Tensor::of(input.shape, std::vector{std::string(input.data)});
+      return input.encoding == Encoding::kBinary
+                 ? read_binary_tensor(input.data, input.type, input.shape, body_)
+                 : read_json_tensor(input.data, input.type, input.shape);
     });
   }
   return values;

@@ -15,19 +15,21 @@ namespace troupe::cli {
 // One request to /infer.
 class Inference {
  public:
-  // Reads the body and checks all but the tensors' data.
-  Inference(const HttpRequest& request, const Signature& signature);
+  // Takes the body, and checks all but the tensors' data.
+  Inference(HttpRequest& request, const Signature& signature);
 
   std::optional<Seconds> timeout() const { return timeout_; }
   NamedValues decode_inputs() const;
   HttpReply reply_with(const std::vector<Value>& results) const;
 
  private:
+  enum class Encoding { kJson, kBinary, kOneString };
+
   struct Input {
     ElementType type;
     Shape shape;
     std::string_view data;
-    bool is_binary;
+    Encoding encoding;
   };
 
   struct Output {
@@ -35,6 +37,7 @@ class Inference {
     bool is_binary;
   };
 
+  void read_raw_request();
   void read_inputs(const JsonBody& json, std::string_view binary);
   void read_outputs(const JsonObject& root);
 

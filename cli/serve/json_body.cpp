@@ -46,6 +46,11 @@ const Json* JsonObject::find(const char* name) const {
   return found == json_->end() || found->is_null() ? nullptr : &*found;
 }
 
+bool JsonObject::is_set(const char* name) const {
+  const Json* member = find(name);
+  return member != nullptr && *member != 0 && *member != Json("");
+}
+
 std::optional<std::string> JsonObject::text(const char* name) const {
   return member_of<std::string>(*this, name, "a string", &Json::is_string);
 }

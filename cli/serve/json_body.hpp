@@ -25,6 +25,8 @@ class JsonObject {
 
   const Json& members() const { return *json_; }
   const Json* find(const char* name) const;
+  // To Triton, a parameter of 0 or "" means the same as none.
+  bool is_set(const char* name) const;
 
   std::optional<std::string> text(const char* name) const;
   std::optional<bool> flag(const char* name) const;

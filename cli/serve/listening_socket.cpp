@@ -53,7 +53,9 @@ ListeningSocket ListeningSocket::open(const std::string& address) {
       listen(socket.get(), SOMAXCONN) != 0)
     throw failure(std::generic_category().message(errno));
   const std::string bound = bound_address(socket);
-  return {std::move(socket), bound, bound.starts_with("127.") || bound.starts_with("[::1]")};
+  const bool is_loopback =
+      bound.starts_with("127.") || bound.starts_with("[::1]") || bound.starts_with("[::ffff:127.");
+  return {std::move(socket), bound, is_loopback};
 }
 
 }  // namespace troupe::cli

@@ -52,7 +52,7 @@ std::string Metrics::text(bool is_ready, const Admission::Load& load) {
   };
   add("troupe_ready", "gauge", "1 while the server is ready.", is_ready ? 1 : 0);
   add("troupe_requests_running", "gauge", "Requests that the model is running.", load.turns);
-  add("troupe_requests_waiting", "gauge", "Other accepted requests.", load.places - load.turns);
+  add("troupe_requests_waiting", "gauge", "Other accepted requests.", load.tickets - load.turns);
   add("troupe_generated_tokens_total", "counter", "Tokens generated.", tokens_);
   text += family("process_resident_memory_bytes", "gauge", "Resident memory of the server.");
   text += fmt::format("process_resident_memory_bytes {}\n", resident_bytes());

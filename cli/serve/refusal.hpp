@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string_view>
 #include <utility>
 
 #include <fmt/core.h>
@@ -11,6 +12,7 @@ enum class Status {
   kOk = 200,
   kBadRequest = 400,
   kUnauthorized = 401,
+  kForbidden = 403,
   kNotFound = 404,
   kWrongMethod = 405,
   kClientTooSlow = 408,
@@ -24,6 +26,9 @@ enum class Status {
   kUnavailable = 503,
   kTimedOut = 504,
 };
+
+// For the status line.
+std::string_view phrase_of(Status status);
 
 // Ends one request with this status.
 class Refusal : public std::runtime_error {

@@ -14,8 +14,8 @@ namespace {
 
 constexpr int kDefaultConcurrency = 8;
 constexpr int kDefaultStreams = 4;  // each reserves memory for a whole context
-// A request without a place never waits, so these are enough for health checks and refusals, and
-// too few to take the processors from the model.
+// A request without a place never waits, so these are enough for health checks, refusals and
+// transfers, and too few to take the processors from the model.
 constexpr int kSpareThreads = 2;
 
 // Goes on listening while it drains, so that clients hear why they are refused.
@@ -23,9 +23,10 @@ void serve_until_drained(core::Descriptor socket, Service& service, Admission& a
                          Keeper& keeper, uint64_t max_body, const std::stop_token& interrupt) {
   constexpr std::chrono::milliseconds kRound(100);
   const HttpHandler handler = [&](const HttpRequest& request) { return service.answer(request); };
-  ConnectionPool pool(std::move(socket), admission.most_places() + kSpareThreads,
+  Backlog backlog(admission.most_places(), max_body);
+  ConnectionPool pool(std::move(socket), admission.most_places() + kSpareThreads, backlog,
                       [&](Connection& connection, std::string_view head) {
-                        exchange_http(connection, head, max_body, handler);
+                        return begin_http_exchange(connection, head, max_body, handler);
                       });
   const std::stop_callback on_interrupt(interrupt, [&] { admission.close(); });
   for (;;) {
@@ -33,7 +34,7 @@ void serve_until_drained(core::Descriptor socket, Service& service, Admission& a
     pool.check_connections();
     if (keeper.has_given_up()) admission.close();
     const Admission::Load load = admission.load();
-    if (load.is_closed && load.places == 0 && !pool.owes_answers()) return;
+    if (load.is_closed && load.tickets == 0 && !pool.owes_answers()) return;
   }
 }
 
@@ -46,8 +47,11 @@ std::chrono::seconds ServeArguments::longest_drain() const {
 
 void serve(const std::filesystem::path& model_file, const SessionOptions& session,
            const ServeArguments& arguments, const std::stop_token& interrupt) {
+  // The name that it was told to listen on is one of its own.
+  std::vector<std::string> hosts = arguments.allowed_hosts;
+  hosts.push_back(arguments.listen);
   Service::Settings settings{arguments.name.empty() ? model_file.stem().string() : arguments.name,
-                             Seconds(arguments.timeout_seconds)};
+                             Seconds(arguments.timeout_seconds), AllowedHosts(hosts)};
   if (!arguments.token_file.empty()) settings.token = BearerToken::load(arguments.token_file);
   const Model model = Model::load(model_file);
   const Signature signature(model, settings.name);
@@ -64,8 +68,14 @@ void serve(const std::filesystem::path& model_file, const SessionOptions& sessio
   Service service(settings, signature, served, admission);
 
   ListeningSocket listening = ListeningSocket::open(arguments.listen);
-  if (!listening.is_loopback && !settings.token)
+  if (!listening.is_loopback && !settings.token) {
+    if (!arguments.insecure)
+      throw std::runtime_error(fmt::format(
+          "anyone who can reach {} could use the server\n  hint: give --token-file FILE, or "
+          "--insecure on a network that you trust",
+          arguments.listen));
     print_warning("anyone who can reach the server may use it; see --token-file");
+  }
   fmt::print("listening on {}\n", listening.address);
   std::fflush(stdout);
 

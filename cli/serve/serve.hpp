@@ -6,6 +6,7 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 #include "troupe/session.hpp"
 
@@ -21,6 +22,8 @@ struct ServeArguments {
   std::string name;  // by default, the file's
   std::string listen = "127.0.0.1:8000";
   std::filesystem::path token_file;
+  bool insecure = false;
+  std::vector<std::string> allowed_hosts;
   uint64_t max_body = 64 << 20;
   std::optional<int> concurrency;
   int queue = 64;

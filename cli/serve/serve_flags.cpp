@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/flags.hpp"
+#include "cli/serve/allowed_hosts.hpp"
 #include "cli/serve/http_head.hpp"
 #include "cli/serve/serve.hpp"
 
@@ -22,6 +23,10 @@ std::string fault_of_timeout(const std::string& text) {
 
 std::string fault_of_text(const std::string& text) {
   return text.empty() ? "it is empty" : "";
+}
+
+std::string fault_of_host(const std::string& text) {
+  return host_name_in(text) ? "" : text + " is not a name such as models.example.com or [fd00::1]";
 }
 
 void add_serving_limits(CLI::App& command, ServeArguments& serving) {
@@ -59,6 +64,14 @@ void add_serve(CLI::App& app, Arguments& arguments, ServeArguments& serving) {
   command.add_option("--token-file", serving.token_file, "Demand the bearer token in this file")
       ->type_name("FILE")
       ->check(fault_of_text);
+  command.add_flag("--insecure", serving.insecure, "Listen beyond loopback without a token");
+  command
+      .add_option("--allow-host", serving.allowed_hosts,
+                  "Without a token, accept this name in Host and Origin too; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->check(fault_of_host);
   add_serving_limits(command, serving);
   add_where(command, arguments);
   command.footer(R"(Examples:

@@ -1,6 +1,5 @@
 #include "cli/serve/service.hpp"
 
-#include "cli/serve/generation.hpp"
 #include "cli/serve/inference.hpp"
 #include "troupe/error.hpp"
 
@@ -48,10 +47,16 @@ struct Service::Visit {
   Visit(const Visit&) = delete;
   ~Visit() { metrics.count_request(route, status, Clock::now() - deadline.arrival); }
 
+  void leave_the_queue() {
+    place.reset();
+    turn.reset();
+  }
+
   Metrics& metrics;
   Deadline deadline;
   Route route = Route::kUnknown;
-  Status status = Status::kOk;
+  Status status = Status::kClientGone;  // unless it gets as far as an answer
+  std::optional<Admission::Ticket> ticket;
   std::optional<Admission::Place> place;
   std::optional<Admission::Turn> turn;
 };
@@ -70,31 +75,35 @@ HttpReply Service::answer(const HttpRequest& request) {
   // The two differ if the name is not UTF-8.
   for (const std::string& name : {settings_.name, signature_.name()})
     if (visit->route == Route::kUnknown) visit->route = route_of(request.path, name);
+  return reply_or_refusal(*visit, [&] { return dispatch(request, visit); });
+}
+
+HttpReply Service::reply_or_refusal(Visit& visit, const std::function<HttpReply()>& make) {
   HttpReply reply;
   try {
-    reply = dispatch(request, *visit);
+    reply = make();
   } catch (const std::exception& failure) {
-    reply = reply_for(refusal_for(failure, visit->deadline), visit->route);
+    reply = reply_for(refusal_for(failure, visit.deadline), visit.route);
   }
-  if (!reply.stream) visit->turn.reset();
   if (admission_.load().is_closed) reply.closes = true;
-  visit->status = reply.status;
-  reply.held = visit;
+  if (!reply.after_body && !reply.stream) visit.status = reply.status;
   return reply;
 }
 
-HttpReply Service::dispatch(const HttpRequest& request, Visit& visit) {
+HttpReply Service::dispatch(const HttpRequest& request, const SharedVisit& visit) {
   if (request.fault) throw Refusal(*request.fault);
-  const bool is_probe = visit.route == Route::kLive || visit.route == Route::kReady;
+  if (!settings_.token) settings_.hosts.check(request);
+  const Route route = visit->route;
+  const bool is_probe = route == Route::kLive || route == Route::kReady;
   if (!is_probe && !is_authorised(request))
     throw Refusal(Status::kUnauthorized, "the bearer token is missing or wrong");
-  if (visit.route == Route::kUnknown)
+  if (route == Route::kUnknown)
     throw Refusal(Status::kNotFound, "there is no {}; the model is at /v2/models/{}[/versions/{}]",
                   request.path, signature_.name(), Signature::kVersion);
-  if (!takes_method(visit.route, request.method))
+  if (!takes_method(route, request.method))
     throw Refusal(Status::kWrongMethod, "{} does not take {}", request.path, request.method);
 
-  switch (visit.route) {
+  switch (route) {
     case Route::kLive:
       return {json_text({{"live", true}})};
     case Route::kReady:
@@ -109,10 +118,8 @@ HttpReply Service::dispatch(const HttpRequest& request, Visit& visit) {
       return {signature_.metadata()};
     case Route::kMetrics:
       return {metrics_.text(!obstacle(), admission_.load()), Status::kOk, Metrics::kContentType};
-    case Route::kInfer:
-      return infer(request, visit);
     default:
-      return generate(request, visit);
+      return accept(request, visit);
   }
 }
 
@@ -133,13 +140,21 @@ HttpReply Service::readiness(const HttpRequest& request, Json answer) {
   return {json_text(answer), reason ? Status::kUnavailable : Status::kOk};
 }
 
-void Service::admit(const HttpRequest& request, Visit& visit) {
-  visit.place.emplace(admission_);
-  request.connection.allow_waiting_until(visit.deadline.time());
+HttpReply Service::accept(const HttpRequest& request, const SharedVisit& visit) {
+  if (visit->route != Route::kInfer && !model_.generation())
+    throw bad_request("the model cannot generate: it is no decoder with past_key_values.* inputs");
+  visit->ticket.emplace(admission_);
+  request.connection.owe_answer_until(visit->deadline.time());
+  return {.after_body = [this, visit](HttpRequest& whole) {
+    return reply_or_refusal(*visit, [&] {
+      if (whole.fault) throw Refusal(*whole.fault);
+      visit->place.emplace(admission_);
+      return visit->route == Route::kInfer ? infer(whole, *visit) : generate(whole, visit);
+    });
+  }};
 }
 
-HttpReply Service::infer(const HttpRequest& request, Visit& visit) {
-  admit(request, visit);
+HttpReply Service::infer(HttpRequest& request, Visit& visit) {
   const Inference inference(request, signature_);
   Deadline& deadline = visit.deadline;
   deadline.shorten_to(inference.timeout().value_or(deadline.allowed));
@@ -150,40 +165,49 @@ HttpReply Service::infer(const HttpRequest& request, Visit& visit) {
       session.run(inputs, {.timeout = deadline.time_left(), .stop = deadline.client_gone}));
 }
 
-HttpReply Service::generate(const HttpRequest& request, Visit& visit) {
-  if (!model_.generation())
-    throw bad_request("the model cannot generate: it is no decoder with past_key_values.* inputs");
-  admit(request, visit);
-  const Generation generation(request, signature_, *model_.generation());
-  Deadline& deadline = visit.deadline;
+HttpReply Service::generate(const HttpRequest& request, const SharedVisit& visit) {
+  Generation generation(request, signature_, *model_.generation());
+  Deadline& deadline = visit->deadline;
   deadline.shorten_to(generation.timeout().value_or(deadline.allowed));
   const Generator& generator = model_.generator(deadline);
-  generation.check(generator);
-  visit.turn.emplace(admission_, deadline);
-  if (visit.route == Route::kGenerate) {
-    const TokenIds all =
-        generation.run(generator, deadline, [&](int64_t) { metrics_.count_token(); });
-    return {json_text(generation.last_answer_with(all, all))};
+  generation.fit_to(generator);
+  visit->turn.emplace(admission_, deadline);
+  if (visit->route == Route::kGenerate) {
+    generation.run(generator, deadline, [&](int64_t) {
+      metrics_.count_token();
+      return true;
+    });
+    return {json_text(generation.last_answer_with(generation.made()))};
   }
 
-  request.connection.allow_waiting_until(deadline.time());
-  HttpReply reply{.content_type = "text/event-stream; charset=utf-8",
-                  .headers = {{"Cache-Control", "no-cache"}, {"X-Accel-Buffering", "no"}}};
-  reply.stream = [this, generation, &generator, &visit](const HttpReply::Send& send) {
-    try {
-      const TokenIds all = generation.run(generator, visit.deadline, [&](int64_t token) {
-        metrics_.count_token();
-        if (!send(event_of(generation.answer_with({token}))))
-          throw Refusal(Status::kClientGone, "the client has gone or does not read");
-      });
-      return event_of(generation.last_answer_with({}, all));
-    } catch (const std::exception& failure) {
-      const Refusal refusal = refusal_for(failure, visit.deadline);
-      visit.status = refusal.status();
-      return event_of({{"error", refusal.what()}});
-    }
-  };
-  return reply;
+  request.connection.owe_answer_until(deadline.time());
+  return {.content_type = "text/event-stream; charset=utf-8",
+          .headers = {{"Cache-Control", "no-cache"}, {"X-Accel-Buffering", "no"}},
+          .stream = [this, generation, visit](const HttpReply::Send& send) mutable {
+            return stream(generation, *visit, send);
+          }};
+}
+
+// While its reader is far behind, a stream is out of the queue and holds only its tokens.
+std::optional<std::string> Service::stream(Generation& generation, Visit& visit,
+                                           const HttpReply::Send& send) {
+  try {
+    if (!visit.place) visit.place.emplace(admission_);
+    const Generator& generator = model_.generator(visit.deadline);
+    if (!visit.turn) visit.turn.emplace(admission_, visit.deadline);
+    generation.run(generator, visit.deadline, [&](int64_t token) {
+      metrics_.count_token();
+      return send(event_of(generation.answer_with({token})));
+    });
+    visit.leave_the_queue();
+    if (!generation.has_ended()) return std::nullopt;
+    visit.status = Status::kOk;
+    return event_of(generation.last_answer_with({}));
+  } catch (const std::exception& failure) {
+    const Refusal refusal = refusal_for(failure, visit.deadline);
+    visit.status = refusal.status();
+    return event_of({{"error", refusal.what()}});
+  }
 }
 
 }  // namespace troupe::cli

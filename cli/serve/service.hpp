@@ -5,7 +5,9 @@
 #include <string>
 
 #include "cli/serve/admission.hpp"
+#include "cli/serve/allowed_hosts.hpp"
 #include "cli/serve/bearer_token.hpp"
+#include "cli/serve/generation.hpp"
 #include "cli/serve/http.hpp"
 #include "cli/serve/metrics.hpp"
 #include "cli/serve/served_model.hpp"
@@ -19,6 +21,7 @@ class Service {
   struct Settings {
     std::string name;
     Seconds timeout;
+    AllowedHosts hosts;  // heeded only without a token
     std::optional<BearerToken> token;
   };
 
@@ -30,13 +33,18 @@ class Service {
  private:
   struct Visit;
 
-  HttpReply dispatch(const HttpRequest& request, Visit& visit);
+  using SharedVisit = std::shared_ptr<Visit>;
+
+  HttpReply reply_or_refusal(Visit& visit, const std::function<HttpReply()>& make);
+  HttpReply dispatch(const HttpRequest& request, const SharedVisit& visit);
   bool is_authorised(const HttpRequest& request) const;
   std::optional<std::string> obstacle();
   HttpReply readiness(const HttpRequest& request, Json answer);
-  void admit(const HttpRequest& request, Visit& visit);
-  HttpReply infer(const HttpRequest& request, Visit& visit);
-  HttpReply generate(const HttpRequest& request, Visit& visit);
+  HttpReply accept(const HttpRequest& request, const SharedVisit& visit);
+  HttpReply infer(HttpRequest& request, Visit& visit);
+  HttpReply generate(const HttpRequest& request, const SharedVisit& visit);
+  std::optional<std::string> stream(Generation& generation, Visit& visit,
+                                    const HttpReply::Send& send);
 
   const Settings settings_;
   const Signature& signature_;

@@ -53,7 +53,7 @@ Json Signature::add_inputs() {
           fmt::format("two inputs are called \"{}\" in UTF-8; rename one", as_utf8(port.name)));
     if (port.has_default) continue;
     if (can_be_carried(port.type))
-      listed.push_back(metadata_of(port));
+      listed.push_back(metadata_of(listed_inputs_.emplace_back(port)));
     else if (!port.type.is_optional)
       throw std::runtime_error(fmt::format("input \"{}\" is {}, which the protocol cannot carry",
                                            port.name, to_string(port.type)));

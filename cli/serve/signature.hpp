@@ -26,6 +26,8 @@ class Signature {
 
   const std::string& name() const { return name_; }
   const std::string& metadata() const { return metadata_; }
+  // Those that the metadata shows, since they have no default.
+  const std::vector<Port>& listed_inputs() const { return listed_inputs_; }
   const std::vector<Output>& outputs() const { return outputs_; }
 
   // These take the names that clients use, and throw for others.
@@ -42,6 +44,7 @@ class Signature {
   Model model_;
   std::string name_;
   std::map<std::string, Port> inputs_;
+  std::vector<Port> listed_inputs_;
   std::vector<Output> outputs_;
   std::string metadata_;
 };

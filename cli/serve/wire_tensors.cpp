@@ -15,14 +15,20 @@ static_assert(std::endian::native == std::endian::little, "binary tensors are li
 
 using StringLength = uint32_t;
 
-constexpr std::pair<std::string_view, ElementType> kDatatypes[] = {
-    {"BOOL", ElementType::kBool},     {"UINT8", ElementType::kUint8},
-    {"UINT16", ElementType::kUint16}, {"UINT32", ElementType::kUint32},
-    {"UINT64", ElementType::kUint64}, {"INT8", ElementType::kInt8},
-    {"INT16", ElementType::kInt16},   {"INT32", ElementType::kInt32},
-    {"INT64", ElementType::kInt64},   {"FP16", ElementType::kFloat16},
-    {"BF16", ElementType::kBfloat16}, {"FP32", ElementType::kFloat32},
-    {"FP64", ElementType::kFloat64},  {"BYTES", ElementType::kString},
+struct Datatype {
+  std::string_view name;
+  ElementType type;
+  size_t bytes;  // of an element; 0 if that varies
+};
+
+constexpr Datatype kDatatypes[] = {
+    {"BOOL", ElementType::kBool, 1},     {"UINT8", ElementType::kUint8, 1},
+    {"UINT16", ElementType::kUint16, 2}, {"UINT32", ElementType::kUint32, 4},
+    {"UINT64", ElementType::kUint64, 8}, {"INT8", ElementType::kInt8, 1},
+    {"INT16", ElementType::kInt16, 2},   {"INT32", ElementType::kInt32, 4},
+    {"INT64", ElementType::kInt64, 8},   {"FP16", ElementType::kFloat16, 2},
+    {"BF16", ElementType::kBfloat16, 2}, {"FP32", ElementType::kFloat32, 4},
+    {"FP64", ElementType::kFloat64, 8},  {"BYTES", ElementType::kString, 0},
 };
 
 std::vector<std::string> read_binary_strings(std::string_view bytes) {
@@ -82,14 +88,14 @@ void append_list(std::string& to, const Tensor& tensor) {
 }  // namespace
 
 std::optional<std::string_view> datatype_of(ElementType type) {
-  for (const auto& [name, each] : kDatatypes)
+  for (const auto& [name, each, bytes] : kDatatypes)
     if (each == type) return name;
   return std::nullopt;
 }
 
 ElementType datatype_named(std::string_view name) {
   std::string known;
-  for (const auto& [each, type] : kDatatypes) {
+  for (const auto& [each, type, bytes] : kDatatypes) {
     if (each == name) return type;
     known += fmt::format(" {}", each);
   }
@@ -102,6 +108,28 @@ Tensor read_binary_tensor(std::string_view bytes, ElementType type, const Shape&
   if (type == ElementType::kBool && std::ranges::any_of(bytes, [](uint8_t b) { return b > 1; }))
     throw bad_request("a byte of its binary data is neither 0 nor 1");
   return Tensor::borrow(type, shape, std::as_bytes(std::span(bytes)), std::move(owner));
+}
+
+Shape shape_of_raw_input(const std::vector<Dimension>& declared, ElementType type, size_t bytes) {
+  Shape shape;
+  std::optional<size_t> open_axis;
+  for (const Dimension& dimension : declared) {
+    const auto* size = std::get_if<int64_t>(&dimension);
+    if (size == nullptr && std::exchange(open_axis, shape.size()))
+      throw bad_request("a raw request cannot tell more than one open size");
+    shape.push_back(size != nullptr ? *size : 1);
+  }
+  if (type == ElementType::kString) {
+    if (std::ranges::count(shape, 1) != std::ssize(shape))
+      throw bad_request("a raw request holds only one string");
+    return shape;
+  }
+  if (!open_axis) return shape;
+  // Whether it came out even is checked with the data.
+  int64_t rows = bytes / std::ranges::find(kDatatypes, type, &Datatype::type)->bytes;
+  for (const int64_t size : shape) rows /= std::max<int64_t>(size, 1);
+  shape[*open_axis] = rows;
+  return shape;
 }
 
 size_t binary_size_of(const Tensor& tensor) {

@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import re
 import signal
 import socket
 
@@ -12,8 +13,9 @@ import tritonclient.http as triton
 
 from tests.python_support import TEST_DATA, assert_agree, run_onnxruntime
 from tests.python_support.generation import exported_decoder, generate
-from tests.python_support.processes import children_of, wait_until_idle
+from tests.python_support.processes import children_of
 from tests.python_support.server import PATIENCE_SECONDS, Server
+from tests.python_support.small_decoders import write_decoder
 
 LLAMA, PROMPT, GREEDY = exported_decoder(TEST_DATA / "models/llama_legacy")
 GENERATE = "/v2/models/m/generate"
@@ -71,6 +73,7 @@ def test_each_token_is_an_event(server):
     [
         ({"stop_ids": [GREEDY[4], GREEDY[9]]}, 5, "stop"),
         ({"max_tokens": 0}, 0, "length"),
+        ({"max_tokens": 2, "sequence_id": 0}, 2, "length"),
         ({"stream": True}, 100 - len(PROMPT), "length"),
     ],
 )
@@ -110,15 +113,50 @@ def test_a_bad_request_is_refused_before_the_stream_starts(server, request_, cau
     assert (answer.status, cause in answer.json["error"]) == (400, True), answer.body
 
 
-def test_an_error_in_mid_stream_is_the_last_event():
-    # This model's table of positions ends before the context does.
-    with Server(TEST_DATA / "models/gpt2_legacy/model.onnx") as running:
-        answer = running.ask(STREAM, {"input_ids": [1], "max_tokens": 2000})
+def test_an_error_in_mid_stream_is_the_last_event(tmp_path):
+    # The root is not a number from the twelfth position on.
+    failing = """cos = Identity (short_cos)
+    sin = Identity (short_sin)
+    left = Sub (limit, position_ids)
+    real = Cast <to = 1> (left)
+    root = Sqrt (real)
+    last_axis = Constant <value_ints = [2]> ()
+    column = Unsqueeze (root, last_axis)
+    x0 = Add (words, column)"""
+    with Server(write_decoder(tmp_path, failing, 10)) as running:
+        answer = running.ask(STREAM, {"input_ids": [1]})
         *tokens, last = events_in(answer.body)
         assert (answer.status, list(last)) == (200, ["error"])
-        assert "out of range" in last["error"]
-        assert len(tokens_of(tokens)) == running.metric("troupe_generated_tokens_total") > 100
-        assert running.metric("troupe_requests_total", route="generate_stream", code=400) == 1
+        assert "NaN" in last["error"]
+        assert len(tokens_of(tokens)) == running.metric("troupe_generated_tokens_total") == 11
+        assert running.metric("troupe_requests_total", route="generate_stream", code=422) == 1
+
+
+def test_the_models_own_context_ends_an_answer_and_refuses_a_prompt():
+    with Server(TEST_DATA / "models/gpt2_legacy/model.onnx") as running:
+        request = {"input_ids": [1] * 250, "max_tokens": 5000}
+        events = events_in(running.ask(STREAM, request).body)
+        assert (len(tokens_of(events)), events[-1]["finish_reason"]) == (6, "length")
+        assert "longest context of 256 tokens" in events[-1]["warning"]
+        assert running.ask(GENERATE, request).json == events[-1] | {"output_ids": tokens_of(events)}
+        assert "warning" not in running.ask(GENERATE, request | {"max_tokens": 6}).json
+        refused = running.ask(STREAM, {"input_ids": [1] * 300})
+        assert (refused.status, re.findall(r"\d+", refused.json["error"])) == (400, ["300", "256"])
+
+
+def test_unread_streams_give_up_their_turns_and_go_on_later():
+    request = {"input_ids": PROMPT, "max_tokens": 200, "id": "padding" * 300, "temperature": 1}
+    with Server(LLAMA, "--threads", 1, "--concurrency", 1, "--queue", 0) as running:
+        undisturbed = running.ask(GENERATE, request).json["output_ids"]
+        unread = []
+        for count in range(1, 6):
+            unread.append(open_stream(running, request))
+            running.wait_for_load(0, count)
+        assert running.metric("troupe_generated_tokens_total") < 3 * len(undisturbed)
+        assert running.ask(GENERATE, request).json["output_ids"] == undisturbed
+        for response in unread:
+            with response:
+                assert tokens_of(events_in(response.read())) == undisturbed
 
 
 def test_a_slow_reader_holds_generation_back_and_a_vanished_one_ends_it():
@@ -127,10 +165,10 @@ def test_a_slow_reader_holds_generation_back_and_a_vanished_one_ends_it():
     with Server(LLAMA, "--threads", 1) as running:
 
         def generated():
-            wait_until_idle([running.process.pid])
             return running.metric("troupe_generated_tokens_total")
 
         with open_stream(running, request) as response:
+            running.wait_for_load(0, 1)
             assert 0 < generated() < count / 2
             assert len(tokens_of(events_in(response.read()))) == generated() == count
         with open_stream(running, request) as response:
@@ -146,6 +184,7 @@ def test_a_stream_outlives_a_worker_and_sigterm():
         undisturbed = running.ask(GENERATE, request).json["output_ids"]
         with open_stream(running, request) as response:
             first = response.readline()
+            running.wait_for_load(0, 1)
             os.kill(children_of(running.process.pid)[0], signal.SIGKILL)
             running.process.terminate()
             running.wait_until_ready(False)

@@ -121,12 +121,14 @@ def test_the_queue_is_bounded_and_a_client_that_leaves_frees_its_place(loop):
         server.wait_for_load(1, 2)
         refused = server.ask(INFER, swapping_request(1))
         assert (refused.status, refused.headers["Retry-After"]) == (503, "1")
+        unasked = server.begin(INFER, b"", {"Expect": "100-continue", "Content-Length": "9"})
+        assert unasked.sock.recv(100).startswith(b"HTTP/1.1 503")
         assert server.ask("/v2/health/ready").json == {"ready": True}
         leaving.close()
         server.wait_for_load(1, 1)
         endless.close()
         assert_swapped(answer_on(staying))
-        assert server.metric("troupe_requests_total", code=499) == 2
+        wait_until(lambda: server.metric("troupe_requests_total", code=499) == 2, "both have left")
         wait_until_idle([server.process.pid])
 
 
@@ -202,14 +204,19 @@ def test_launch_keeps_the_workers_until_the_server_has_drained(loop, tmp_path):
     hosts = ["--hosts=localhost,localhost", "--start=local", "--port=0", "--cache", tmp_path]
     with Server(loop, *ONE_AT_A_TIME, under=[built_program(), "launch", *hosts, "--"]) as server:
         server.wait_until_ready()
-        # Its deadline is past the time that other commands are given to end.
-        long = server.begin(INFER, swapping_request(FOR_EVER, timeout=2_000_000))
+        endless = server.begin(INFER, swapping_request(FOR_EVER))
         server.wait_for_load(1, 0)
         queued = server.begin(INFER, swapping_request(3))
-        server.wait_for_load(1, 1)
+        # Its deadline is past the time that other commands are given to end.
+        body = json.dumps(swapping_request(5, timeout=2_000_000)).encode()
+        long = server.begin(INFER, body[:9], {"Content-Length": str(len(body))})
+        server.wait_for_load(1, 2)
 
         server.process.terminate()
+        server.wait_until_ready(False)
+        long.send(body[9:])
         assert answer_on(long).status == 504
+        endless.close()
         assert_swapped(answer_on(queued))
         assert server.process.wait(PATIENCE_SECONDS) == 0
 

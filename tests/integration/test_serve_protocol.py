@@ -264,3 +264,60 @@ def test_what_could_never_serve_ends_with_its_cause(text, flags, status, cause, 
 def test_a_second_server_does_not_share_the_port(server):
     done = troupe("serve", TEST_DATA / "programs/fibonacci.onnxtxt", "--listen", server.address)
     assert (done.returncode, "already in use" in done.stderr) == (1, True), done.stderr
+
+
+RAW = {"Inference-Header-Content-Length": "0"}
+
+
+def ask_raw(folder, inputs, body):
+    text = f"echo ({inputs}) => (y, z) {{ y = Identity (x) z = Shape (x) }}"
+    with Server(saved_text(folder, text)) as running:
+        return running.ask(INFER, body, RAW)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "array"),
+    [
+        ("float[2,3] x", array_of("FP32")),
+        ("float16[n,3] x", array_of("FP16")),
+        ("int64[2,n] x, float other = {1}", array_of("INT64")),
+        ("bool[n,3] x", array_of("BOOL", 0)),
+        ("string[1] x", np.array([b"\xff{\0"], object)),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_raw_request_is_the_only_input_and_gets_every_output_as_binary(inputs, array, tmp_path):
+    answer = ask_raw(tmp_path, inputs, array[0] if array.dtype == object else array.tobytes())
+    assert answer.status == 200, answer.body
+    length = int(answer.headers["Inference-Header-Content-Length"])
+    result = triton.InferenceServerClient.parse_response_body(answer.body, header_length=length)
+    assert all("data" not in output for output in result.get_response()["outputs"])
+    np.testing.assert_array_equal(result.as_numpy("y"), array, strict=True)
+    assert tuple(result.as_numpy("z")) == array.shape
+
+
+@pytest.mark.parametrize(
+    ("inputs", "cause"),
+    [
+        ("float[n] x, float other", "1 input, not 2"),
+        ("float[n,m] x", "more than one open size"),
+        ("float[n,3] x", "takes 12 bytes, not 16"),
+        ("float[2] x", "takes 8 bytes, not 16"),
+        ("float[] x", "declare its type and rank"),
+        ("string[2] x", "only one string"),
+    ],
+)
+def test_a_raw_request_must_be_plain_from_its_size(inputs, cause, tmp_path):
+    answer = ask_raw(tmp_path, inputs, bytes(16))
+    assert (answer.status, cause in answer.json["error"]) == (400, True), answer.body
+
+
+@pytest.mark.parametrize("none", [0, ""])
+def test_a_sequence_id_of_nothing_is_no_sequence(none, tmp_path):
+    request = {
+        "inputs": [{"name": "x", "datatype": "INT32", "shape": [], "data": [3]}],
+        "outputs": [{"name": "y", "parameters": {"classification": 0}}],
+        "parameters": {"sequence_id": none, "sequence_start": False, "sequence_end": False},
+    }
+    with Server(saved_text(tmp_path, "minus (int32 x) => (int32 y) { y = Neg (x) }")) as running:
+        assert running.ask(INFER, request).json["outputs"][0]["data"] == [-3]

@@ -76,6 +76,7 @@ BAD_JSON = [
     ({"inputs": [X], "outputs": [{"name": "y"}] * 2}, 400, "asked for twice"),
     ({"inputs": [X], "parameters": {"timeout": -1}}, 400, '"timeout" must be'),
     ({"inputs": [X], "parameters": {"sequence_id": 1}}, 400, "not supported"),
+    ({"inputs": [X], "parameters": {"sequence_id": "0"}}, 400, "not supported"),
     ({"inputs": [X], "parameters": {"binary_data_output": 1}}, 400, "true or false"),
     (with_x(name=None), 400, '"name" is missing'),
     (with_x(data=None), 400, 'input "x": "data" is missing'),
@@ -176,6 +177,9 @@ BAD_HTTP = [
     (sized(GOOD, b"Transfer-Encoding: chunked\r\n"), 400, "given twice"),
     (POST + b"Transfer-Encoding: gzip\r\n\r\n", 400, "only be chunked"),
     (CHUNKED + b"zz\r\n", 400, "not chunked or packed"),
+    (CHUNKED + b"1\r\n{}\r\n", 400, "not chunked or packed"),
+    (CHUNKED + b"1\n", 400, "not chunked or packed"),
+    (CHUNKED + b"1" * 17 + b"\r\n", 400, "not chunked or packed"),
     (sized(GOOD, GZIP), 400, "not chunked or packed"),
     (sized(GOOD, b"Content-Encoding: br\r\n"), 415, "gzip or deflate"),
     (POST + b"Content-Length: %d\r\n\r\n" % (MAX_BODY + 1), 413, f"{MAX_BODY} bytes"),
@@ -213,13 +217,13 @@ def test_a_body_is_asked_for_only_if_it_is_wanted(server):
     with server.connect() as first, server.connect() as second:
         first.sendall(head)
         assert first.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
-        second.sendall(head)
-        assert second.recv(100).startswith(b"HTTP/1.1 503")
+        second.sendall(head.replace(b"/infer", b"/other"))
+        assert second.recv(100).startswith(b"HTTP/1.1 404")
         first.sendall(GOOD)
         assert answer_on(first).status == 200
 
 
-def test_a_body_that_stalls_loses_its_place(model):
+def test_a_body_that_stalls_is_given_up(model):
     with Server(model, "--timeout", 0.2) as running, running.connect() as connection:
         connection.sendall(sized(GOOD)[:-1])
         assert answer_on(connection).status == 408
