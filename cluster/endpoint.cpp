@@ -43,7 +43,7 @@ class BusEndpoint final : public Endpoint {
 }  // namespace
 
 OpenEndpoint on_bus(std::optional<std::string> listen, Security security) {
-  return [listen = std::move(listen), security](Endpoint::Handlers handlers) {
+  return [listen = std::move(listen), security = std::move(security)](Endpoint::Handlers handlers) {
     return std::make_unique<BusEndpoint>(std::move(handlers), listen, security);
   };
 }

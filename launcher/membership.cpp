@@ -48,29 +48,23 @@ std::vector<Membership::Member> Membership::present(std::vector<std::string>& ab
 }
 
 bool Membership::reconnect() {
-  std::vector<std::string> lost;
-  {
-    const std::scoped_lock lock(mutex_);
-    for (const auto& [address, peer] : peers_)
-      if (losses_.contains(peer)) lost.push_back(address);
-  }
-  redial(lost);
+  redial([this](PeerId peer) { return losses_.contains(peer); });
   const std::scoped_lock lock(mutex_);
   return std::exchange(has_one_back_, false);
 }
 
 void Membership::redial_departed() {
-  std::vector<std::string> departed;
-  {
-    const std::scoped_lock lock(mutex_);
-    for (const auto& [address, peer] : peers_)
-      if (departed_.contains(peer)) departed.push_back(address);
-  }
-  redial(departed);
+  redial([this](PeerId peer) { return departed_.contains(peer); });
 }
 
 // Two threads may dial one address at once.
-void Membership::redial(const std::vector<std::string>& addresses) {
+void Membership::redial(FunctionRef<bool(PeerId)> is_chosen) {
+  std::vector<std::string> addresses;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [address, peer] : peers_)
+      if (is_chosen(peer)) addresses.push_back(address);
+  }
   in_parallel(addresses.size(), [&](size_t i) {
     std::optional<PeerId> peer;
     try {

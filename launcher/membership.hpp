@@ -83,7 +83,7 @@ class Membership {
     }
   }
 
-  void redial(const std::vector<std::string>& addresses);
+  void redial(FunctionRef<bool(PeerId)> is_chosen);  // which is called under the lock
   void on_message(PeerId from, message::Message message);
   void on_lost(PeerId peer, const std::string& reason);
   Error loss_of(const Member& member) const;
