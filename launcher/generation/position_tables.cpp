@@ -12,13 +12,31 @@ using Id = PositionGraph::Id;
 
 // A reading of a table along one axis.
 struct TableRead {
+  enum class Meaning { kRows, kSliceStart, kSliceEnd };
+
   Id positions;
   int64_t axis = 0;
-  bool is_end = false;            // the positions are those after the last row that is read
-  std::optional<size_t> element;  // if only this one of them is for the axis
+  Meaning meaning = Meaning::kRows;
+  std::optional<size_t> element;  // if only this one of the positions is for the axis
   // These two are filled in for each table that it may come to.
   Id arm = PositionGraph::kAlways;
   int64_t rows = 0;
+
+  bool overruns_at(int64_t position, int64_t length) const {
+    // An end that no sequence reaches means "to the end".
+    constexpr int64_t kOpenEnd = 4 * PositionGraph::kLongestProbe;
+    if (meaning == Meaning::kRows) return position >= rows;
+    if (meaning == Meaning::kSliceEnd) return position > rows && position < kOpenEnd;
+    // ALiBi takes a row for each token from the end of its table.
+    return length > rows && (position == -length || position == rows - length);
+  }
+
+  bool overruns(const Tensor& values, int64_t length) const {
+    for (int64_t i = 0; i < values.size(); ++i)
+      if (std::cmp_equal(element.value_or(i), i) && overruns_at(integer_at(values, i), length))
+        return true;
+    return false;
+  }
 };
 
 class TableReads {
@@ -37,23 +55,12 @@ class TableReads {
     }
     const std::vector<Tensor> values = graph_.evaluate(wanted, length);
     for (size_t i = 0; i < reads_.size(); ++i)
-      if (values[2 * i] && values[2 * i + 1] && overruns(reads_[i], values[2 * i])) return false;
+      if (values[2 * i] && values[2 * i + 1] && reads_[i].overruns(values[2 * i], length))
+        return false;
     return true;
   }
 
  private:
-  static bool overruns(const TableRead& read, const Tensor& positions) {
-    // An end that no sequence reaches means "to the end".
-    constexpr int64_t kOpenEnd = 4 * PositionGraph::kLongestProbe;
-    for (int64_t i = 0; i < positions.size(); ++i) {
-      if (read.element && std::cmp_not_equal(*read.element, i)) continue;
-      const int64_t position = integer_at(positions, i);
-      if (read.is_end ? position > read.rows && position < kOpenEnd : position >= read.rows)
-        return true;
-    }
-    return false;
-  }
-
   void add_reads_of(const PositionGraph::Term& term) {
     const auto input = [&](size_t index) -> std::optional<Id> {
       if (index >= term.inputs.size() || graph_[term.inputs[index]].fact.is_none()) return {};
@@ -68,22 +75,29 @@ class TableReads {
     };
     const Operation& operation = term.operation;
     const std::string type = to_string(operation);
-    if (type == "Gather") add_read(0, 1, {.axis = operation.integer("axis", 0)});
+    if (type == "Gather" || type == "GatherElements")
+      add_read(0, 1, {.axis = operation.integer("axis", 0)});
     if (type == "com.microsoft.GatherBlockQuantized")
       add_read(0, 1, {.axis = operation.integer("gather_axis", 0)});
     if (type == "RotaryEmbedding") add_read(1, 3);
     if (type == "com.microsoft.RotaryEmbedding") add_read(2, 1);
     if (type == "com.microsoft.GroupQueryAttention" && operation.flag("do_rotary")) {
       enum : size_t { kTotal = 6, kCosines, kSines, kPositions };
-      add_read(kCosines, input(kPositions) ? kPositions : kTotal, {.is_end = !input(kPositions)});
+      add_read(kCosines, kPositions);
+      if (!input(kPositions))
+        add_read(kCosines, kTotal, {.meaning = TableRead::Meaning::kSliceEnd});
     }
     if (type == "Slice") {
-      enum : size_t { kEnds = 2, kAxes };
+      enum : size_t { kStarts = 1, kEnds, kAxes };
       const std::vector<int64_t> axes =
           input(kAxes) ? graph_[term.inputs[kAxes]].fact.integers().value_or(std::vector<int64_t>())
                        : std::vector<int64_t>{0};
-      for (size_t i = 0; i < axes.size(); ++i)
-        add_read(0, kEnds, {.axis = axes[i], .is_end = true, .element = i});
+      for (size_t i = 0; i < axes.size(); ++i) {
+        add_read(0, kStarts,
+                 {.axis = axes[i], .meaning = TableRead::Meaning::kSliceStart, .element = i});
+        add_read(0, kEnds,
+                 {.axis = axes[i], .meaning = TableRead::Meaning::kSliceEnd, .element = i});
+      }
     }
   }
 

@@ -109,6 +109,19 @@ LIMITED = {
     places = Sub (own, one)
     rows = Gather (limited_embedding, places)
     x0 = Add (words, rows)""",
+    "by element": _SHORT_TABLES
+    + """flat = Constant <value_ints = [-1, 1]> ()
+    column = Reshape (position_ids, flat)
+    rows = GatherElements (limited_embedding, column)
+    x0 = Add (words, rows)""",
+    "sliced from the end": _SHORT_TABLES
+    + """spare = Sub (limit, total)
+    start = Unsqueeze (spare, first_axis)
+    end = Unsqueeze (limit, first_axis)
+    bias = Slice (limited_embedding, start, end, first_axis)
+    idle = Sub (bias, bias)
+    rows = Gather (idle, position_ids)
+    x0 = Add (words, rows)""",
     "sliced": _SHORT_TABLES
     + """step = Shape <start = 1> (input_ids)
     start = Sub (total, step)
