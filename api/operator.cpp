@@ -1,4 +1,5 @@
 #include "api/bridge.hpp"
+#include "graph/attribute_names.hpp"
 
 namespace troupe {
 namespace {
@@ -29,6 +30,7 @@ Operator::Operator(const std::string& type, const Attributes& attributes, int ou
         core::Operation operation{.type = type, .version = opset, .output_count = output_count};
         for (const auto& [name, attribute] : attributes)
           operation.attributes[name] = std::visit(InnerAttribute(), attribute);
+        expect_known_attributes(operation);
         return std::make_shared<const core::PreparedOperator>(std::move(operation));
       })) {}
 

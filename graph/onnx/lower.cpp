@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "graph/attribute_names.hpp"
 #include "graph/onnx/call_trail.hpp"
 #include "graph/onnx/control_flow.hpp"
 #include "graph/onnx/node_order.hpp"
@@ -133,6 +134,7 @@ class Lowering {
 
     Origin origin{name_of(node), scope.operation_of(node, copied_), node.outputs};
     Operation& operation = origin.operation;
+    expect_known_attributes(operation);
     if (const ControlLowering lower_control = control_lowering_of(operation))
       return lower_control({function, origin, inputs,
                             [&](std::string_view name) { return body_of(node, name, scope); }});

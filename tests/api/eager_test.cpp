@@ -35,6 +35,8 @@ TEST(Eager, RunsOperatorsOnTensorsAndSequences) {
               ThrowsMessage<Error>("Add: shapes [2] and [3] do not broadcast"));
   EXPECT_THAT([] { Operator("Sum2"); },
               ThrowsMessage<Error>(HasSubstr("Sum2 (opset 27) is not supported")));
+  EXPECT_THAT([] { Operator("Clip", {{"max", 1.0F}}); },
+              ThrowsMessage<Error>(HasSubstr("no attribute \"max\"\n  hint: max is input 2")));
 }
 
 TEST(Eager, InfersWithoutRunning) {

@@ -163,7 +163,7 @@ TEST(Lower, RefusesCopiesThatMultiply) {
         level, level + 1, handed_on);
     handed_on += fmt::format("a{0} = @a{0},", level);
     text.insert(text.size() - 1,
-                fmt::format("u = Pad <unread = \"{}\"> (x)", std::string(1 << 16, 'x')));
+                fmt::format("u = Pad <pads = \"{}\"> (x)", std::string(1 << 16, 'x')));
   }
   EXPECT_THAT(outcome_of([&] { return operators_of(text); }),
               testing::HasSubstr("at most 2000000 nodes, names and attribute values in copies"));
