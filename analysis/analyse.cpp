@@ -12,6 +12,7 @@
 #include "analysis/specialise.hpp"
 #include "base/error.hpp"
 #include "graph/join.hpp"
+#include "graph/model_file.hpp"
 
 namespace troupe::core {
 namespace {
@@ -62,9 +63,7 @@ Analysis specialised_as_far_as_possible(const Program& program, bool share_symbo
   }
 }
 
-}  // namespace
-
-Analysis analyse(const Program& imported, const AnalysisOptions& options) {
+Analysis after_all_passes(const Program& imported, const AnalysisOptions& options) {
   std::optional<Program> resolved;
   if (calls_closures(imported)) resolve_closures(resolved.emplace(imported));
   Analysis analysis =
@@ -87,6 +86,21 @@ Analysis analyse(const Program& imported, const AnalysisOptions& options) {
     }
   }
   order_calls(program);
+  return analysis;
+}
+
+}  // namespace
+
+// It reads small weights where they lie. If those have changed, that is the failure to report.
+Analysis analyse(const Program& imported, const AnalysisOptions& options) {
+  Analysis analysis;
+  try {
+    analysis = after_all_passes(imported, options);
+  } catch (const Error&) {
+    expect_same_outlines(imported);
+    throw;
+  }
+  expect_same_outlines(imported);
   return analysis;
 }
 

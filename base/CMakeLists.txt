@@ -1,4 +1,4 @@
 find_package(fmt REQUIRED GLOBAL)
-find_package(hwy REQUIRED GLOBAL)
 find_library(SODIUM_LIBRARY sodium REQUIRED)
-troupe_folder(base PUBLIC fmt::fmt PRIVATE hwy::hwy ${SODIUM_LIBRARY})
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+troupe_folder(base PUBLIC fmt::fmt PRIVATE ${SODIUM_LIBRARY} ${XXHASH_LIBRARY})

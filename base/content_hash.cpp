@@ -5,8 +5,6 @@
 
 #include <sodium.h>
 
-#include "base/blake2b_lanes.hpp"
-
 namespace troupe::core {
 namespace {
 
@@ -29,7 +27,7 @@ ContentHash ContentHash::of(std::span<const std::byte> content) {
 
 std::vector<ContentHash> ContentHash::of_each_chunk(std::span<const std::byte> content) {
   std::vector<ContentHash> chunks((content.size() + kChunkBytes - 1) / kChunkBytes);
-  for (size_t i = hash_chunks_in_lanes(content, chunks.data()); i < chunks.size(); ++i) {
+  for (size_t i = 0; i < chunks.size(); ++i) {
     const std::span<const std::byte> rest = content.subspan(i * kChunkBytes);
     chunks[i] = blake2b(rest.first(std::min(rest.size(), kChunkBytes)));
   }

@@ -181,7 +181,7 @@ Tensor widened_for_npy(const Tensor& tensor) {
 Tensor read_npy(const std::filesystem::path& path) {
   const std::shared_ptr<MappedFile> file = MappedFile::open(path);
   try {
-    return parse_npy(file);
+    return file->read_unchanged([&] { return parse_npy(file); });
   } catch (const Error& error) {
     throw error.within("cannot read " + path.string());
   }

@@ -1,6 +1,7 @@
 #include "cluster/cache_entry.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 
@@ -8,51 +9,77 @@
 
 #include "base/error.hpp"
 #include "base/memory.hpp"
+#include "cluster/weight_pages.hpp"
 
 namespace troupe::core {
 namespace {
 
-constexpr uint32_t kEntryFormat = 1;
+constexpr uint32_t kEntryFormat = 2;
 
-// It follows the elements, so that they start on a page, and a file that was cut short lacks it.
+// It follows the elements, so that they start on a page.
 struct Trailer {
   uint32_t format = kEntryFormat;
   EntryKey key;
   uint64_t size;
+  Fingerprint fingerprint;
 
   friend bool operator==(const Trailer&, const Trailer&) = default;
 };
 
 std::string entry_name(const EntryKey& key) {
-  return fmt::format("{}.{}{}", key.hash,
-                     key.kind == EntryKey::Kind::kContent ? "weight" : "derived", kEntryFormat);
+  constexpr std::array kKinds = {"weight", "derived", "hash"};
+  return fmt::format("{}.{}{}", key.hash, kKinds.at(static_cast<size_t>(key.kind)), kEntryFormat);
 }
 
-std::shared_ptr<CacheEntry> entry_in(const std::shared_ptr<MappedFile>& file, const EntryKey& key) {
-  if (!file || file->bytes().size() < sizeof(Trailer)) return nullptr;
-  const auto elements = file->bytes().first(file->bytes().size() - sizeof(Trailer));
+// The other half is left to requests.
+bool fits_in_half_the_memory(size_t bytes) {
+  return std::cmp_less_equal(bytes, memory_limit() / 2 - live_bytes());
+}
+
+// The file, or a copy of it, where no writer can change it. Null if there is no room for a copy.
+std::shared_ptr<Buffer> out_of_reach(std::shared_ptr<LeasedFile> file) {
+  constexpr size_t kSmallestWorthALease = 16 << 10;
+  const std::span<const std::byte> bytes = file->bytes();
   // Where the file system can, this reads the file back in huge pages.
-  madvise(file->bytes().data(), file->bytes().size(), MADV_HUGEPAGE);
-  Trailer trailer{};
-  std::memcpy(&trailer, elements.data() + elements.size(), sizeof trailer);
-  if (trailer != Trailer{.key = key, .size = elements.size()}) return nullptr;
-  return std::make_shared<CacheEntry>(key, file, elements);
+  madvise(file->bytes().data(), bytes.size(), MADV_HUGEPAGE);
+  if (bytes.size() >= kSmallestWorthALease && file->take_lease()) return file;
+  if (!fits_in_half_the_memory(bytes.size())) return file->map_private_copy() ? file : nullptr;
+  std::shared_ptr<Buffer> copy = Buffer::allocate(bytes.size());
+  std::ranges::copy(bytes, copy->bytes().begin());
+  return copy;
+}
+
+Fingerprint fingerprint_of(CacheFolder& folder, const Buffer& holder, size_t size) {
+  const Fingerprinter& fingerprinter = folder.fingerprinter();
+  return fingerprinter.join(fingerprint_chunks(fingerprinter, holder.bytes().first(size),
+                                               dynamic_cast<const MappedFile*>(&holder)));
 }
 
 }  // namespace
 
-std::shared_ptr<CacheEntry> CacheEntry::open(const CacheFolder& folder, const EntryKey& key) {
-  return entry_in(folder.open_published(entry_name(key)), key);
+std::shared_ptr<CacheEntry> CacheEntry::open(CacheFolder& folder, const EntryKey& key) {
+  const std::shared_ptr<LeasedFile> file = folder.open(entry_name(key));
+  if (!file || file->bytes().size() < sizeof(Trailer)) return nullptr;
+  const size_t size = file->bytes().size() - sizeof(Trailer);
+  const std::shared_ptr<Buffer> holder = out_of_reach(file);
+  if (!holder) return nullptr;
+  Trailer found{};
+  std::memcpy(&found, &holder->bytes()[size], sizeof found);
+  const Trailer expected{
+      .key = key, .size = size, .fingerprint = fingerprint_of(folder, *holder, size)};
+  if (found != expected) return nullptr;
+  return std::make_shared<CacheEntry>(key, holder, size, found.fingerprint);
 }
 
-CacheEntry::CacheEntry(const EntryKey& key, std::shared_ptr<Buffer> holder,
-                       std::span<const std::byte> bytes)
-    : Buffer(false), key_(key), holder_(std::move(holder)) {
-  bytes_ = {const_cast<std::byte*>(bytes.data()), bytes.size()};
+CacheEntry::CacheEntry(const EntryKey& key, std::shared_ptr<Buffer> holder, size_t size,
+                       const Fingerprint& fingerprint)
+    : Buffer(false), key_(key), holder_(std::move(holder)), fingerprint_(fingerprint) {
+  bytes_ = holder_->bytes().first(size);
 }
 
 EntryWriter::EntryWriter(CacheFolder& folder, const EntryKey& key, size_t size)
-    : key_(key), size_(size), draft_(folder.draft(size)) {
+    : folder_(&folder), key_(key), size_(size) {
+  if (folder.may_keep(size) || !fits_in_half_the_memory(size)) draft_ = folder.draft(size);
   if (!draft_) move_to_memory();
 }
 
@@ -65,7 +92,8 @@ void EntryWriter::move_to_memory() {
   memory_ = Buffer::allocate(size_);
   if (written_ > 0) {
     const std::shared_ptr<MappedFile> file = draft_->map();
-    if (!file) throw LimitError("the disk cache cannot be read back");
+    if (!file || file->bytes().size() < written_)
+      throw LimitError("the disk cache cannot be read back");
     std::ranges::copy(file->bytes().first(written_), memory_->bytes().begin());
   }
   draft_.reset();
@@ -77,23 +105,28 @@ void EntryWriter::append(std::span<const std::byte> bytes) {
   written_ += bytes.size();
 }
 
-std::shared_ptr<CacheEntry> EntryWriter::finish() {
-  const Trailer trailer{.key = key_, .size = size_};
-  if (draft_ && draft_->write(std::as_bytes(std::span(&trailer, 1)))) {
-    if (std::shared_ptr<CacheEntry> entry = entry_in(draft_->map(), key_)) {
-      draft_->publish(entry_name(key_));
-      draft_.reset();
-      return entry;
-    }
-  }
-  if (draft_) move_to_memory();
-  return std::make_shared<CacheEntry>(key_, memory_, memory_->bytes().first(size_));
+std::shared_ptr<CacheEntry> EntryWriter::finish_on_disk() {
+  const std::shared_ptr<MappedFile> elements = draft_->map();
+  if (!elements || elements->bytes().size() != size_) return nullptr;
+  const Trailer trailer{
+      .key = key_, .size = size_, .fingerprint = fingerprint_of(*folder_, *elements, size_)};
+  if (!draft_->write(std::as_bytes(std::span(&trailer, 1))) || !draft_->close()) return nullptr;
+  const std::shared_ptr<LeasedFile> file = draft_->map();
+  if (!file) return nullptr;
+  const std::shared_ptr<Buffer> holder = out_of_reach(file);
+  if (!holder) return nullptr;
+  if (folder_->may_keep(size_)) draft_->publish(entry_name(key_));
+  draft_.reset();
+  return std::make_shared<CacheEntry>(key_, holder, size_, trailer.fingerprint);
 }
 
-const MappedFile* file_behind(const Tensor& tensor) {
-  const Buffer* buffer = tensor.buffer().get();
-  if (const auto* entry = dynamic_cast<const CacheEntry*>(buffer)) buffer = entry->holder();
-  return dynamic_cast<const MappedFile*>(buffer);
+std::shared_ptr<CacheEntry> EntryWriter::finish() {
+  if (draft_) {
+    if (std::shared_ptr<CacheEntry> entry = finish_on_disk()) return entry;
+    move_to_memory();
+  }
+  return std::make_shared<CacheEntry>(key_, memory_, size_,
+                                      fingerprint_of(*folder_, *memory_, size_));
 }
 
 }  // namespace troupe::core

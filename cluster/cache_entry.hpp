@@ -4,15 +4,18 @@
 #include <span>
 
 #include "base/content_hash.hpp"
-#include "base/mapped_file.hpp"
-#include "base/tensor.hpp"
+#include "base/fingerprint.hpp"
 #include "cluster/cache_folder.hpp"
 
 namespace troupe::core {
 
 // What the bytes of an entry are named by.
 struct EntryKey {
-  enum class Kind : uint32_t { kContent, kRecipe };
+  enum class Kind : uint32_t {
+    kContent,  // a weight that was sent
+    kRecipe,   // one that was derived, or copied from a model's file
+    kHash,     // the ContentHash of a weight, which is slow to work out
+  };
 
   Kind kind;
   ContentHash hash;
@@ -20,21 +23,24 @@ struct EntryKey {
   friend auto operator<=>(const EntryKey&, const EntryKey&) = default;
 };
 
-// The bytes of one weight, read-only: a mapped file of the cache, or else memory.
+// The bytes of one weight, which nothing can change: a mapped file of the cache, or else memory.
 class CacheEntry final : public Buffer {
  public:
-  // Null unless the folder has the whole entry, as it was written.
-  static std::shared_ptr<CacheEntry> open(const CacheFolder& folder, const EntryKey& key);
+  // Reads all of it. Null unless the folder has the entry, with every bit as it was written.
+  static std::shared_ptr<CacheEntry> open(CacheFolder& folder, const EntryKey& key);
 
-  // `bytes` lie in `holder`.
-  CacheEntry(const EntryKey& key, std::shared_ptr<Buffer> holder, std::span<const std::byte> bytes);
+  // The entry is the first `size` bytes of `holder`.
+  CacheEntry(const EntryKey& key, std::shared_ptr<Buffer> holder, size_t size,
+             const Fingerprint& fingerprint);
 
   const EntryKey& key() const { return key_; }
   const Buffer* holder() const { return holder_.get(); }
+  const Fingerprint& fingerprint() const { return fingerprint_; }
 
  private:
   EntryKey key_;
   std::shared_ptr<Buffer> holder_;
+  Fingerprint fingerprint_;
 };
 
 // Writes an entry to the folder, or to memory from the moment that the disk refuses.
@@ -49,15 +55,14 @@ class EntryWriter {
 
  private:
   void move_to_memory();
+  std::shared_ptr<CacheEntry> finish_on_disk();
 
+  CacheFolder* folder_;
   EntryKey key_;
   size_t size_;
   size_t written_ = 0;
   std::unique_ptr<CacheFolder::Draft> draft_;
   std::shared_ptr<Buffer> memory_;
 };
-
-// The file that a tensor's elements lie in, be it a model's or an entry's; null if there is none.
-const MappedFile* file_behind(const Tensor& tensor);
 
 }  // namespace troupe::core

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <chrono>
 #include <cstdlib>
 #include <tuple>
 #include <utility>
@@ -20,26 +19,33 @@ namespace {
 
 // Eviction leaves one part in this many free, so that the folder is not scanned for each file.
 constexpr uint64_t kSlackParts = 16;
+// What even the smallest file takes of a disk.
+constexpr uint64_t kBlockBytes = 4096;
 
-std::shared_ptr<MappedFile> try_to_map(const std::filesystem::path& path) {
-  // A miss is the usual case on a first load, and exceptions are slow.
-  if (access(path.c_str(), R_OK) != 0) return nullptr;
+// Its name has the version of the way in which fingerprints follow from it.
+constexpr std::string_view kSeedName = "seed1";
+
+std::shared_ptr<LeasedFile> try_to_map(Descriptor file, const std::filesystem::path& path) {
+  if (!file) return nullptr;
   try {
-    return MappedFile::open(path);
+    return std::make_shared<LeasedFile>(std::move(file), path);
   } catch (const Error&) {
     return nullptr;
   }
 }
 
-// A file is published with this for its time of modification, which any later write replaces. Every
-// file system can hold it exactly.
-constexpr std::chrono::seconds kSealTime(1'000'000'000);
-
 // Not the system's own stamp, which moves only every few milliseconds, if at all.
-void mark_as_used(const std::filesystem::path& path, timespec modified = {.tv_nsec = UTIME_OMIT}) {
-  std::array<timespec, 2> times = {timespec{}, modified};
+void mark_as_used(const std::filesystem::path& path) {
+  std::array<timespec, 2> times = {timespec{}, timespec{.tv_nsec = UTIME_OMIT}};
   clock_gettime(CLOCK_REALTIME, times.data());
   utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
+}
+
+// The draft of a process that was killed is evicted in its turn, like any file.
+std::pair<Descriptor, std::string> new_draft_in(const std::filesystem::path& folder) {
+  std::string path = folder / "draft-XXXXXX";
+  Descriptor descriptor(mkostemp(path.data(), O_CLOEXEC));
+  return {std::move(descriptor), path};
 }
 
 }  // namespace
@@ -62,31 +68,60 @@ bool CacheFolder::Draft::write(std::span<const std::byte> bytes) {
   return true;
 }
 
-std::shared_ptr<MappedFile> CacheFolder::Draft::map() const {
-  // By its descriptor, because another process may have evicted its name.
-  return try_to_map(fmt::format("/proc/self/fd/{}", descriptor_.get()));
+// By its descriptor, because another process may have evicted its name.
+Descriptor CacheFolder::Draft::open_to_read() const {
+  const std::string path = fmt::format("/proc/self/fd/{}", descriptor_.get());
+  return Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+bool CacheFolder::Draft::close() {
+  Descriptor reader = open_to_read();
+  if (!reader) return false;
+  descriptor_ = std::move(reader);
+  return true;
+}
+
+std::shared_ptr<LeasedFile> CacheFolder::Draft::map() const {
+  return try_to_map(open_to_read(), path_);
 }
 
 void CacheFolder::Draft::publish(std::string_view name) {
-  mark_as_used(path_, {.tv_sec = kSealTime.count()});
+  mark_as_used(path_);
   if (rename(path_.c_str(), (folder_.path_ / name).c_str()) != 0) return;
   path_.clear();
-  folder_.count_growth(bytes_);
+  folder_.count_growth(std::max(bytes_, kBlockBytes));
 }
 
 CacheFolder::CacheFolder(std::filesystem::path path, uint64_t most_bytes)
     : path_(std::move(path)), most_bytes_(most_bytes) {}
 
-std::shared_ptr<MappedFile> CacheFolder::open(std::string_view name) const {
-  if (path_.empty()) return nullptr;
-  std::shared_ptr<MappedFile> file = try_to_map(path_ / name);
-  if (file) mark_as_used(path_ / name);
-  return file;
+const Fingerprinter& CacheFolder::fingerprinter() {
+  std::call_once(has_fingerprinter_, [&] { fingerprinter_.emplace(shared_seed()); });
+  return *fingerprinter_;
 }
 
-std::shared_ptr<MappedFile> CacheFolder::open_published(std::string_view name) const {
-  std::shared_ptr<MappedFile> file = open(name);
-  if (!file || std::chrono::nanoseconds(file->identity().modified_ns) != kSealTime) return nullptr;
+// Of processes that start together, each may append a seed, and all read the first.
+Fingerprinter::Seed CacheFolder::shared_seed() const {
+  Fingerprinter::Seed seed = Fingerprinter::random_seed();
+  if (!may_keep(sizeof seed) || !make_folder()) return seed;
+  const std::filesystem::path path = path_ / kSeedName;
+  const auto read_seed = [&] {
+    const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    return read(file.get(), seed.data(), sizeof seed) == sizeof seed;
+  };
+  if (read_seed()) return seed;
+  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK,
+                               S_IRUSR | S_IWUSR));
+  if (write(file.get(), seed.data(), sizeof seed) > 0) read_seed();
+  return seed;
+}
+
+std::shared_ptr<LeasedFile> CacheFolder::open(std::string_view name) const {
+  if (path_.empty()) return nullptr;
+  const std::filesystem::path path = path_ / name;
+  std::shared_ptr<LeasedFile> file =
+      try_to_map(Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)), path);
+  if (file) mark_as_used(path);
   return file;
 }
 
@@ -97,23 +132,16 @@ bool CacheFolder::make_folder() const {
 }
 
 std::unique_ptr<CacheFolder::Draft> CacheFolder::draft(uint64_t bytes) {
-  if (bytes > most_bytes_ || !make_folder()) return nullptr;
-  // The draft of a process that was killed is evicted in its turn, like any file.
-  std::string path = path_ / "draft-XXXXXX";
-  Descriptor descriptor(mkostemp(path.data(), O_CLOEXEC));
+  std::error_code ignored;
+  if (!make_folder()) return nullptr;
+  if (!may_keep(bytes) && bytes >= std::filesystem::space(path_, ignored).free) return nullptr;
+  auto [descriptor, path] = new_draft_in(path_);
   if (!descriptor) return nullptr;
+  // It would make the others' eviction empty the folder.
+  if (!may_keep(bytes)) unlink(path.c_str());
   // Claiming the blocks at once is quicker than one by one. If it fails, so will a write.
   fallocate(descriptor.get(), FALLOC_FL_KEEP_SIZE, 0, bytes);
   return std::make_unique<Draft>(*this, path, std::move(descriptor));
-}
-
-void CacheFolder::append(std::string_view name, std::span<const std::byte> record) {
-  if (record.size() > most_bytes_ || !make_folder()) return;
-  const Descriptor descriptor(
-      ::open((path_ / name).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (!descriptor) return;
-  const ssize_t written = write(descriptor.get(), record.data(), record.size());
-  if (written > 0) count_growth(written);
 }
 
 void CacheFolder::count_growth(uint64_t bytes) {
@@ -134,9 +162,12 @@ uint64_t CacheFolder::evict() const {
   for (std::filesystem::directory_iterator file(path_, error), end; !error && file != end;
        file.increment(error)) {
     struct stat status{};
-    if (lstat(file->path().c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
-    files.emplace_back(status.st_atim.tv_sec, status.st_atim.tv_nsec, status.st_size, file->path());
-    total += status.st_size;
+    if (lstat(file->path().c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
+        file->path().filename() == kSeedName)
+      continue;
+    const uint64_t bytes = std::max<uint64_t>(status.st_size, kBlockBytes);
+    files.emplace_back(status.st_atim.tv_sec, status.st_atim.tv_nsec, bytes, file->path());
+    total += bytes;
   }
   if (total <= most_bytes_) return total;
   std::ranges::sort(files);
@@ -146,6 +177,12 @@ uint64_t CacheFolder::evict() const {
     total -= bytes;
   }
   return total;
+}
+
+Descriptor unnamed_file_in(const std::filesystem::path& folder) {
+  auto [descriptor, path] = new_draft_in(folder);
+  if (descriptor) unlink(path.c_str());
+  return std::move(descriptor);
 }
 
 }  // namespace troupe::core

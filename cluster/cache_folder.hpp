@@ -4,12 +4,14 @@
 #include <filesystem>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "base/descriptor.hpp"
-#include "base/mapped_file.hpp"
+#include "base/fingerprint.hpp"
+#include "cluster/leased_file.hpp"
 
 namespace troupe::core {
 
@@ -26,11 +28,15 @@ class CacheFolder {
     ~Draft();
 
     bool write(std::span<const std::byte> bytes);
+    // Ends the writing, which a lease cannot be taken without.
+    bool close();
     // Maps what was written. Null if it cannot.
-    std::shared_ptr<MappedFile> map() const;
+    std::shared_ptr<LeasedFile> map() const;
     void publish(std::string_view name);
 
    private:
+    Descriptor open_to_read() const;
+
     CacheFolder& folder_;
     std::filesystem::path path_;
     Descriptor descriptor_;
@@ -40,24 +46,31 @@ class CacheFolder {
   // An empty path is a folder that holds nothing.
   CacheFolder(std::filesystem::path path, uint64_t most_bytes);
 
+  // The same in every process that uses this folder, if it can be written.
+  const Fingerprinter& fingerprinter();
+
   // Null if it is not there. This counts as a use.
-  std::shared_ptr<MappedFile> open(std::string_view name) const;
-  // The same for a file that was a draft; null also if anything has written to it since.
-  std::shared_ptr<MappedFile> open_published(std::string_view name) const;
-  // Null if a file of that size cannot be kept.
+  std::shared_ptr<LeasedFile> open(std::string_view name) const;
+  // A larger file may be drafted and used, but not published.
+  bool may_keep(uint64_t bytes) const { return bytes <= most_bytes_; }
+  // Null if the disk has no room, or cannot be written.
   std::unique_ptr<Draft> draft(uint64_t bytes);
-  // Adds a few bytes in one step to the end of a file, which is made if need be.
-  void append(std::string_view name, std::span<const std::byte> record);
 
  private:
   bool make_folder() const;
+  Fingerprinter::Seed shared_seed() const;
   void count_growth(uint64_t bytes);
   uint64_t evict() const;
 
   const std::filesystem::path path_;
   const uint64_t most_bytes_;
+  std::once_flag has_fingerprinter_;
+  std::optional<Fingerprinter> fingerprinter_;
   std::mutex mutex_;
   uint64_t bytes_until_scan_ = 0;
 };
+
+// A new file that nobody else can open, and that is gone once it is closed and unmapped.
+Descriptor unnamed_file_in(const std::filesystem::path& folder);
 
 }  // namespace troupe::core

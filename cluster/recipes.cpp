@@ -14,10 +14,6 @@
 namespace troupe::core {
 namespace {
 
-ContentHash hash_of_text(const std::string& text) {
-  return ContentHash::of(std::as_bytes(std::span(text)));
-}
-
 Tensor run_recipe(const Weight& weight, std::span<const Value> sources) {
   const std::vector<Value> outputs = Kernel(weight.recipe).evaluate(sources);
   const Tensor result = outputs.empty() ? Tensor() : outputs[0].tensor();
@@ -52,27 +48,30 @@ std::vector<const Weight*> with_sources(std::span<const Weight* const> weights) 
 }
 
 std::vector<ContentHash> recipe_keys(std::span<const Weight* const> weights,
-                                     FunctionRef<ContentHash(const Tensor&)> hash_of) {
+                                     FunctionRef<Fingerprint(const Tensor&)> fingerprint_of) {
   const std::vector<const Weight*> order = with_sources(weights);
   std::vector<std::string> contents(order.size());
   parallel_for(std::ssize(order), kLeastParallelCost, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const Tensor& stored = order[i]->stored;
       if (stored && stored.type() == kString) append_key(contents[i], stored);
-      if (stored && stored.type() != kString) contents[i] = to_string(hash_of(stored));
+      if (stored && stored.type() != kString) contents[i] = to_string(fingerprint_of(stored));
     }
   });
 
   const std::string layout = fmt::format("layout {} for {}", kWeightLayoutVersion, simd_target());
-  std::unordered_map<const Weight*, ContentHash> keys{{nullptr, {}}};
+  std::unordered_map<const Weight*, ContentHash> keys;
   for (size_t i = 0; i < order.size(); ++i) {
     const Weight& weight = *order[i];
-    std::string text =
-        fmt::format("{}{} {}:", weight.type, weight.shape, weight.stored ? "stored" : layout);
-    text += contents[i];
-    if (!weight.stored) append_key(text, weight.recipe);
-    for (const auto& source : weight.sources) text += to_string(keys.at(source.get()));
-    keys[&weight] = hash_of_text(text);
+    std::string text = std::move(contents[i]);
+    if (!weight.stored) {
+      text = fmt::format("{}{} {}:", weight.type, weight.shape, layout);
+      append_key(text, weight.recipe);
+    }
+    for (const auto& source : weight.sources)
+      text += source ? fmt::format("{}{} {};", source->type, source->shape, keys.at(source.get()))
+                     : ";";
+    keys[&weight] = ContentHash::of(std::as_bytes(std::span(text)));
   }
 
   std::vector<ContentHash> result;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/content_hash.hpp"
+#include "base/fingerprint.hpp"
 #include "base/function_ref.hpp"
 #include "graph/program.hpp"
 
@@ -13,9 +14,10 @@ namespace troupe::core {
 std::vector<const Weight*> with_sources(std::span<const Weight* const> weights);
 
 // For each weight, a name that is equal only for equal results of its recipe on this kind of CPU.
-// `hash_of` is called in parallel, for stored tensors that are not strings.
+// That of a stored weight names its bytes, under whatever shape.
+// `fingerprint_of` is called in parallel, for stored tensors that are not strings.
 std::vector<ContentHash> recipe_keys(std::span<const Weight* const> weights,
-                                     FunctionRef<ContentHash(const Tensor&)> hash_of);
+                                     FunctionRef<Fingerprint(const Tensor&)> fingerprint_of);
 
 // Runs the recipes. Each source is freed, or its pages dropped, after its last use.
 std::vector<Tensor> evaluate_recipes(std::span<const Weight* const> weights);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <cstring>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
@@ -13,6 +14,7 @@
 #include "cluster/recipes.hpp"
 #include "cluster/weight_pages.hpp"
 #include "compute/parallel.hpp"
+#include "graph/model_file.hpp"
 
 namespace troupe::core {
 namespace {
@@ -25,24 +27,6 @@ std::string_view environment_value(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-// Pages are dropped slice by slice, so that hashing a model never holds much of it.
-ContentHash hash_in_parallel(const Tensor& tensor) {
-  constexpr size_t kChunksInSlice = 64;
-  constexpr size_t kSliceBytes = kChunksInSlice * ContentHash::kChunkBytes;
-  const std::span<const std::byte> bytes = tensor.bytes();
-  const auto pieces_of = [&](size_t size) { return (bytes.size() + size - 1) / size; };
-  std::vector<ContentHash> chunks(pieces_of(ContentHash::kChunkBytes));
-  parallel_for(pieces_of(kSliceBytes), kSliceBytes, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const auto rest = bytes.subspan(i * kSliceBytes);
-      const auto slice = rest.first(std::min(rest.size(), kSliceBytes));
-      std::ranges::copy(ContentHash::of_each_chunk(slice), &chunks[i * kChunksInSlice]);
-      drop_pages(tensor, slice);
-    }
-  });
-  return ContentHash::join(chunks);
-}
-
 // The buffer pool would keep a freed block resident. That pays for the next weight of a layer's
 // size, but not for a vocabulary's table.
 void release_pages(const Tensor& tensor) {
@@ -52,24 +36,20 @@ void release_pages(const Tensor& tensor) {
   madvise(block.data(), block.size(), MADV_DONTNEED);
 }
 
-// If a model is overwritten after it was hashed, what is derived from it must not get the old name.
-void expect_same_sources(const Weight* weight, const ContentHash& key,
-                         std::chrono::system_clock::time_point hashed_at) {
-  const auto is_in_doubt = [&](const Weight* source) {
-    if (!source->stored) return false;
-    const auto* file = dynamic_cast<const MappedFile*>(source->stored.buffer().get());
-    return file != nullptr && may_have_changed(*file, hashed_at);
-  };
-  if (std::ranges::none_of(with_sources({&weight, 1}), is_in_doubt)) return;
-  const auto hash_afresh = [](const Tensor& tensor) { return hash_in_parallel(tensor); };
-  if (recipe_keys({&weight, 1}, hash_afresh)[0] != key)
-    throw InputError("a file of the model was overwritten while it was being loaded");
+// For after they were read, so that what came of another file is neither used nor kept.
+void expect_same_sources(std::span<const Weight* const> weights) {
+  for (const Weight* source : with_sources(weights)) expect_unchanged(source->stored);
+}
+
+bool is_usable_as_it_is(const Weight& weight) {
+  return weight.stored && FileWeight::behind(weight.stored) == nullptr;
 }
 
 // Says so if memory may have run out because it holds what the disk should have.
 Tensor evaluate_recipe(const Weight* weight) {
   const auto missed_the_disk = [](const Weight* source) {
-    return source->stored && file_behind(source->stored) == nullptr &&
+    return source->stored && source->byte_size() >= WeightStore::kSmallestCachedBytes &&
+           file_behind(source->stored) == nullptr &&
            dynamic_cast<const CacheEntry*>(source->stored.buffer().get()) != nullptr;
   };
   try {
@@ -112,37 +92,78 @@ uint64_t WeightStore::default_most_bytes() {
 WeightStore::WeightStore(const std::filesystem::path& folder, uint64_t most_bytes)
     : folder_(folder.empty() ? folder : folder / "troupe-weights", most_bytes) {}
 
-ContentHash WeightStore::hash_of(const Tensor& tensor) {
-  if (tensor.type() == kString) throw std::logic_error("strings have no content hash");
-  const auto* entry = dynamic_cast<const CacheEntry*>(tensor.buffer().get());
-  if (entry != nullptr && entry->key().kind == EntryKey::Kind::kContent &&
-      entry->bytes().size() == tensor.byte_size())
-    return entry->key().hash;
+std::shared_ptr<const Program> WeightStore::pin(std::shared_ptr<const Program> imported) {
+  const std::vector<const FileWeight*> weights = file_weights_of(*imported);
+  size_t bytes = 0;
+  for (const FileWeight* weight : weights) bytes += weight->bytes().size();
+  if (bytes >= kSmallestCachedBytes) LeasedFile::prepare_for_leases();
+  read_in_parallel(weights.size(), bytes, [&](size_t i) { fingerprint_of(*weights[i]); });
+  expect_same_outlines(*imported);
 
-  const MappedFile* file = file_behind(tensor);
-  const auto compute = [&] {
-    bytes_hashed_ += tensor.byte_size();
-    return hash_in_parallel(tensor);
+  const auto lies_in_file = [](const Port& port) {
+    return FileWeight::behind(port.fallback) != nullptr;
   };
-  if (file == nullptr || entry != nullptr || tensor.size() == 0) return compute();
-  return file_hashes_.get(*file, tensor.bytes(), compute);
+  if (std::ranges::none_of(imported->inputs, lies_in_file)) return imported;
+  auto program = std::make_shared<Program>(*imported);
+  for (Port& input : program->inputs)
+    if (lies_in_file(input)) input.fallback = resolve({{Weight::of(input.fallback)}})[0];
+  return program;
+}
+
+Fingerprint WeightStore::fingerprint_of(const FileWeight& weight) {
+  const Fingerprinter& fingerprinter = folder_.fingerprinter();
+  if (const std::optional<Fingerprint> pinned = weight.pinned_by(fingerprinter)) return *pinned;
+  return weight.pin(fingerprinter,
+                    fingerprint_chunks(fingerprinter, weight.bytes(), &weight.file()));
+}
+
+// Equal only for equal bytes. For a view of a file's weight, it follows from the whole's.
+Fingerprint WeightStore::fingerprint_of(const Tensor& tensor) {
+  const Fingerprinter& fingerprinter = folder_.fingerprinter();
+  const auto* entry = dynamic_cast<const CacheEntry*>(tensor.buffer().get());
+  if (entry != nullptr && entry->bytes().size() == tensor.byte_size()) return entry->fingerprint();
+  const FileWeight* weight = FileWeight::behind(tensor);
+  if (weight == nullptr)
+    return fingerprinter.join(
+        fingerprint_chunks(fingerprinter, tensor.bytes(), file_behind(tensor)));
+  const Fingerprint whole = fingerprint_of(*weight);
+  if (weight->bytes().size() == tensor.byte_size()) return whole;
+  const std::string view = fmt::format("{} bytes from {} of {}", tensor.byte_size(),
+                                       tensor.data() - weight->bytes().data(), whole);
+  return fingerprinter.of(std::as_bytes(std::span(view)));
+}
+
+ContentHash WeightStore::read_and_hash(const WeightPart& part) {
+  constexpr size_t kChunksAtOnce = 16;
+  constexpr size_t kBytesAtOnce = kChunksAtOnce * ContentHash::kChunkBytes;
+  const auto count_of = [&](size_t size) { return (part.byte_size() + size - 1) / size; };
+  bytes_hashed_ += part.byte_size();
+  std::vector<ContentHash> chunks(count_of(ContentHash::kChunkBytes));
+  parallel_for(count_of(kBytesAtOnce), kBytesAtOnce, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const Tensor bytes = chunk_of(part, i * kBytesAtOnce, kBytesAtOnce);
+      std::ranges::copy(ContentHash::of_each_chunk(bytes.bytes()), &chunks[i * kChunksAtOnce]);
+    }
+  });
+  return ContentHash::join(chunks);
 }
 
 ContentHash WeightStore::hash_of(const WeightPart& part) {
-  if (part.axis < 0) return hash_of(part.whole);
-  const auto compute = [&] {
-    constexpr size_t kBytesAtOnce = 16 * ContentHash::kChunkBytes;
-    bytes_hashed_ += part.byte_size();
-    ContentHasher hasher;
-    for (size_t start = 0; start < part.byte_size(); start += kBytesAtOnce)
-      hasher.append(chunk_of(part, start, kBytesAtOnce).bytes());
-    return hasher.finish();
-  };
-  const auto* file = dynamic_cast<const MappedFile*>(part.whole.buffer().get());
-  if (file == nullptr || part.byte_size() == 0) return compute();
-  const std::string spacing =
-      fmt::format("-{}-runs-{:x}", part.whole.shape().product(0, part.axis), part.byte_size());
-  return file_hashes_.get(*file, part.span_of(0, part.byte_size()), compute, spacing);
+  if (part.whole.type() == kString) throw std::logic_error("strings have no content hash");
+  if (part.byte_size() < kSmallestCachedBytes) return read_and_hash(part);
+  const std::string name = fmt::format("{} from {} on axis {} of {} {}", part.count, part.first,
+                                       part.axis, part.whole, fingerprint_of(part.whole));
+  const EntryKey key{EntryKey::Kind::kHash, ContentHash::of(std::as_bytes(std::span(name)))};
+  ContentHash hash;
+  if (const std::shared_ptr<CacheEntry> known = find_entry(key, sizeof hash)) {
+    std::memcpy(hash.bytes.data(), known->bytes().data(), sizeof hash);
+    return hash;
+  }
+  hash = read_and_hash(part);
+  EntryWriter writer(folder_, key, sizeof hash);
+  writer.append(std::as_bytes(std::span(hash.bytes)));
+  writer.finish();
+  return hash;
 }
 
 std::shared_ptr<CacheEntry> WeightStore::share(std::shared_ptr<CacheEntry> entry) {
@@ -205,49 +226,60 @@ void WeightStore::Upload::finish() {
     throw ClusterError("weight {} lacks its last {} bytes", hash_, missing_bytes());
   if (const ContentHash actual = hasher_.finish(); actual != hash_)
     throw ClusterError("weight {} arrived damaged: its hash is {}", hash_, actual);
-  const Arrival arrival{store_->share(writer_.finish()),
-                        std::chrono::steady_clock::now() + kArrivalLifetime};
+  Arrival arrival{.kept_until = std::chrono::steady_clock::now() + kArrivalLifetime};
+  // Uploads arrive outside the worker's pool, and may not start threads of their own.
+  run_serially([&] { arrival.entry = store_->share(writer_.finish()); });
   finished_ = true;
   const std::scoped_lock lock(store_->mutex_);
   store_->arrivals_[hash_] = arrival;
 }
 
-std::shared_ptr<CacheEntry> WeightStore::derive(const Weight& weight, const EntryKey& key,
-                                                std::chrono::system_clock::time_point hashed_at) {
-  const Tensor result = evaluate_recipe(&weight);
+std::shared_ptr<CacheEntry> WeightStore::derive(const Weight& weight, const EntryKey& key) {
+  constexpr size_t kBytesAtOnce = 16 << 20;
+  const Weight* const root = &weight;
+  const Tensor result = evaluate_recipe(root);
   bytes_derived_ += result.byte_size();
   EntryWriter writer(folder_, key, result.byte_size());
-  writer.append(result.bytes());
-  expect_same_sources(&weight, key.hash, hashed_at);
+  while (writer.missing_bytes() > 0) {
+    const std::span<const std::byte> rest = result.bytes().last(writer.missing_bytes());
+    const std::span<const std::byte> piece = rest.first(std::min(rest.size(), kBytesAtOnce));
+    writer.append(piece);
+    drop_pages(result, piece);
+  }
+  expect_same_sources({&root, 1});
   release_pages(result);
-  drop_pages(result, result.bytes());
   return share(writer.finish());
 }
 
 std::vector<Tensor> WeightStore::resolve_cached(std::span<const Weight* const> weights) {
-  const auto hashed_at = std::chrono::system_clock::now();
   const std::vector<ContentHash> hashes =
-      recipe_keys(weights, [this](const Tensor& tensor) { return hash_of(tensor); });
+      recipe_keys(weights, [this](const Tensor& tensor) { return fingerprint_of(tensor); });
   // Reading the model's structure made pages around each source resident.
   for (const Weight* source : with_sources(weights))
     if (source->stored) drop_pages(source->stored, source->stored.bytes());
 
   std::map<ContentHash, std::shared_ptr<CacheEntry>> entries;
   std::vector<size_t> missing;
+  size_t bytes = 0;
   for (size_t i = 0; i < weights.size(); ++i) {
-    const auto [entry, is_new] = entries.try_emplace(hashes[i]);
-    if (!is_new) continue;
-    entry->second = find_entry({EntryKey::Kind::kRecipe, hashes[i]}, weights[i]->byte_size());
-    if (!entry->second) missing.push_back(i);
+    if (!entries.try_emplace(hashes[i]).second) continue;
+    missing.push_back(i);
+    bytes += weights[i]->byte_size();
   }
   // One thread writes each file, so the largest start first and the others fill the time beside.
   std::ranges::stable_sort(missing, std::greater(),
                            [&](size_t i) { return weights[i]->byte_size(); });
+  read_in_parallel(missing.size(), bytes, [&](size_t turn) {
+    const size_t i = missing[turn];
+    entries.at(hashes[i]) =
+        find_entry({EntryKey::Kind::kRecipe, hashes[i]}, weights[i]->byte_size());
+  });
+  std::erase_if(missing, [&](size_t i) { return entries.at(hashes[i]) != nullptr; });
   std::atomic<size_t> next = 0;
   parallel_for(std::ssize(missing), kSmallestCachedBytes, [&](int64_t, int64_t) {
     for (size_t turn = next++; turn < missing.size(); turn = next++) {
       const size_t i = missing[turn];
-      entries.at(hashes[i]) = derive(*weights[i], {EntryKey::Kind::kRecipe, hashes[i]}, hashed_at);
+      entries.at(hashes[i]) = derive(*weights[i], {EntryKey::Kind::kRecipe, hashes[i]});
     }
   });
 
@@ -262,20 +294,21 @@ std::vector<Tensor> WeightStore::resolve(std::span<const std::shared_ptr<const W
   std::vector<const Weight*> cached;
   std::vector<const Weight*> computed;
   for (const auto& weight : weights) {
-    if (weight->stored) continue;
+    if (is_usable_as_it_is(*weight)) continue;
     const bool is_cached = weight->type != kString && weight->byte_size() >= kSmallestCachedBytes;
     (is_cached ? cached : computed).push_back(weight.get());
   }
 
   std::unordered_map<const Weight*, Tensor> derived;
   for (size_t i = 0; const Tensor& tensor : evaluate_recipes(computed))
-    derived[computed[i++]] = tensor.aligned();
+    derived[computed[i++]] = file_behind(tensor) != nullptr ? tensor.clone() : tensor.aligned();
+  expect_same_sources(computed);
   for (size_t i = 0; const Tensor& tensor : resolve_cached(cached)) derived[cached[i++]] = tensor;
 
   std::vector<Tensor> tensors;
   tensors.reserve(weights.size());
   for (const auto& weight : weights)
-    tensors.push_back(weight->stored ? weight->stored : derived.at(weight.get()));
+    tensors.push_back(is_usable_as_it_is(*weight) ? weight->stored : derived.at(weight.get()));
   return tensors;
 }
 

@@ -14,10 +14,11 @@
 #include "base/content_hash.hpp"
 #include "cluster/cache_entry.hpp"
 #include "cluster/cache_folder.hpp"
-#include "cluster/file_hashes.hpp"
 #include "graph/weight_part.hpp"
 
 namespace troupe::core {
+
+class FileWeight;
 
 // The weights that a process was sent or has derived, named by content and mapped from a disk
 // cache that processes share. Where the disk cannot be written, they live in memory. Thread-safe.
@@ -55,16 +56,19 @@ class WeightStore {
   explicit WeightStore(const std::filesystem::path& folder,
                        uint64_t most_bytes = default_most_bytes());
 
-  // The hash of the elements, which are not strings. It reads nothing for a tensor from find(), or
-  // for one in a file that was hashed before and has not changed.
-  ContentHash hash_of(const Tensor& tensor);
+  // Reads the weights that lie in a model's files, so that from now on they are used as they are
+  // now or not at all. Gives the program, with the defaults of its inputs out of those files.
+  std::shared_ptr<const Program> pin(std::shared_ptr<const Program> imported);
+
+  // The name that workers know these elements by, which are not strings.
   ContentHash hash_of(const WeightPart& part);
 
   // Hold on to the result: the cache may forget a weight at any time, but never takes one away.
   std::optional<Tensor> find(const ContentHash& hash, ElementType type, const Shape& shape);
   Upload begin(const ContentHash& hash, size_t bytes);
 
-  // Each weight's tensor: a stored one as it is, a derived one from the cache or by its recipe.
+  // Each weight's tensor, which nothing can change. One that is derived, or that lies in a model's
+  // file, comes from the cache or is made now.
   std::vector<Tensor> resolve(std::span<const std::shared_ptr<const Weight>> weights);
 
   // Work that the cache did not save.
@@ -77,14 +81,15 @@ class WeightStore {
     std::chrono::steady_clock::time_point kept_until;
   };
 
+  Fingerprint fingerprint_of(const FileWeight& weight);
+  Fingerprint fingerprint_of(const Tensor& tensor);
+  ContentHash read_and_hash(const WeightPart& part);
   std::shared_ptr<CacheEntry> find_entry(const EntryKey& key, size_t bytes);
   std::shared_ptr<CacheEntry> share(std::shared_ptr<CacheEntry> entry);
-  std::shared_ptr<CacheEntry> derive(const Weight& weight, const EntryKey& key,
-                                     std::chrono::system_clock::time_point hashed_at);
+  std::shared_ptr<CacheEntry> derive(const Weight& weight, const EntryKey& key);
   std::vector<Tensor> resolve_cached(std::span<const Weight* const> weights);
 
   CacheFolder folder_;
-  FileHashes file_hashes_{folder_};
   std::atomic<uint64_t> bytes_hashed_ = 0;
   std::atomic<uint64_t> bytes_derived_ = 0;
 

@@ -92,7 +92,10 @@ void Worker::on_message(PeerId from, message::Message message) {
 
 void Worker::prepare(Deployment& deployment, message::Topic topic, message::Body body) {
   if (auto* offer = std::get_if<message::Offer>(&body)) {
-    deployment.link->tell_launcher(deployment.intake.consider(std::move(*offer)));
+    in_background(deployment.link->launcher(), topic,
+                  [this, topic, link = deployment.link, offer = std::move(*offer)] {
+                    consider(topic, link, offer);
+                  });
   } else if (const auto* chunk = std::get_if<message::Chunk>(&body)) {
     deployment.intake.take(*chunk);
   } else if (const auto* deploy = std::get_if<message::Deploy>(&body)) {
@@ -207,6 +210,17 @@ message::Surveyed Worker::survey(const message::Survey& question) {
   answer.profile.memory_bytes = memory_bytes_;
   answer.profile.threads = scheduler_->pool().size();
   return answer;
+}
+
+void Worker::consider(message::Topic topic, const std::shared_ptr<Link>& link,
+                      const message::Offer& offer) {
+  WeightIntake intake(store_);
+  message::Wanted wanted = intake.consider(offer);
+  const std::scoped_lock lock(mutex_);
+  const auto found = deployments_.find(topic);
+  if (found == deployments_.end() || found->second.link != link) return;
+  found->second.intake = std::move(intake);
+  link->tell_launcher(std::move(wanted));
 }
 
 void Worker::load(message::Topic topic, const std::shared_ptr<Link>& link,

@@ -50,8 +50,10 @@ class Worker {
   void retire(message::Topic topic);
   void in_background(PeerId asker, message::Topic topic, std::function<void()> task);
 
-  // In the background, since they wait for peers and derive weights.
+  // In the background, since they wait for peers, and read and derive weights.
   message::Surveyed survey(const message::Survey& question);
+  void consider(message::Topic topic, const std::shared_ptr<Link>& link,
+                const message::Offer& offer);
   void load(message::Topic topic, const std::shared_ptr<Link>& link, const message::Deploy& deploy,
             const std::vector<Tensor>& weights);
 

@@ -1,3 +1,4 @@
+find_package(hwy REQUIRED GLOBAL)
 find_package(TBB REQUIRED)
 find_library(RE2_LIBRARY re2 REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)

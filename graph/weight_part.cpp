@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/numbers.hpp"
+#include "graph/model_file.hpp"
 
 namespace troupe::core {
 namespace {
@@ -55,6 +56,7 @@ std::span<const std::byte> WeightPart::span_of(size_t start, size_t end) const {
 }
 
 void WeightPart::read(size_t start, std::span<std::byte> into) const {
+  const std::span<const std::byte> touched = span_of(start, start + into.size());
   const ByteRuns runs(*this);
   while (!into.empty()) {
     const size_t length = std::min(into.size(), runs.length - start % runs.length);
@@ -62,10 +64,12 @@ void WeightPart::read(size_t start, std::span<std::byte> into) const {
     start += length;
     into = into.subspan(length);
   }
+  const FileWeight* in_file = FileWeight::behind(whole);
+  if (in_file != nullptr && !touched.empty()) in_file->expect_unchanged(touched);
 }
 
 Tensor WeightPart::tensor() const {
-  if (axis < 0) return whole;
+  if (axis < 0 && FileWeight::behind(whole) == nullptr) return whole;
   Tensor copy(whole.type(), shape());
   read(0, {copy.mutable_data(), copy.byte_size()});
   return copy;

@@ -21,7 +21,7 @@ struct WeightPart {
 
   // The bytes of the whole from the part's byte `start` to its byte `end`, with the gaps between.
   std::span<const std::byte> span_of(size_t start, size_t end) const;
-  // Copies the part's bytes from `start` on.
+  // Copies the part's bytes from `start` on. Throws if a model's file no longer has them.
   void read(size_t start, std::span<std::byte> into) const;
   // All of it at once.
   Tensor tensor() const;

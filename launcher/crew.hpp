@@ -65,6 +65,8 @@ class Crew {
   // Tries to reach those that were lost. Says whether a new survey might find more than the last.
   virtual bool recall() = 0;
 
+  // As WeightStore::pin(). Comes before any deployment of the program.
+  virtual std::shared_ptr<const Program> pin(std::shared_ptr<const Program> imported) = 0;
   // Worker k of the plan is at members[k]. Returns once all are ready.
   virtual std::unique_ptr<Deployment> deploy(std::shared_ptr<const Plan> plan, const Wiring& wiring,
                                              const std::vector<std::string>& members,

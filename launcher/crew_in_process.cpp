@@ -70,6 +70,10 @@ class CrewInProcess final : public Crew {
     return {report};
   }
 
+  std::shared_ptr<const Program> pin(std::shared_ptr<const Program> imported) override {
+    return store_.pin(std::move(imported));
+  }
+
   std::unique_ptr<Deployment> deploy(std::shared_ptr<const Plan> plan, const Wiring&,
                                      const std::vector<std::string>&,
                                      std::shared_ptr<Listener> listener) override {

@@ -28,6 +28,7 @@ Launcher::Launcher(std::shared_ptr<const Program> imported, LaunchOptions option
       options_.local_workers > 0 ? local_workers_.emplace(options_).network() : options_.network;
   crew_ = workers.empty() ? crew_in_process(options_.threads, options_.cache)
                           : remote_crew(network, workers, options_.cache, options_.on_progress);
+  imported_ = crew_->pin(imported_);
   tracer_.emplace(*crew_, options_.trace);
   director_.emplace(*imported_, std::move(analysis), options_, *crew_);
   if (deploys_now) prepare();

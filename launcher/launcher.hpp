@@ -42,7 +42,7 @@ class Launcher {
  private:
   std::shared_ptr<Production> production_for(const BoundInputs& inputs);
 
-  const std::shared_ptr<const Program> imported_;
+  std::shared_ptr<const Program> imported_;
   const LaunchOptions options_;
   std::optional<LocalWorkers> local_workers_;
   std::unique_ptr<Crew> crew_;

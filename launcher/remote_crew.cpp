@@ -139,6 +139,10 @@ class RemoteCrew final : public Crew {
 
   bool recall() override { return membership_.reconnect() || has_left_some_out_; }
 
+  std::shared_ptr<const Program> pin(std::shared_ptr<const Program> imported) override {
+    return store_.pin(std::move(imported));
+  }
+
   std::unique_ptr<Deployment> deploy(std::shared_ptr<const Plan> plan, const Wiring& wiring,
                                      const std::vector<std::string>& members,
                                      std::shared_ptr<Listener> listener) override {
@@ -148,7 +152,7 @@ class RemoteCrew final : public Crew {
   }
 
  private:
-  WeightStore store_;  // only to remember the model file's hashes
+  WeightStore store_;
   OnProgress on_progress_;
   // Drawn once, since that takes long enough to spoil a reading of a worker's clock.
   const message::Topic recording_topic_ = Questions::new_topic();

@@ -5,9 +5,9 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "base/mapped_file.hpp"
-#include "base/tensor.hpp"
+#include "graph/model_file.hpp"
 
 namespace troupe::core::onnx {
 
@@ -16,19 +16,18 @@ class ExternalData {
  public:
   using Entries = std::map<std::string, std::string>;  // location, offset and length
 
-  // With an empty path, there is no folder, and every tensor is refused.
-  explicit ExternalData(std::filesystem::path folder) : folder_(std::move(folder)) {}
-
-  // That of the path as given: in a Hugging Face cache, the folder of a link's target is no use.
-  static std::filesystem::path folder_of(const std::filesystem::path& file);
+  // `source` is the file that refers to them. With an empty path, every tensor is refused.
+  explicit ExternalData(std::filesystem::path source) : source_(std::move(source)) {}
 
   Tensor read(ElementType type, const Shape& shape, const Entries& entries);
+  // Those that were read.
+  std::vector<std::filesystem::path> files() const;
 
  private:
-  const std::shared_ptr<MappedFile>& open(const std::string& location);
+  const std::shared_ptr<ModelFile>& open(const std::string& location);
 
-  std::filesystem::path folder_;
-  std::map<std::filesystem::path, std::shared_ptr<MappedFile>> files_;
+  std::filesystem::path source_;
+  std::map<std::filesystem::path, std::shared_ptr<ModelFile>> files_;
 };
 
 // Throws if these are the bytes of a Git LFS pointer, which stands in for a file not yet fetched.

@@ -1,17 +1,21 @@
 #include "graph/onnx/load.hpp"
 
 #include "base/error.hpp"
-#include "base/mapped_file.hpp"
-#include "graph/onnx/external_data.hpp"
+#include "graph/model_file.hpp"
 
 namespace troupe::core::onnx {
 
 Model load_model(const std::filesystem::path& path) {
-  const std::shared_ptr<MappedFile> file = MappedFile::open(path);
-  const std::filesystem::path folder = ExternalData::folder_of(path);
+  const auto file = std::make_shared<ModelFile>(path);
   try {
-    if (path.extension() == ".onnxtxt") return parse_model_text(file->text(), folder);
-    return parse_model(file, folder);
+    Model model = file->read_unchanged([&] {
+      Model parsed = path.extension() == ".onnxtxt" ? parse_model_text(file->text(), path)
+                                                    : parse_model(file, path);
+      file->add_rest_to_outline();
+      return parsed;
+    });
+    model.files.insert(model.files.begin(), file->path());
+    return model;
   } catch (const Error& error) {
     throw error.within("cannot load " + path.string());
   }

@@ -13,10 +13,10 @@ namespace troupe::core::onnx {
 // data are mapped, and large tensors point into them. Errors name the path.
 Model load_model(const std::filesystem::path& path);
 
-// External data is looked for in `folder`, and refused if that is the empty path.
-Model parse_model(std::shared_ptr<Buffer> bytes, const std::filesystem::path& folder);
+// External data is looked for beside `source`, and refused if that is the empty path.
+Model parse_model(std::shared_ptr<Buffer> bytes, const std::filesystem::path& source);
 
 // ONNX's text syntax. Errors give line and column.
-Model parse_model_text(std::string_view text, const std::filesystem::path& folder = {});
+Model parse_model_text(std::string_view text, const std::filesystem::path& source = {});
 
 }  // namespace troupe::core::onnx

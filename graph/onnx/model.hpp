@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
@@ -99,6 +100,8 @@ struct Model {
   int64_t version = 0;
   std::string doc;
   std::map<std::string, std::string> metadata;
+
+  std::vector<std::filesystem::path> files;  // that it was read from; its own comes first
 };
 
 // A domain as this tree spells it.

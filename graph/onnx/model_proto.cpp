@@ -270,10 +270,12 @@ class ModelReader {
 
 }  // namespace
 
-Model parse_model(std::shared_ptr<Buffer> bytes, const std::filesystem::path& folder) {
+Model parse_model(std::shared_ptr<Buffer> bytes, const std::filesystem::path& source) {
   refuse_other_formats(bytes->text());
-  TensorReader tensors(std::move(bytes), folder);
-  return ModelReader(tensors).read_model(Message(tensors.file()));
+  TensorReader tensors(std::move(bytes), source);
+  Model model = ModelReader(tensors).read_model(Message(tensors.file()));
+  model.files = tensors.external().files();
+  return model;
 }
 
 }  // namespace troupe::core::onnx

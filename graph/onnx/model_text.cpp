@@ -32,14 +32,15 @@ void set_operator(Node& node, std::string_view name) {
 
 class TextParser {
  public:
-  TextParser(Scanner& scanner, std::filesystem::path folder)
-      : scanner_(scanner), external_(std::move(folder)) {}
+  TextParser(Scanner& scanner, std::filesystem::path source)
+      : scanner_(scanner), external_(std::move(source)) {}
 
   Model parse_model() {
     Model model;
     if (scanner_.accept("<")) each_until(">", [&] { parse_property(model); });
     parse_graph(model.graph);
     while (!scanner_.at_end()) parse_function(model.functions.emplace_back());
+    model.files = external_.files();
     return model;
   }
 
@@ -255,7 +256,7 @@ class TextParser {
 
 }  // namespace
 
-Model parse_model_text(std::string_view text, const std::filesystem::path& folder) {
+Model parse_model_text(std::string_view text, const std::filesystem::path& source) {
   if (text.empty()) throw ModelError("it is empty");
   if (text.size() > kMaxTextBytes)
     throw LimitError("it has {} bytes, and a text model may have {}", text.size(), kMaxTextBytes);
@@ -264,7 +265,7 @@ Model parse_model_text(std::string_view text, const std::filesystem::path& folde
   refuse_lfs_pointer(text);
   Scanner scanner(text);
   try {
-    return TextParser(scanner, folder).parse_model();
+    return TextParser(scanner, source).parse_model();
   } catch (const Error& error) {
     throw error.within(scanner.place());
   }

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/error.hpp"
+#include "graph/model_file.hpp"
 
 namespace troupe::core::onnx {
 namespace {
@@ -42,6 +43,8 @@ Tensor tensor_from_stored(ElementType type, const Shape& shape, std::string_view
   const bool odd_bools =
       type == kBool && std::ranges::any_of(bytes, [](uint8_t byte) { return byte > 1; });
   const bool shared = owner && bytes.size() > kLargestCopiedTensor && !odd_bools;
+  if (auto* file = dynamic_cast<ModelFile*>(owner.get()); file != nullptr && shared)
+    return file->lend(type, shape, std::as_bytes(std::span(bytes)));
   Tensor stored(type, shape, reinterpret_cast<const std::byte*>(bytes.data()), std::move(owner));
   if (shared) return stored;
   Tensor copy = stored.clone();
@@ -52,7 +55,11 @@ Tensor tensor_from_stored(ElementType type, const Shape& shape, std::string_view
 
 std::string stored_bytes(const Tensor& tensor) {
   const int bits = bits_of(tensor.type());
-  if (bits >= kByteBits) return {tensor.data<char>(), tensor.byte_size()};
+  if (bits >= kByteBits) {
+    std::string bytes(tensor.data<char>(), tensor.byte_size());
+    expect_unchanged(tensor);
+    return bytes;
+  }
   std::string bytes(stored_size(tensor.type(), tensor.shape()), '\0');
   int64_t bit = 0;
   for (uint8_t element : tensor.elements<uint8_t>()) {

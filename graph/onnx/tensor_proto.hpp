@@ -14,9 +14,10 @@ namespace troupe::core::onnx {
 // Reads the tensors of one file, whose bytes `owner` keeps alive.
 class TensorReader {
  public:
-  TensorReader(std::shared_ptr<Buffer> owner, std::filesystem::path folder);
+  TensorReader(std::shared_ptr<Buffer> owner, std::filesystem::path source);
 
   std::string_view file() const { return owner_->text(); }
+  const ExternalData& external() const { return external_; }
   Initializer read(std::string_view tensor_proto);
   Initializer read_sparse(std::string_view sparse_tensor_proto);
 

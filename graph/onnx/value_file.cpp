@@ -15,12 +15,16 @@ class ValueReader {
       : tensors_(tensors), declared_(declared) {}
 
   Tensor read_tensor(std::string_view proto) {
-    const Tensor tensor = tensors_.read(proto).value;
+    Tensor tensor = tensors_.read(proto).value;
     // From before NumPy could hold bfloat16, test data has its bits as uint16.
-    if (declared_ == kBfloat16 && tensor.type() == kUint16)
-      return Tensor(kBfloat16, tensor.shape(), tensor.data(), nullptr).clone();
+    const bool is_bits = declared_ == kBfloat16 && tensor.type() == kUint16;
     // Whoever gets an input may write a result over its file, so it must not stay mapped.
-    return tensor.buffer() && !tensor.buffer()->writable() ? tensor.clone() : tensor;
+    const bool is_mapped = tensor.buffer() && !tensor.buffer()->writable();
+    if (!is_bits && !is_mapped) return tensor;
+    Tensor copy =
+        Tensor(is_bits ? kBfloat16 : tensor.type(), tensor.shape(), tensor.data(), nullptr).clone();
+    expect_unchanged(tensor);
+    return copy;
   }
 
   Sequence read_sequence(std::string_view proto) {
@@ -79,12 +83,14 @@ Value read_value(const std::filesystem::path& path, const Fact& declared) {
   const std::shared_ptr<MappedFile> file = MappedFile::open(path);
   try {
     refuse_lfs_pointer(file->text());
-    TensorReader tensors(file, ExternalData::folder_of(path));
+    TensorReader tensors(file, path);
     ValueReader reader(tensors, declared.type);
-    if (declared.may_be_none) return reader.read_optional(file->text());
-    if (declared.is_sequence()) return reader.read_sequence(file->text());
-    if (file->text().empty()) throw InputError("it is empty");
-    return reader.read_tensor(file->text());
+    return file->read_unchanged([&]() -> Value {
+      if (declared.may_be_none) return reader.read_optional(file->text());
+      if (declared.is_sequence()) return reader.read_sequence(file->text());
+      if (file->text().empty()) throw InputError("it is empty");
+      return reader.read_tensor(file->text());
+    });
   } catch (const Error& error) {
     throw Error(error.kind() == ErrorKind::kLimit ? ErrorKind::kLimit : ErrorKind::kInput,
                 fmt::format("cannot read {}: {}", path.string(), error.what()));

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/numbers.hpp"
 #include "compute/kernel.hpp"
+#include "graph/model_file.hpp"
 #include "graph/selector.hpp"
 
 namespace troupe::core {
@@ -227,6 +228,9 @@ std::vector<Tensor> PositionGraph::evaluate(std::span<const Id> wanted, int64_t 
       values[id].reset();
     }
   }
+  // A constant may still lie in the model's file.
+  for (size_t id = 0; id < terms_.size(); ++id)
+    if (is_needed[id]) expect_unchanged(terms_[id].fact.value);
   std::vector<Tensor> tensors;
   for (const Id id : wanted) tensors.push_back(values[id].value_or(Value()).tensor());
   return tensors;

@@ -2,8 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "tests/support/simd_targets.hpp"
-
 namespace troupe::core {
 namespace {
 
@@ -24,10 +22,8 @@ TEST(ContentHash, IsBlake2bOverTheHashesOfTheChunks) {
       {589824, "acafddc7818a31843fb19fb781f3eee51ffe22a313c6b9786239a959f3c8991a"},
       {1376556, "724616b9b110d8fad05c350bfde7cbc7e94d1576a7349502e9d7cceecf605a05"},
   };
-  on_every_simd_target([&] {
-    for (const auto& [size, want] : cases)
-      EXPECT_EQ(to_string(ContentHash::of(counting_bytes(size))), want) << size;
-  });
+  for (const auto& [size, want] : cases)
+    EXPECT_EQ(to_string(ContentHash::of(counting_bytes(size))), want) << size;
 }
 
 TEST(ContentHash, IsTheSameHoweverTheContentIsCut) {

@@ -6,12 +6,15 @@
 #include <fstream>
 #include <thread>
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 
 #include "base/error.hpp"
 #include "base/memory.hpp"
+#include "cluster/weight_pages.hpp"
 #include "compute/kernel.hpp"
+#include "graph/model_file.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/literals.hpp"
 
@@ -56,8 +59,15 @@ ContentHash upload(WeightStore& store, const Tensor& tensor) {
 }
 
 Tensor floats_in(const fs::path& path, size_t offset = 0) {
-  const std::shared_ptr<MappedFile> file = MappedFile::open(path);
-  return {kFloat32, {kFloats}, file->bytes().data() + offset, file};
+  const auto file = std::make_shared<ModelFile>(path);
+  return file->lend(kFloat32, {2, kFloats / 2}, file->bytes().subspan(offset, kBytes))
+      .reshaped({kFloats});
+}
+
+void overwrite_under_the_old_time(const fs::path& path, const Tensor& content) {
+  const fs::file_time_type old_time = fs::last_write_time(path);
+  std::fstream(path).write(content.data<char>(), content.byte_size());
+  fs::last_write_time(path, old_time);
 }
 
 class WeightStoreTest : public testing::Test {
@@ -65,7 +75,7 @@ class WeightStoreTest : public testing::Test {
   std::vector<fs::path> cached_files() const {
     std::vector<fs::path> files;
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(cache_))
-      if (entry.is_regular_file()) files.push_back(entry);
+      if (entry.is_regular_file() && entry.path().filename() != "seed1") files.push_back(entry);
     return files;
   }
 
@@ -73,7 +83,10 @@ class WeightStoreTest : public testing::Test {
     return WeightStore(cache_).find(hash, kFloat32, {kFloats}).has_value();
   }
 
-  // Old enough for its hashes to be remembered.
+  fs::path file_of(const Tensor& content) const {
+    return scratch_.write("weights.data", {content.data<char>(), content.byte_size()});
+  }
+
   const fs::path model_ = fs::path(TROUPE_TEST_DATA) / "models/bert_legacy/model.onnx";
   const ScratchFolder scratch_;
   const fs::path cache_ = scratch_.path() / "cache";
@@ -83,11 +96,11 @@ TEST_F(WeightStoreTest, HashesInParallelAsInOneGo) {
   WeightStore store(cache_);
   for (const int64_t count : {0, 1, 16'384, 1 << 20, (3 << 20) + 7}) {
     const Tensor tensor = floats_from(0, count);
-    EXPECT_EQ(store.hash_of(tensor), ContentHash::of(tensor.bytes())) << count;
+    EXPECT_EQ(store.hash_of({tensor}), ContentHash::of(tensor.bytes())) << count;
   }
 }
 
-TEST_F(WeightStoreTest, FindsAnUploadAfterARestartAndKnowsItsHash) {
+TEST_F(WeightStoreTest, FindsAnUploadAfterARestart) {
   for (const int64_t count : {int64_t{0}, int64_t{1}, kFloats}) {
     const Tensor tensor = floats_from(1, count);
     WeightStore first(cache_);
@@ -98,17 +111,26 @@ TEST_F(WeightStoreTest, FindsAnUploadAfterARestartAndKnowsItsHash) {
     const Tensor found = second.find(hash, kFloat32, {count}).value();
     EXPECT_EQ(found, tensor);
     EXPECT_FALSE(found.is_exclusive());
-    EXPECT_EQ(second.hash_of(found), hash);
-    EXPECT_EQ(second.bytes_hashed(), 0);
     EXPECT_FALSE(second.find(hash, kFloat32, {count + 1}));
     EXPECT_FALSE(second.find(hash, kString, {count / 8}));
   }
 }
 
-TEST_F(WeightStoreTest, APartOfAnUploadHasItsOwnHash) {
-  WeightStore store(cache_);
-  const Tensor whole = *store.find(upload(store, floats_from(1)), kFloat32, {kFloats});
-  EXPECT_EQ(store.hash_of(whole.view(0, {100})), ContentHash::of(floats_from(1, 100).bytes()));
+TEST_F(WeightStoreTest, EachPartOfAWeightHasItsOwnHashWhichIsWorkedOutOnce) {
+  const auto parts_of = [](const Tensor& whole) {
+    const Tensor matrix = whole.reshaped({2, kFloats / 2});
+    return std::vector<WeightPart>{{whole},
+                                   {whole.view(0, {kFloats / 2})},
+                                   {whole.view(1, {kFloats / 2})},
+                                   {matrix, 1, 0, kFloats / 4},
+                                   {matrix, 1, 1, kFloats / 4}};
+  };
+  for (const size_t bytes_hashed : {3 * kBytes, size_t{0}}) {
+    WeightStore store(cache_);
+    for (const WeightPart& part : parts_of(floats_in(model_, 4)))
+      EXPECT_EQ(store.hash_of(part), ContentHash::of(part.tensor().bytes()));
+    EXPECT_EQ(store.bytes_hashed(), bytes_hashed);
+  }
 }
 
 TEST_F(WeightStoreTest, RefusesAnUploadThatIsNotWhatWasPromised) {
@@ -133,7 +155,7 @@ TEST_F(WeightStoreTest, RefusesAnUploadThatIsNotWhatWasPromised) {
               ThrowsMessage<Error>(HasSubstr("fits neither")));
 }
 
-TEST_F(WeightStoreTest, ASecondLoadReadsAndDerivesNothing) {
+TEST_F(WeightStoreTest, ASecondLoadDerivesNothing) {
   const auto load = [&](WeightStore& store) {
     return resolve_one(store, derived_by("Neg", {Weight::of(floats_in(model_, 3))}));
   };
@@ -141,25 +163,20 @@ TEST_F(WeightStoreTest, ASecondLoadReadsAndDerivesNothing) {
   const Tensor made = load(first);
   EXPECT_EQ(made, negated(floats_in(model_, 3)));
   EXPECT_NE(file_behind(made), nullptr);
-  EXPECT_EQ(first.bytes_hashed(), kBytes);
   EXPECT_EQ(first.bytes_derived(), kBytes);
 
   WeightStore second(cache_);
   EXPECT_EQ(load(second), made);
-  EXPECT_EQ(second.bytes_hashed(), 0);
   EXPECT_EQ(second.bytes_derived(), 0);
-  EXPECT_EQ(second.hash_of(floats_in(model_, 4)), ContentHash::of(floats_in(model_, 4).bytes()));
 }
 
 TEST_F(WeightStoreTest, SeesAFileOverwrittenInPlaceEvenUnderItsOldTime) {
-  const fs::path path = scratch_.path() / "weights.data";
-  std::ofstream(path).close();
-  const fs::file_time_type old_time = fs::last_write_time(model_);
+  const fs::path path = file_of(floats_from(0));
   WeightStore store(cache_);
-  for (int version = 0; version < 20; ++version) {
+  for (int version = 0; version < 3; ++version) {
     const Tensor content = floats_from(version);
-    std::fstream(path).write(content.data<char>(), kBytes);
-    fs::last_write_time(path, old_time);
+    overwrite_under_the_old_time(path, content);
+    EXPECT_EQ(store.hash_of({floats_in(path)}), ContentHash::of(content.bytes()));
     ASSERT_EQ(resolve_one(store, derived_by("Neg", {Weight::of(floats_in(path))})),
               negated(content));
   }
@@ -212,7 +229,6 @@ TEST_F(WeightStoreTest, MakesDamagedFilesAgain) {
   const auto load_afresh = [&] {
     WeightStore store(cache_);
     EXPECT_EQ(resolve_one(store, weight), negated(weight->sources[0]->stored));
-    EXPECT_EQ(store.bytes_hashed(), kBytes);
     EXPECT_EQ(store.bytes_derived(), kBytes);
   };
   load_afresh();
@@ -233,7 +249,7 @@ TEST_F(WeightStoreTest, ForgetsEntriesThatWereWrittenTo) {
   const ContentHash hash = upload(first, floats_from(2));
   ASSERT_TRUE(is_on_disk(hash));
   ASSERT_EQ(cached_files().size(), 2);
-  for (const fs::path& file : cached_files()) std::fstream(file).seekp(kBytes / 2).put('x');
+  for (const fs::path& file : cached_files()) overwrite_under_the_old_time(file, floats_from(9, 1));
 
   EXPECT_FALSE(is_on_disk(hash));
   for (const size_t bytes_derived : {kBytes, size_t{0}}) {
@@ -243,24 +259,108 @@ TEST_F(WeightStoreTest, ForgetsEntriesThatWereWrittenTo) {
   }
 }
 
-TEST_F(WeightStoreTest, KeepsNothingFromAFileThatChangedAfterItWasHashed) {
-  const fs::path path = scratch_.path() / "weights.data";
-  std::ofstream(path).write(floats_from(1).data<char>(), kBytes);
-  const Tensor mapped = floats_in(path);
-  WeightStore store(cache_);
-  for (uint64_t before = 1; before != store.bytes_hashed();) {  // until its hash is remembered
-    before = store.bytes_hashed();
-    store.hash_of(mapped);
+TEST_F(WeightStoreTest, GivesAPinnedWeightAsItWasOrNamesTheFile) {
+  for (const bool truncates : {false, true}) {
+    fs::remove_all(cache_);
+    const fs::path path = file_of(floats_from(1));
+    const Tensor mapped = floats_in(path);
+    const WeightPointer weight = Weight::of(mapped);
+    WeightStore store(cache_);
+    const Tensor resolved = resolve_one(store, weight);
+    if (truncates)
+      fs::resize_file(path, 0);
+    else
+      overwrite_under_the_old_time(path, floats_from(2));
+
+    EXPECT_EQ(resolved, floats_from(1));
+    WeightStore later(cache_);
+    EXPECT_EQ(resolve_one(later, weight), floats_from(1));
+    WeightStore elsewhere(cache_ / "other");
+    const std::function<void()> reads[] = {
+        [&] { resolve_one(store, derived_by("Neg", {weight})); },
+        [&] { resolve_one(store, Weight::of(mapped.view(1, {10}))); },
+        [&] { resolve_one(elsewhere, weight); },
+        [&] { store.hash_of({mapped}); },
+        [&] { chunk_of({mapped}, 0, 100); },
+        [&] { WeightPart{mapped.reshaped({2, kFloats / 2}), 1, 0, 1}.tensor(); },
+    };
+    for (const auto& read : reads)
+      EXPECT_THAT(read, ThrowsMessage<Error>(HasSubstr("weights.data has changed")));
+    EXPECT_EQ(cached_files().size(), 1);
   }
+}
 
-  fs::permissions(path, fs::perms::owner_all);
-  EXPECT_EQ(resolve_one(store, derived_by("Abs", {Weight::of(mapped)})), floats_from(1));
+TEST_F(WeightStoreTest, RefusesAFileThatWasWrittenBeforeItsWeightsWerePinned) {
+  const fs::path path = file_of(floats_from(1));
+  const WeightPointer weight = Weight::of(floats_in(path));
+  fs::resize_file(path, kBytes + 1);
+  WeightStore store(cache_);
+  EXPECT_THAT([&] { resolve_one(store, weight); },
+              ThrowsMessage<Error>(HasSubstr("weights.data has changed")));
+}
 
-  std::fstream(path).write(floats_from(2).data<char>(), kBytes);
-  EXPECT_THAT([&] { resolve_one(store, derived_by("Neg", {Weight::of(mapped)})); },
-              ThrowsMessage<Error>(HasSubstr("overwritten while it was being loaded")));
-  EXPECT_EQ(resolve_one(store, derived_by("Neg", {Weight::of(floats_from(1))})),
-            negated(floats_from(1)));
+TEST_F(WeightStoreTest, AWeightInUseOutlastsWhatIsDoneToItsEntry) {
+  const std::function<void(const fs::path&)> harms[] = {
+      [](const fs::path& file) { overwrite_under_the_old_time(file, floats_from(7)); },
+      [](const fs::path& file) { fs::resize_file(file, 0); },
+      [](const fs::path& file) { fs::remove(file); },
+  };
+  for (const auto& harm : harms) {
+    WeightStore first(cache_);
+    WeightStore second(cache_);
+    const ContentHash hash = upload(first, floats_from(1));
+    const Tensor written = first.find(hash, kFloat32, {kFloats}).value();
+    const Tensor opened = second.find(hash, kFloat32, {kFloats}).value();
+    harm(cached_files().at(0));
+    EXPECT_EQ(written, floats_from(1));
+    EXPECT_EQ(opened, floats_from(1));
+    EXPECT_FALSE(is_on_disk(hash));
+  }
+}
+
+TEST_F(WeightStoreTest, CopiesAnEntryThatIsOpenForWritingToMemoryOrToDisk) {
+  const int64_t usual_limit = memory_limit();
+  const Tensor content = floats_from(1);
+  for (const int64_t limit : {usual_limit, live_bytes()}) {
+    ContentHash hash;
+    {
+      WeightStore earlier(cache_);
+      hash = upload(earlier, content);
+    }
+    const Descriptor writer(open(cached_files().at(0).c_str(), O_WRONLY));
+    WeightStore store(cache_);
+    set_memory_limit(limit);
+    const std::optional<Tensor> found = store.find(hash, kFloat32, {kFloats});
+    set_memory_limit(usual_limit);
+    ASSERT_EQ(ftruncate(writer.get(), 0), 0);
+    ASSERT_EQ(found, content);
+    EXPECT_EQ(file_behind(*found) == nullptr, limit == usual_limit);
+  }
+}
+
+TEST_F(WeightStoreTest, HoldsAWeightThatIsTooLargeForBothTheCacheAndMemory) {
+  const fs::path path = file_of(floats_from(1));
+  const WeightPointer weight = Weight::of(floats_in(path));
+  WeightStore store(cache_, kBytes / 2);
+  const int64_t usual_limit = memory_limit();
+  set_memory_limit(live_bytes() + kBytes / 2);
+  const Tensor resolved = resolve_one(store, weight);
+  set_memory_limit(usual_limit);
+  overwrite_under_the_old_time(path, floats_from(2));
+  EXPECT_EQ(resolved, floats_from(1));
+  EXPECT_TRUE(cached_files().empty());
+}
+
+TEST_F(WeightStoreTest, EvictsTheFilesOfAnOlderFormat) {
+  for (const char* name : {"a.weight1", "b.derived1", "c.hashes1"}) {
+    const fs::path old =
+        scratch_.write(fs::path("cache/troupe-weights") / name, std::string(kBytes, 'x'));
+    const std::array<timespec, 2> long_ago = {};
+    utimensat(AT_FDCWD, old.c_str(), long_ago.data(), 0);
+  }
+  WeightStore store(cache_, kBytes * 3 / 2);
+  EXPECT_TRUE(is_on_disk(upload(store, floats_from(1))));
+  EXPECT_EQ(cached_files().size(), 1);
 }
 
 TEST_F(WeightStoreTest, EvictsTheLeastRecentlyUsed) {

@@ -47,9 +47,9 @@ std::string external_tensor(int64_t size, const std::map<std::string, std::strin
   return field(5, proto);
 }
 
-std::string first_initializer(const std::string& graph, const fs::path& folder = {}) {
+std::string first_initializer(const std::string& graph, const fs::path& source = {}) {
   return outcome_of([&] {
-    const onnx::Model model = onnx::parse_model(buffer_of(model_around(graph)), folder);
+    const onnx::Model model = onnx::parse_model(buffer_of(model_around(graph)), source);
     return show(Value(model.graph.initializers.at(0).value));
   });
 }
@@ -140,10 +140,85 @@ TEST(ModelFile, FindsExternalDataOnlyInsideItsFolder) {
       {{}, "has no location"},
   };
   for (const auto& [entries, want] : cases)
-    EXPECT_THAT(first_initializer(external_tensor(2, entries), scratch.path() / "model"),
+    EXPECT_THAT(first_initializer(external_tensor(2, entries), scratch.path() / "model/m.onnx"),
                 HasSubstr(want));
   EXPECT_THAT(first_initializer(external_tensor(2, {{"location", "a"}})),
               HasSubstr("only for a model that is loaded by path"));
+}
+
+TEST(ModelFile, FollowsLinksOnlyWithinItsFolderAndToTheBlobsOfItsRepository) {
+  constexpr const char* kRead = "u16[2]{1,2}";
+  constexpr const char* kRefused = "must lie in the model's folder, but a link leads to";
+  struct Case {
+    const char* why;
+    const char* model;
+    const char* location;
+    std::map<std::string, std::string> links;
+    const char* want;
+  };
+  const Case cases[] = {
+      {"inside", "m/m.onnx", "w", {{"m/w", "sub/data"}}, kRead},
+      {"through a folder inside", "m/m.onnx", "d/data", {{"m/d", "sub"}}, kRead},
+      {"the folder is a link", "link/m.onnx", "sub/data", {{"link", "m"}}, kRead},
+      {"outside", "m/m.onnx", "w", {{"m/w", "../home/data"}}, kRefused},
+      {"in two steps", "m/m.onnx", "w", {{"m/w", "v"}, {"m/v", "../home/data"}}, kRefused},
+      {"through a folder outside", "m/m.onnx", "d/data", {{"m/d", "../home"}}, kRefused},
+      {"a name that starts alike", "m/m.onnx", "w", {{"m/w", "../m2/data"}}, kRefused},
+      {"a cycle", "m/m.onnx", "w", {{"m/w", "w"}}, "Too many levels of symbolic links"},
+      {"beside the real model",
+       "l/m.onnx",
+       "w",
+       {{"l/m.onnx", "../m/m.onnx"}, {"l/w", "../m/sub/data"}},
+       kRead},
+      {"not beside the real model",
+       "l/m.onnx",
+       "w",
+       {{"l/m.onnx", "../m/m.onnx"}, {"l/w", "../home/data"}},
+       kRefused},
+      {"a blob",
+       "hub/a/snapshots/r/onnx/m.onnx",
+       "w",
+       {{"hub/a/snapshots/r/onnx/w", "../../../blobs/data"}},
+       kRead},
+      {"a blob that repositories share",
+       "hub/a/snapshots/r/m.onnx",
+       "w",
+       {{"hub/a/snapshots/r/w", "../../blobs/w"}, {"hub/a/blobs/w", "../../blobs/da/data"}},
+       kRead},
+      {"another repository's blob",
+       "hub/b/snapshots/r/m.onnx",
+       "w",
+       {{"hub/b/snapshots/r/w", "../../../a/blobs/data"}},
+       kRefused},
+      {"a blob that is a link",
+       "hub/a/snapshots/r/m.onnx",
+       "w",
+       {{"hub/a/snapshots/r/w", "../../blobs/w"}, {"hub/a/blobs/w", "../../../home/data"}},
+       kRefused},
+      {"blobs that are a link",
+       "hub/b/snapshots/r/m.onnx",
+       "w",
+       {{"hub/b/snapshots/r/w", "../../blobs/data"}, {"hub/b/blobs", "../../home"}},
+       kRefused},
+  };
+  for (const Case& c : cases) {
+    const ScratchFolder scratch;
+    for (const char* folder : {"m/sub", "m2", "home", "hub/a/blobs", "hub/blobs/da"})
+      scratch.write(fs::path(folder) / "data", "\1\0\2\0"s);
+    scratch.write("hub/blobs/.huggingface-shared-blobs", "1");
+    const std::string model = model_around(external_tensor(2, {{"location", c.location}}));
+    scratch.write("m/m.onnx", model);
+    for (const auto& [link, target] : c.links) {
+      fs::create_directories((scratch.path() / link).parent_path());
+      fs::create_symlink(target, scratch.path() / link);
+    }
+    const fs::path path = scratch.path() / c.model;
+    if (!fs::exists(path)) scratch.write(c.model, model);
+    const auto load = [&] {
+      return show(Value(onnx::load_model(path).graph.initializers[0].value));
+    };
+    EXPECT_THAT(outcome_of(load), HasSubstr(c.want)) << c.why;
+  }
 }
 
 TEST(ModelFile, MapsExternalDataOverFourGigabytesBehindTheLinksOfACache) {

@@ -3,7 +3,6 @@
 import json
 import os
 import resource
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,7 +11,6 @@ import pytest
 from onnx import helper, numpy_helper
 
 from tests.python_support import Refused, Worker, assert_agree, run_troupe
-from tests.python_support.processes import wait_until
 
 WIDTH = 256
 X = np.random.default_rng(0).standard_normal((3, WIDTH), np.float32)
@@ -46,20 +44,32 @@ def cache(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("where", ["", "--local 1"])
 @pytest.mark.parametrize("external", [False, True])
-def test_a_model_overwritten_in_place_gives_its_new_answer(external, where, cache, tmp_path):
+def test_a_model_edited_in_place_gives_its_new_answer(external, where, cache, tmp_path):
     old, new = weights_from(1), weights_from(2)
     model = save_product(tmp_path / "model.onnx", old, external)
     file = tmp_path / "w.data" if external else model
-    status = file.stat()
-    wait_until(lambda: time.time() > status.st_ctime + 2.2, "its hashes may be remembered")
-    assert_multiplies_by(old, model, where.split())
-    assert files_in(cache, "*.hashes*")
+    start = file.read_bytes().index(old.tobytes())
+    # A page of the map that is still dirty is written again without a new time stamp.
+    mapped = np.memmap(file, np.float32, "r+", start, old.shape)
+    for weights in (old, new, old):
+        mapped[:] = weights
+        assert_multiplies_by(weights, model, where.split())
 
-    content = file.read_bytes().replace(old.tobytes(), new.tobytes())
-    with file.open("r+b") as opened:
-        opened.write(content)
-    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert_multiplies_by(new, model, where.split())
+
+@pytest.mark.parametrize("where", ["", "--local 1"])
+def test_a_flipped_bit_in_any_file_of_the_cache_changes_no_answer(where, cache, tmp_path):
+    weights = weights_from(1)
+    model = save_product(tmp_path / "model.onnx", weights)
+    assert_multiplies_by(weights, model, where.split())
+    files = sorted(files_in(cache), key=lambda file: -file.stat().st_size)
+    assert len(files) == (4 if where else 2)
+    for file in files:
+        status = file.stat()
+        content = bytearray(file.read_bytes())
+        content[3] ^= 0x40
+        file.write_bytes(content)
+        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+        assert_multiplies_by(weights, model, where.split())
 
 
 def test_a_worker_is_sent_a_weight_once_unless_its_copy_is_damaged(cache, tmp_path):
