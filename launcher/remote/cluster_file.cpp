@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/mapped_file.hpp"
+#include "launcher/remote/dotted_keys.hpp"
 #include "launcher/remote/host_list.hpp"
 #include "launcher/remote/start_command.hpp"
 
@@ -183,7 +184,9 @@ ClusterFile ClusterFile::load(const std::filesystem::path& path) {
   try {
     if (file.text().size() > kLargestClusterFile)
       throw LimitError("a cluster file has at most {} bytes", kLargestClusterFile);
-    cluster = read_cluster(toml::parse(file.text()));
+    const std::string text = file.read_unchanged([&] { return std::string(file.text()); });
+    refuse_long_dotted_keys(text);
+    cluster = read_cluster(toml::parse(text));
   } catch (const toml::parse_error& error) {
     throw InputError("{}: line {}: {}", path.string(), error.source().begin.line,
                      error.description());

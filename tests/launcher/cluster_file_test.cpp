@@ -108,6 +108,30 @@ TEST_F(ClusterFileTest, AMistakeIsNamedWithItsLine) {
                 testing::HasSubstr(std::string("c.toml: ") + want));
 }
 
+TEST_F(ClusterFileTest, RefusesDeepNestingOfEveryKind) {
+  const auto repeated = [](std::string_view piece) {
+    std::string text;
+    for (int i = 0; i < 100'000; ++i) text += piece;
+    return text;
+  };
+  const std::string key = repeated("a.") + "a";
+  const std::pair<std::string, const char*> cases[] = {
+      {key + " = 1", "line 1: no key or number has several dots"},
+      {repeated("'a' . ") + "a = 1", "several dots"},
+      {"# it's\n[" + key + "]", "line 2: no key or number has several dots"},
+      {"[[" + key + "]]", "several dots"},
+      {"x = {" + key + " = 1}", "several dots"},
+      {R"(x = {a = "\"", b = '\', c = """"""", d = '''#'''', )" + key + " = 1}", "several dots"},
+      {"x = " + repeated("["), "nested"},
+      {"x = " + repeated("{a.b = "), "nested"},
+      {"hosts = [10.0.0.1]", "an address needs quotes"},
+      {"start = 'local' # a.b.c\ngflops = 1.5\nhosts = ['127.0.0.1', \"\"\"127.0.0.2\"\"\"]",
+       "127.0.0.2:7070"},
+  };
+  for (const auto& [text, want] : cases)
+    EXPECT_THAT(places_in(text), testing::HasSubstr(want)) << text.substr(0, 60);
+}
+
 TEST(StartCommand, RunsAShellAndNeverLetsTheHostPassForAnOption) {
   const std::pair<const char*, const char*> cases[] = {
       {"/bin/ssh -p 22", "/bin/ssh -p 22 -T -oBatchMode=yes -oServerAliveInterval=15 -- a sh"},
