@@ -1,6 +1,8 @@
+#include <ostream>
+
 #include "api/bridge.hpp"
+#include "api/pending_files.hpp"
 #include "base/npy.hpp"
-#include "base/write_file.hpp"
 #include "compute/kernels/convert.hpp"
 #include "graph/onnx/value_file.hpp"
 
@@ -29,17 +31,23 @@ Value read_value(const std::filesystem::path& path, const ValueType& type) {
 }
 
 void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
-  core::guarded([&] {
-    core::write_file(path,
-                     [&](std::ostream& out) { core::write_npy(out, core::Access::inner(tensor)); });
-  });
+  core::guarded([&] { core::pending_npy(path, tensor).commit(); });
 }
 
 void write_pb(const std::filesystem::path& path, const Value& value, const Port& port) {
-  core::guarded([&] {
-    core::write_file(
-        path, core::onnx::encode_value(core::inner(value), core::inner(port.type), port.name));
-  });
+  core::guarded([&] { core::pending_pb(path, value, port).commit(); });
+}
+
+core::PendingFile core::pending_npy(const std::filesystem::path& path,
+                                    const troupe::Tensor& tensor) {
+  return {path, [&](std::ostream& out) { write_npy(out, Access::inner(tensor)); }};
+}
+
+core::PendingFile core::pending_pb(const std::filesystem::path& path, const troupe::Value& value,
+                                   const troupe::Port& port) {
+  return {path, [&](std::ostream& out) {
+            out << onnx::encode_value(inner(value), inner(port.type), port.name);
+          }};
 }
 
 }  // namespace troupe

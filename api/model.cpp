@@ -1,5 +1,6 @@
 #include "api/bridge.hpp"
 #include "base/write_file.hpp"
+#include "graph/model_file.hpp"
 #include "graph/onnx/load.hpp"
 #include "graph/onnx/write.hpp"
 
@@ -14,6 +15,12 @@ std::vector<Port> outer_ports(const std::vector<core::Port>& ports) {
   std::vector<Port> result;
   std::ranges::transform(ports, std::back_inserter(result), outer_port);
   return result;
+}
+
+std::string encoded(const core::LoadedModel& model) {
+  std::string bytes = core::onnx::encode_model(model.syntax);
+  expect_same_outlines(model.program);
+  return bytes;
 }
 
 }  // namespace
@@ -36,26 +43,26 @@ Model Model::from_text(std::string_view text) {
   return core::guarded([&] { return core::Access::outer(core::onnx::parse_model_text(text)); });
 }
 
-// Through a new file, since the old one may be the one that this model is mapped from.
+std::vector<std::filesystem::path> Model::files() const {
+  return model_->syntax.files;
+}
+
 void Model::save(const std::filesystem::path& path) const {
   core::guarded([&] {
-    const std::filesystem::path partial = path.string() + ".partial";
-    std::error_code error;
-    try {
-      core::write_file(partial, core::onnx::encode_model(model_->syntax));
-      std::filesystem::rename(partial, path, error);
-      if (error) throw core::InputError("cannot write {}: {}", path.string(), error.message());
-    } catch (const core::Error&) {
-      std::filesystem::remove(partial, error);
-      throw;
-    }
+    const std::vector<std::filesystem::path>& files = model_->syntax.files;
+    // The model's own file would go on reading weights from there.
+    for (size_t i = 1; i < files.size(); ++i)
+      if (core::would_overwrite(path, files[i]) && !core::would_overwrite(path, files[0]))
+        throw core::InputError("cannot write {}: it is the external data of {}", path.string(),
+                               files[0].string());
+    core::write_file(path, encoded(*model_));
   });
 }
 
 std::vector<std::byte> Model::to_bytes() const {
   return core::guarded([&] {
-    const std::string encoded = core::onnx::encode_model(model_->syntax);
-    const std::span<const std::byte> bytes = std::as_bytes(std::span(encoded));
+    const std::string text = encoded(*model_);
+    const std::span<const std::byte> bytes = std::as_bytes(std::span(text));
     return std::vector(bytes.begin(), bytes.end());
   });
 }

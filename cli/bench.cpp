@@ -9,6 +9,7 @@
 #include "base/function_ref.hpp"
 #include "cli/commands.hpp"
 #include "cli/measurements.hpp"
+#include "cli/protected_files.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -83,6 +84,7 @@ void bench(const Arguments& arguments, const std::stop_token& interrupt) {
   measured.load_seconds = seconds_since(start);
   const NamedValues inputs = read_inputs(model, arguments.inputs);
   const std::vector<Value> expected = read_expected(model, arguments.expected);
+  ProtectedFiles::check(arguments, model);
   start = Clock::now();
   const Session session(model, session_options(arguments));
 

@@ -58,6 +58,8 @@ void work(const Arguments& arguments, const std::stop_token& interrupt);
 void make_key(const Arguments& arguments);
 
 NamedValues read_inputs(const Model& model, const InputArguments& arguments);
+// Those that read_inputs() may read.
+std::vector<std::filesystem::path> input_files(const Model& model, const InputArguments& arguments);
 // A JSON number, string, bool, nested list or null, as a value of this input.
 Value parse_literal(const std::string& text, const Port& port);
 std::function<void(int64_t, int64_t)> progress_bar();

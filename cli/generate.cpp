@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands.hpp"
+#include "cli/protected_files.hpp"
 #include "cli/time_limit.hpp"
 
 namespace troupe::cli {
@@ -100,6 +101,7 @@ void generate(const Arguments& arguments, const std::stop_token& interrupt) {
   // The load has as long as each prompt has.
   const TimeLimit limit(arguments.timeout_seconds);
   const Model model = limit.guard([&] { return Model::load(arguments.model); });
+  ProtectedFiles::check(arguments, model);
   const GeneratorOptions options = generator_options(arguments);
   const Generator generator =
       limit.guard([&] { return Generator(model, session_options(arguments), options); });

@@ -42,10 +42,14 @@ enum class Format { kText, kJson, kDot };
 // An ONNX model. Copies share it.
 class Model {
  public:
-  // An .onnx file, which is mapped and must not change while in use, or text in an .onnxtxt file.
+  // An .onnx file, or text in an .onnxtxt file. Large weights stay in the file: if it changes,
+  // running sessions go on, and whatever has to read them again throws.
   static Model load(const std::filesystem::path& path);
   static Model from_bytes(std::span<const std::byte> bytes);
   static Model from_text(std::string_view text);
+
+  // The file that it was loaded from, then those of its external data.
+  std::vector<std::filesystem::path> files() const;
 
   // As one .onnx file, with the weights inside.
   void save(const std::filesystem::path& path) const;
