@@ -20,6 +20,9 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errn
 add_compile_options(
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-array-bounds;-Wno-stringop-overflow>")
 
+# Otherwise mold 1.10 makes a program that cannot start, if its code happens to end near a page's end.
+add_link_options(LINKER:-z,separate-code)
+
 if(TROUPE_SANITIZERS)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -fno-omit-frame-pointer")
   add_compile_options(-fsanitize=${TROUPE_SANITIZERS} -fno-sanitize-recover=all)
