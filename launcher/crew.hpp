@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
@@ -10,6 +9,7 @@
 #include "base/recorder.hpp"
 #include "base/worker_report.hpp"
 #include "cluster/endpoint.hpp"
+#include "cluster/weight_store.hpp"
 #include "graph/wiring.hpp"
 #include "launcher/placement/partition.hpp"
 
@@ -65,8 +65,6 @@ class Crew {
   // Tries to reach those that were lost. Says whether a new survey might find more than the last.
   virtual bool recall() = 0;
 
-  // As WeightStore::pin(). Comes before any deployment of the program.
-  virtual std::shared_ptr<const Program> pin(std::shared_ptr<const Program> imported) = 0;
   // Worker k of the plan is at members[k]. Returns once all are ready.
   virtual std::unique_ptr<Deployment> deploy(std::shared_ptr<const Plan> plan, const Wiring& wiring,
                                              const std::vector<std::string>& members,
@@ -76,13 +74,13 @@ class Crew {
 inline constexpr const char* kInProcessAddress = "in-process";
 
 // One worker inside this process, and no bus.
-std::unique_ptr<Crew> crew_in_process(int threads, const std::filesystem::path& cache);
+std::unique_ptr<Crew> crew_in_process(int threads, WeightStore& store);
 
 // The bytes of weights sent so far, and to send in all. Calls come one at a time.
 using OnProgress = std::function<void(int64_t sent, int64_t total)>;
 
 // Running workers. Throws if one cannot be reached.
 std::unique_ptr<Crew> remote_crew(const OpenEndpoint& open, std::vector<std::string> addresses,
-                                  const std::filesystem::path& cache, OnProgress on_progress);
+                                  WeightStore& store, OnProgress on_progress);
 
 }  // namespace troupe::core

@@ -50,8 +50,7 @@ class DeploymentInProcess final : public Deployment {
 
 class CrewInProcess final : public Crew {
  public:
-  CrewInProcess(int threads, const std::filesystem::path& cache)
-      : store_(cache), scheduler_(threads) {}
+  CrewInProcess(int threads, WeightStore& store) : store_(store), scheduler_(threads) {}
 
   std::vector<std::string> addresses() const override { return {kInProcessAddress}; }
   int64_t messages_received() const override { return 0; }
@@ -70,10 +69,6 @@ class CrewInProcess final : public Crew {
     return {report};
   }
 
-  std::shared_ptr<const Program> pin(std::shared_ptr<const Program> imported) override {
-    return store_.pin(std::move(imported));
-  }
-
   std::unique_ptr<Deployment> deploy(std::shared_ptr<const Plan> plan, const Wiring&,
                                      const std::vector<std::string>&,
                                      std::shared_ptr<Listener> listener) override {
@@ -89,7 +84,7 @@ class CrewInProcess final : public Crew {
  private:
   Recorder launchers_recorder_;
   Recorder workers_recorder_;
-  WeightStore store_;
+  WeightStore& store_;
   Scheduler scheduler_;
   std::mutex mutex_;
   std::vector<std::weak_ptr<Host>> hosts_;
@@ -97,8 +92,8 @@ class CrewInProcess final : public Crew {
 
 }  // namespace
 
-std::unique_ptr<Crew> crew_in_process(int threads, const std::filesystem::path& cache) {
-  return std::make_unique<CrewInProcess>(threads, cache);
+std::unique_ptr<Crew> crew_in_process(int threads, WeightStore& store) {
+  return std::make_unique<CrewInProcess>(threads, store);
 }
 
 }  // namespace troupe::core

@@ -1,5 +1,7 @@
 #include "launcher/launcher.hpp"
 
+#include <future>
+
 #include "analysis/diagnose.hpp"
 
 namespace troupe::core {
@@ -15,10 +17,13 @@ InputShapes shapes_of(std::span<const Port> ports, const BoundInputs& inputs) {
 }  // namespace
 
 Launcher::Launcher(std::shared_ptr<const Program> imported, LaunchOptions options)
-    : imported_(std::move(imported)), options_(std::move(options)) {
+    : imported_(std::move(imported)), options_(std::move(options)), store_(options_.cache) {
   // With one worker there is nothing to decide, so no need to wait for a request's sizes.
   const bool deploys_now = options_.worker_count() == 1 || !options_.shapes.empty();
   expect_supported_operators(*imported_);
+  // Analysis takes one thread, and about as long as the others take to read the weights.
+  std::future pinned =
+      std::async(std::launch::async, [this, program = imported_] { return store_.pin(program); });
   Analysis analysis =
       analyse(*imported_, {.rewrites = options_.rewrites, .weights = options_.weights});
   for (const std::string& warning : analysis.warnings) options_.on_warning(warning);
@@ -26,9 +31,9 @@ Launcher::Launcher(std::shared_ptr<const Program> imported, LaunchOptions option
   const std::vector<std::string> workers = options_.addresses();
   const OpenEndpoint network =
       options_.local_workers > 0 ? local_workers_.emplace(options_).network() : options_.network;
-  crew_ = workers.empty() ? crew_in_process(options_.threads, options_.cache)
-                          : remote_crew(network, workers, options_.cache, options_.on_progress);
-  imported_ = crew_->pin(imported_);
+  crew_ = workers.empty() ? crew_in_process(options_.threads, store_)
+                          : remote_crew(network, workers, store_, options_.on_progress);
+  imported_ = pinned.get();
   tracer_.emplace(*crew_, options_.trace);
   director_.emplace(*imported_, std::move(analysis), options_, *crew_);
   if (deploys_now) prepare();

@@ -101,9 +101,9 @@ class RemoteDeployment final : public Deployment {
 
 class RemoteCrew final : public Crew {
  public:
-  RemoteCrew(const OpenEndpoint& open, std::vector<std::string> addresses,
-             const std::filesystem::path& cache, OnProgress on_progress)
-      : store_(cache),
+  RemoteCrew(const OpenEndpoint& open, std::vector<std::string> addresses, WeightStore& store,
+             OnProgress on_progress)
+      : store_(store),
         on_progress_(std::move(on_progress)),
         membership_(open, std::move(addresses)) {}
 
@@ -139,10 +139,6 @@ class RemoteCrew final : public Crew {
 
   bool recall() override { return membership_.reconnect() || has_left_some_out_; }
 
-  std::shared_ptr<const Program> pin(std::shared_ptr<const Program> imported) override {
-    return store_.pin(std::move(imported));
-  }
-
   std::unique_ptr<Deployment> deploy(std::shared_ptr<const Plan> plan, const Wiring& wiring,
                                      const std::vector<std::string>& members,
                                      std::shared_ptr<Listener> listener) override {
@@ -152,7 +148,7 @@ class RemoteCrew final : public Crew {
   }
 
  private:
-  WeightStore store_;
+  WeightStore& store_;
   OnProgress on_progress_;
   // Drawn once, since that takes long enough to spoil a reading of a worker's clock.
   const message::Topic recording_topic_ = Questions::new_topic();
@@ -164,8 +160,8 @@ class RemoteCrew final : public Crew {
 }  // namespace
 
 std::unique_ptr<Crew> remote_crew(const OpenEndpoint& open, std::vector<std::string> addresses,
-                                  const std::filesystem::path& cache, OnProgress on_progress) {
-  return std::make_unique<RemoteCrew>(open, std::move(addresses), cache, std::move(on_progress));
+                                  WeightStore& store, OnProgress on_progress) {
+  return std::make_unique<RemoteCrew>(open, std::move(addresses), store, std::move(on_progress));
 }
 
 }  // namespace troupe::core
