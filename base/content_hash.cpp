@@ -1,21 +1,21 @@
 #include "base/content_hash.hpp"
 
 #include <algorithm>
-#include <stdexcept>
 
-#include <sodium.h>
+#include <fmt/format.h>
+// The newer interface needs the library started, and stops it at exit while threads may still hash.
+#define OPENSSL_API_COMPAT 10101
+#include <openssl/sha.h>
 
 namespace troupe::core {
 namespace {
 
-ContentHash blake2b(std::span<const std::byte> content) {
-  // This also picks the code for the CPU's vector instructions.
-  static const bool ready = sodium_init() >= 0;
-  if (!ready) throw std::runtime_error("libsodium cannot start");
+ContentHash sha256(std::span<const std::byte> content) {
+  SHA256_CTX state;
+  SHA256_Init(&state);
+  SHA256_Update(&state, content.data(), content.size());
   ContentHash hash;
-  crypto_generichash_blake2b(hash.bytes.data(), hash.bytes.size(),
-                             reinterpret_cast<const uint8_t*>(content.data()), content.size(),
-                             nullptr, 0);
+  SHA256_Final(hash.bytes.data(), &state);
   return hash;
 }
 
@@ -29,19 +29,18 @@ std::vector<ContentHash> ContentHash::of_each_chunk(std::span<const std::byte> c
   std::vector<ContentHash> chunks((content.size() + kChunkBytes - 1) / kChunkBytes);
   for (size_t i = 0; i < chunks.size(); ++i) {
     const std::span<const std::byte> rest = content.subspan(i * kChunkBytes);
-    chunks[i] = blake2b(rest.first(std::min(rest.size(), kChunkBytes)));
+    chunks[i] = sha256(rest.first(std::min(rest.size(), kChunkBytes)));
   }
   return chunks;
 }
 
 // The tree always has two levels, so a list of hashes cannot pass for content.
 ContentHash ContentHash::join(std::span<const ContentHash> chunks) {
-  return blake2b(std::as_bytes(chunks));
+  return sha256(std::as_bytes(chunks));
 }
 
 std::string to_string(const ContentHash& hash) {
-  std::array<char, 2 * sizeof hash + 1> digits{};
-  return sodium_bin2hex(digits.data(), digits.size(), hash.bytes.data(), hash.bytes.size());
+  return fmt::format("{:02x}", fmt::join(hash.bytes, ""));
 }
 
 void ContentHasher::add_chunks(std::span<const std::byte> content) {

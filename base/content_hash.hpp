@@ -10,8 +10,8 @@
 
 namespace troupe::core {
 
-// Names bytes alike on every machine, and so that no others can be made to get their name: BLAKE2b
-// over the BLAKE2b of each chunk. Chunks can be hashed in parallel, or as they arrive.
+// Names bytes alike on every machine, and so that no others can be made to get their name: SHA-256
+// over the SHA-256 of each chunk. Chunks can be hashed in parallel, or as they arrive.
 struct ContentHash {
   static constexpr size_t kChunkBytes = 64 << 10;
 

@@ -11,16 +11,16 @@ std::vector<std::byte> counting_bytes(size_t count) {
   return bytes;
 }
 
-// The values are from Python's hashlib.blake2b.
-TEST(ContentHash, IsBlake2bOverTheHashesOfTheChunks) {
+// The values are from Python's hashlib.sha256.
+TEST(ContentHash, IsSha256OverTheHashesOfTheChunks) {
   const std::pair<size_t, const char*> cases[] = {
-      {0, "0e5751c026e543b2e8ab2eb06099daa1d1e5df47778f7787faab45cdf12fe3a8"},
-      {1, "fb9d7a94488e55b34e09bf0ae97ad41bac3947c02809d988264d6303ce8a351f"},
-      {128, "18d56d4238451ca8d0aa0fc1dce5e8598863f6d19b76705ba33ad39740a4e91b"},
-      {65536, "22aa9ce0fc6071bcf687742c64b853331bf957286b6f4f7b3935a93c5c9320ed"},
-      {65537, "aa3045d0ea0685404ab1634e2b4238b6111e94a70507e80022545f6c77c1fb88"},
-      {589824, "acafddc7818a31843fb19fb781f3eee51ffe22a313c6b9786239a959f3c8991a"},
-      {1376556, "724616b9b110d8fad05c350bfde7cbc7e94d1576a7349502e9d7cceecf605a05"},
+      {0, "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"},
+      {1, "1406e05881e299367766d313e26c05564ec91bf721d31726bd6e46e60689539a"},
+      {128, "c0d17475e42f8306bb15402bf39bc431663d8de52ad2765c3d15f0b24d9ecaab"},
+      {65536, "90df369a7383e1c6da72aa68c8f7fb6ab1ba311fad0f8bae602fee725c9f6596"},
+      {65537, "3336dada1bbe58325af57f934fcdaf9f6e4b1ef05272dde5e177725364006842"},
+      {589824, "997514a06fafd6dc7b1a39d65c633a8ae0a213171b4e944865c5a4d22d4f4a3a"},
+      {1376556, "af8366fd09d15ac0813958bd9da83e272da8d25f61c8955746317ec2ea93cb4d"},
   };
   for (const auto& [size, want] : cases)
     EXPECT_EQ(to_string(ContentHash::of(counting_bytes(size))), want) << size;
