@@ -4,14 +4,11 @@
 #include <fstream>
 #include <span>
 
-#include <nlohmann/json.hpp>
-
+#include "api/rendering.hpp"
 #include "base/error.hpp"
 
 namespace troupe::core {
 namespace {
-
-using Json = nlohmann::json;
 
 // Where a section may be: at the top, or under the names that composite models give their decoder.
 struct ConfigSection {

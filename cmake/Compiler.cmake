@@ -19,6 +19,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errn
 # GCC 12 reports these for correct uses of std::string, std::vector and std::optional.
 add_compile_options(
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-array-bounds;-Wno-stringop-overflow>")
+# It also takes a source in a batch for a header.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>")
 
 # Otherwise mold 1.10 makes a program that cannot start, if its code happens to end near a page's end.
 add_link_options(LINKER:-z,separate-code)

@@ -1,8 +1,41 @@
+# Adds the sources to the target, a few neighbours to each compiler run: most of a file's time goes
+# into headers and templates that it shares with them. So neighbours may not reuse a private name.
+# CMake's own unity builds name sources by absolute paths, which no other clone finds in its cache.
+function(troupe_sources target)
+  set(batch "")
+  foreach(source IN LISTS ARGN ITEMS "")
+    cmake_path(GET source PARENT_PATH folder)
+    list(LENGTH batch count)
+    if(batch AND (count EQUAL TROUPE_BATCH_SIZE OR NOT folder STREQUAL batch_folder))
+      list(GET batch 0 first)
+      list(TRANSFORM batch REPLACE "(.+)" "#include \"\\1\"\n")
+      string(JOIN "" lines ${batch})
+      file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/batches/${target}/${first} CONTENT "${lines}")
+      target_sources(${target} PRIVATE ${PROJECT_BINARY_DIR}/batches/${target}/${first})
+      set(batch "")
+    endif()
+    if(NOT source)
+      break()
+    endif()
+
+    # Highway includes such a file again for each SIMD target.
+    file(STRINGS ${source} is_dispatched REGEX "hwy/foreach_target.h")
+    if(is_dispatched)
+      target_sources(${target} PRIVATE ${source})
+    else()
+      cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+      list(APPEND batch ${source})
+      set(batch_folder ${folder})
+    endif()
+  endforeach()
+endfunction()
+
 # Makes the library troupe_NAME from every source below the calling folder.
 function(troupe_folder name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  add_library(troupe_${name} STATIC ${sources})
+  add_library(troupe_${name} STATIC)
+  troupe_sources(troupe_${name} ${sources})
   target_include_directories(troupe_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(troupe_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()

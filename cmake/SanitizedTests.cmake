@@ -2,15 +2,15 @@
 # Only the code that they are about is compiled again, and takes the place of the libraries' own.
 # To check everything, configure another build with -DTROUPE_SANITIZERS=address,undefined.
 set(sanitized_folders actors codec transport)
-set(patterns compute/stage/*.cpp base/buffer.cpp base/tensor.cpp base/value.cpp
-             graph/holders.cpp graph/validate.cpp graph/wiring.cpp)
+set(patterns base/*.cpp graph/*.cpp compute/stage/*.cpp)
 foreach(folder ${sanitized_folders})
   list(APPEND patterns ${folder}/*.cpp)
 endforeach()
 list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/)
 file(GLOB sanitized_sources CONFIGURE_DEPENDS ${patterns})
 
-add_executable(sanitized_tests EXCLUDE_FROM_ALL ${sanitized_sources})
+add_executable(sanitized_tests EXCLUDE_FROM_ALL)
+troupe_sources(sanitized_tests ${sanitized_sources})
 foreach(folder ${sanitized_folders})
   target_sources(sanitized_tests PRIVATE $<TARGET_OBJECTS:${folder}_tests>)
 endforeach()

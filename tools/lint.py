@@ -65,11 +65,14 @@ def tidy_version() -> str:
 
 def compile_flags() -> dict[Path, Flags]:
     """For each source that CMake builds, the flags that bear on what its code means."""
-    flags = {}
+    flags: dict[Path, Flags] = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         words = shlex.split(re.sub(r"-isystem\s+", "-isystem", entry["command"]))
         kept = (word for word in words if word.startswith(("-I", "-isystem", "-D", "-std", "-W")))
-        flags[Path(entry["file"])] = tuple(word for word in kept if word != "-Werror")
+        file = Path(entry["file"])
+        is_batch = file.is_relative_to(BUILD / "batches")
+        sources = [ROOT / name for name in includes_of(file)] if is_batch else [file]
+        flags |= dict.fromkeys(sources, tuple(word for word in kept if word != "-Werror"))
     return flags
 
 
