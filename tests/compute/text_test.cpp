@@ -23,6 +23,10 @@ TEST(Text, JoinsSplitsMatchesAndNormalises) {
        {"str[2]{straße,ǆıς𐐨}"},
        "str[2]{STRAßE,ǄIΣ𐐀}"},
       {"lower", "StringNormalizer case_change_action=LOWER", {"str[2]{İẞΣ,Az}"}, "str[2]{ißσ,az}"},
+      {"Turkish",
+       "StringNormalizer locale=tr_TR",
+       {"str[1]{I}"},
+       "the locale \"tr_TR\" is not supported"},
       {"nothing left", "StringNormalizer stopwords=[a]", {"str[1,1]{A}"}, "str[1,1]{}"},
   });
 }

@@ -31,6 +31,13 @@ std::string in_case(std::string text, LetterCase wanted) {
   return to_utf8(characters);
 }
 
+// Only in these languages does a letter, the i, have other cases than elsewhere.
+void refuse_turkic(const std::string& locale) {
+  constexpr std::string_view kLanguages[] = {"az", "crh", "ku", "tr", "tt"};
+  if (std::ranges::count(kLanguages, locale.substr(0, locale.find_first_of("_-.@"))) > 0)
+    throw ModelError("the locale \"{}\" is not supported", locale);
+}
+
 class StringNormalizer final : public Op {
  public:
   explicit StringNormalizer(const Operation& operation)
@@ -38,6 +45,7 @@ class StringNormalizer final : public Op {
             operation.choice("case_change_action", {"NONE", "LOWER", "UPPER"}))),
         compared_case_(operation.flag("is_case_sensitive") ? LetterCase::kUnchanged
                                                            : LetterCase::kLower) {
+    refuse_turkic(operation.text("locale", ""));
     for (const std::string& word : operation.texts("stopwords"))
       stop_words_.insert(in_case(word, compared_case_));
   }
@@ -78,7 +86,7 @@ void add_string_normalizer_ops(OpTable& table) {
       "StringNormalizer",
       {.since = 10,
        .traits = kMakesOutputs,
-       .note = "Case follows Unicode's one-to-one mappings; `locale` is ignored."});
+       .note = "Case follows Unicode's one-to-one mappings; a Turkic `locale` is refused."});
 }
 
 }  // namespace troupe::core
