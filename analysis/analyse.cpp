@@ -38,9 +38,11 @@ bool calls_closures(const Program& program) {
 }
 
 Analysis specialised(const Program& program, bool share_symbols) {
-  Contexts contexts = interpret(program, input_facts(program, share_symbols));
+  SizePromises promises;
+  Contexts contexts = interpret(program, input_facts(program, share_symbols), &promises);
   Analysis analysis{.outputs = contexts[0].results,
                     .shares_symbols = share_symbols,
+                    .promises = std::move(promises),
                     .warnings = diagnose(program, contexts)};
   analysis.program = specialise(program, std::move(contexts));
   return analysis;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analysis/rewrites/rewrite.hpp"
+#include "analysis/size_promises.hpp"
 #include "graph/program.hpp"
 
 namespace troupe::core {
@@ -19,6 +20,7 @@ struct Analysis {
   Program program;  // specialised, with every variable's fact, ready to be placed
   Facts outputs;
   bool shares_symbols = false;  // then it serves only requests that keep that promise
+  SizePromises promises;        // and these
   std::vector<std::string> warnings;
   RewriteCounts rewrites;
 };

@@ -43,7 +43,7 @@ Facts NodeEvaluator::evaluate(const Node& given, const Facts& variables) {
   std::vector<const Fact*> inputs;
   inputs.reserve(node.inputs.size());
   for (VariableId id : node.inputs) inputs.push_back(&fact_of(variables, id));
-  Facts outputs = kernel.infer(InputFacts(inputs));
+  Facts outputs = bounds_.infer(node.operation, kernel, InputFacts(inputs));
   if (bytes_left_ <= 0 || !is_foldable(kernel, InputFacts(inputs), outputs)) return outputs;
 
   std::vector<Value> values(inputs.size());

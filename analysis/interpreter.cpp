@@ -27,8 +27,11 @@ bool any_clash(const Facts& a, const Facts& b) {
 
 class Interpreter {
  public:
-  explicit Interpreter(const Program& program)
-      : program_(program), call_targets_(program), functions_(program.functions.size()) {}
+  Interpreter(const Program& program, SizeBounds& bounds)
+      : program_(program),
+        call_targets_(program),
+        evaluator_(bounds),
+        functions_(program.functions.size()) {}
 
   Contexts run(const Facts& inputs) && {
     jump(context_for(Program::kEntry, inputs));
@@ -254,8 +257,11 @@ class Interpreter {
 
 }  // namespace
 
-Contexts interpret(const Program& program, const Facts& inputs) {
-  return Interpreter(program).run(inputs);
+Contexts interpret(const Program& program, const Facts& inputs, SizePromises* promises) {
+  SizeBounds bounds(promises != nullptr ? inputs : Facts());
+  Contexts contexts = Interpreter(program, bounds).run(inputs);
+  if (promises != nullptr) *promises = bounds.promises();
+  return contexts;
 }
 
 }  // namespace troupe::core

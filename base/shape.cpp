@@ -16,8 +16,6 @@ void Shape::push_back(int64_t dim) {
 }
 
 int64_t Shape::element_count() const {
-  // Leaves room to multiply by the size of any element.
-  constexpr int64_t kMaxElements = int64_t{1} << 56;
   int64_t nonzero = 1;
   bool empty = false;
   for (int64_t dim : *this) {

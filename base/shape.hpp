@@ -13,6 +13,8 @@ namespace troupe::core {
 class Shape {
  public:
   static constexpr int64_t kMaxRank = 12;
+  // Of the sizes other than 0. It leaves room to multiply by the size of any element.
+  static constexpr int64_t kMaxElements = int64_t{1} << 56;
 
   Shape() = default;
   Shape(std::initializer_list<int64_t> dims) : Shape(std::span(dims.begin(), dims.size())) {}

@@ -1,10 +1,12 @@
 #include "graph/dim.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 #include <tuple>
 
 #include "base/error.hpp"
+#include "graph/size_range.hpp"
 
 namespace troupe::core {
 
@@ -154,6 +156,26 @@ struct Dim::Algebra {
     if (atom.kind == Kind::kBroadcast) return broadcast(a, b);
     return atom.kind == Kind::kMin ? min(a, b) : max(a, b);
   }
+
+  static SizeRange range(const Atom& atom, FunctionRef<SizeRange(const std::string&)> of_symbol) {
+    if (atom.kind == Kind::kSymbol) return of_symbol(atom.text);
+    const SizeRange a = range_of(atom.a, of_symbol);
+    const SizeRange b = range_of(atom.b, of_symbol);
+    if (atom.kind == Kind::kMin) return {std::min(a.least, b.least), std::min(a.most, b.most)};
+    if (atom.kind == Kind::kMax) return {std::max(a.least, b.least), std::max(a.most, b.most)};
+    if (atom.kind == Kind::kBroadcast)
+      return {std::min(a.least, b.least), std::max(a.most, b.most)};
+    const double largest = std::max(std::abs(a.least), std::abs(a.most));
+    if (a.least < 0 || b.least < 0) return {-largest, largest};
+    return {0, largest / std::max(b.least, 1.0)};
+  }
+
+  static SizeRange product(SizeRange a, SizeRange b) {
+    const auto times = [](double x, double y) { return x == 0 || y == 0 ? 0 : x * y; };
+    const auto [least, most] = std::minmax({times(a.least, b.least), times(a.least, b.most),
+                                            times(a.most, b.least), times(a.most, b.most)});
+    return {least, most};
+  }
 };
 
 Dim Dim::symbol(std::string_view name) {
@@ -190,6 +212,20 @@ bool Dim::is_nonnegative() const {
 
 bool Dim::is_negative() const {
   return is_constant() ? constant_ < 0 : (Dim(-1) - *this).is_nonnegative();
+}
+
+SizeRange range_of(const Dim& size, FunctionRef<SizeRange(const std::string&)> of_symbol) {
+  using Algebra = Dim::Algebra;
+  if (size.is_unknown()) return {-HUGE_VAL, HUGE_VAL};
+  SizeRange sum = {0, 0};
+  for (const Dim::Term& term : Algebra::all_terms(size)) {
+    const auto coefficient = static_cast<double>(term.coefficient);
+    SizeRange product = {coefficient, coefficient};
+    for (const auto& factor : term.factors)
+      product = Algebra::product(product, Algebra::range(*factor, of_symbol));
+    sum = {sum.least + product.least, sum.most + product.most};
+  }
+  return sum;
 }
 
 Dim Dim::substitute(FunctionRef<Dim(const std::string&)> replacement) const {

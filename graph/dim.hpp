@@ -11,6 +11,8 @@
 
 namespace troupe::core {
 
+struct SizeRange;
+
 // An integer as analysis knows it: a constant, a polynomial in symbols, or unknown. Symbols stand
 // for sizes, so none is negative. Arithmetic that overflows or grows unwieldy gives unknown.
 class Dim {
@@ -46,6 +48,7 @@ class Dim {
   // The same knowledge, so unknown equals unknown. Shape rules want same() or differ().
   friend bool operator==(const Dim& a, const Dim& b);
   friend std::string to_string(const Dim& dim);
+  friend SizeRange range_of(const Dim& size, FunctionRef<SizeRange(const std::string&)> of_symbol);
 
  private:
   struct Atom;

@@ -54,7 +54,11 @@ class Binder {
     }
   }
 
-  bool keeps_promises() const { return keeps_promises_; }
+  bool keeps(const SizePromises& promises) const {
+    return keeps_promises_ && std::ranges::all_of(promises, [&](const SizePromise& promise) {
+             return promise.is_kept_by(sizes_);
+           });
+  }
 
  private:
   void note_symbols(const SymbolicShape& declared, const Shape& shape) {
@@ -79,7 +83,8 @@ const Port& port_named(std::span<const Port> ports, const std::string& name) {
                    nearest->name);
 }
 
-BoundInputs bind_inputs(std::span<const Port> ports, NamedValues given) {
+BoundInputs bind_inputs(std::span<const Port> ports, NamedValues given,
+                        const SizePromises& promises) {
   BoundInputs bound;
   Binder binder;
   std::string missing;
@@ -100,7 +105,7 @@ BoundInputs bind_inputs(std::span<const Port> ports, NamedValues given) {
   }
   if (!given.empty()) port_named(ports, given.begin()->first);
   if (!missing.empty()) throw InputError("missing input {}", missing);
-  bound.keeps_promises = binder.keeps_promises();
+  bound.keeps_promises = binder.keeps(promises);
   return bound;
 }
 

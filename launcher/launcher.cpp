@@ -26,6 +26,7 @@ Launcher::Launcher(std::shared_ptr<const Program> imported, LaunchOptions option
       std::async(std::launch::async, [this, program = imported_] { return store_.pin(program); });
   Analysis analysis =
       analyse(*imported_, {.rewrites = options_.rewrites, .weights = options_.weights});
+  promises_ = analysis.promises;
   for (const std::string& warning : analysis.warnings) options_.on_warning(warning);
 
   const std::vector<std::string> workers = options_.addresses();
@@ -44,11 +45,11 @@ void Launcher::prepare() {
 }
 
 void Launcher::prepare(NamedValues inputs) {
-  production_for(bind_inputs(imported_->inputs, std::move(inputs)));
+  production_for(bind_inputs(imported_->inputs, std::move(inputs), promises_));
 }
 
 std::vector<Value> Launcher::run(NamedValues inputs, const RequestOptions& options) {
-  BoundInputs bound = bind_inputs(imported_->inputs, std::move(inputs));
+  BoundInputs bound = bind_inputs(imported_->inputs, std::move(inputs), promises_);
   std::shared_ptr<Production> production = production_for(bound);
   Caller caller(options);
   for (int attempt = 1;; ++attempt) {
@@ -64,7 +65,7 @@ std::vector<Value> Launcher::run(NamedValues inputs, const RequestOptions& optio
     if (options.remainder) {
       std::optional<NamedValues> rest = options.remainder();
       if (!rest) return {};
-      bound = bind_inputs(imported_->inputs, std::move(*rest));
+      bound = bind_inputs(imported_->inputs, std::move(*rest), promises_);
     }
     production = production_for(bound);
   }
@@ -89,7 +90,7 @@ AlignedTrace Launcher::take_trace() {
 }
 
 double Launcher::estimated_operations(NamedValues inputs) {
-  const BoundInputs bound = bind_inputs(imported_->inputs, std::move(inputs));
+  const BoundInputs bound = bind_inputs(imported_->inputs, std::move(inputs), promises_);
   const std::shared_ptr<Production> production = production_for(bound);
   const Program& program = production->program();
   return estimate(program, Estimator(program, shapes_of(imported_->inputs, bound))).operations;

@@ -45,6 +45,7 @@ class Launcher {
   std::shared_ptr<const Program> imported_;
   const LaunchOptions options_;
   WeightStore store_;
+  SizePromises promises_;
   std::optional<LocalWorkers> local_workers_;
   std::unique_ptr<Crew> crew_;
   std::optional<Tracer> tracer_;

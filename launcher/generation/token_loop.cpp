@@ -59,9 +59,9 @@ class TripWriter {
     Operand tokens = slice(state.unfed, list_of_one(0), most);
     const Operand rest = slice(state.unfed, most, list_of_one(kToTheEnd));
     if (uses_cache) {
-      tokens = name_size(tokens, 1, kStepSize);
+      tokens = name_size(tokens, 1, kStepSize, 1);
       for (size_t i = 0; i < state.caches.size(); ++i)
-        state.caches[i] = name_size(state.caches[i], decoder_.caches[i].axis, kPastSize);
+        state.caches[i] = name_size(state.caches[i], decoder_.caches[i].axis, kPastSize, 0);
     }
     const Operand past = size(state.caches[0], decoder_.caches[0].axis);
     const Operand fed = apply({"Add"}, {past, size(tokens, 1)});
@@ -150,8 +150,9 @@ class TripWriter {
   Operand size(const Operand& tensor, int64_t axis) {
     return apply({"Shape", {{"start", axis}, {"end", axis + 1}}}, {tensor});
   }
-  Operand name_size(const Operand& tensor, int64_t axis, const std::string& name) {
-    return apply(Operation::own("NameSize", {{"axis", axis}, {"name", name}}), {tensor});
+  Operand name_size(const Operand& tensor, int64_t axis, const std::string& name, int64_t least) {
+    return apply(Operation::own("NameSize", {{"axis", axis}, {"name", name}, {"least", least}}),
+                 {tensor});
   }
   Operand apply(Operation operation, Operands inputs) {
     return function_.apply({"generate"}, std::move(operation), std::move(inputs));

@@ -33,5 +33,19 @@ TEST(ExportedModels, HaveOutputsInTermsOfTheirInputs) {
   }
 }
 
+// Otherwise each prefill would run on the plan that takes nothing on trust.
+TEST(ExportedModels, PromiseNothingThatAnEmptyCacheBreaks) {
+  for (const char* model : {"gpt2_legacy", "gpt2_dynamo", "llama_legacy", "llama_dynamo"}) {
+    const Program program = onnx::lower(
+        onnx::load_model(fmt::format("{}/models/{}/model.onnx", TROUPE_TEST_DATA, model)));
+    std::map<std::string, int64_t> sizes;
+    for (const Port& port : program.inputs)
+      for (const Dim& size : port.declared.shape.dims())
+        if (const auto name = size.symbol_name()) sizes[*name] = *name == "past_sequence" ? 0 : 1;
+    for (const SizePromise& promise : analyse(program).promises)
+      EXPECT_TRUE(promise.is_kept_by(sizes)) << model << ": " << to_string(promise.size);
+  }
+}
+
 }  // namespace
 }  // namespace troupe::core

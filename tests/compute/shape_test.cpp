@@ -17,7 +17,9 @@ TEST(Reshape, WorksOutWhatItIsNotTold) {
   expect_inferred({
       {"the rest", "Reshape", {"f32[n,m,8]", "i64[3]{n,-1,4}"}, "f32[n,2*m,4]"},
       {"copied", "Reshape", {"f32[n,6]", "i64[3]{0,2,3}"}, "f32[n,2,3]"},
-      {"factors", "Reshape", {"f32[n,m]", "i64[2]{m,n}"}, "f32[m,n]"},
+      {"either may be 0, and copy", "Reshape", {"f32[n,m]", "i64[2]{m,n}"}, "f32[?,?]"},
+      {"a copy would be 0 too", "Reshape", {"f32[n,m,4]", "i64[3]{n,m,4}"}, "f32[n,m,4]"},
+      {"the count decides", "Reshape", {"f32[n,m,4]", "i64[2]{?,2}"}, "f32[2*m*n,2]"},
       {"k may be 0, and copy", "Reshape", {"f32[n,m]", "i64[2]{k,m}"}, "f32[?,m]"},
       {"empty, so k may copy", "Reshape", {"f32[3,0]", "i64[2]{k,0}"}, "f32[?,0]"},
       {"0 is 0", "Reshape allowzero=1", {"f32[n,m]", "i64[2]{k,m}"}, "f32[k,m]"},

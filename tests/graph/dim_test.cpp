@@ -1,8 +1,11 @@
 #include "graph/dim.hpp"
 
+#include <cmath>
+
 #include <gtest/gtest.h>
 
 #include "graph/join.hpp"
+#include "graph/size_range.hpp"
 #include "tests/support/literals.hpp"
 
 namespace troupe::core {
@@ -51,6 +54,29 @@ TEST(Dim, TellsCertainFromPossible) {
   EXPECT_FALSE(differ(n, 2 * n));
   EXPECT_FALSE(same(Dim(), Dim()));
   EXPECT_FALSE(differ(Dim(), 1));
+}
+
+TEST(Dim, LiesWithinItsRange) {
+  const Dim n = Dim::symbol("n");
+  const Dim m = Dim::symbol("m");
+  const struct {
+    Dim size;
+    double least;
+    double most;
+  } cases[] = {
+      {7, 7, 7},
+      {3 * n - m + 1, -6, 30},
+      {n * m, 1, 100},
+      {min(n, 4) * -2, -8, -2},
+      {floor_div(n, 2), 0, 5},
+      {floor_div(m - n, n), -9, 9},
+      {Dim::unknown(), -HUGE_VAL, HUGE_VAL},
+  };
+  for (const auto& c : cases) {
+    const SizeRange range = range_of(c.size, [](const std::string&) { return SizeRange{1, 10}; });
+    EXPECT_EQ(range.least, c.least) << to_string(c.size);
+    EXPECT_EQ(range.most, c.most) << to_string(c.size);
+  }
 }
 
 TEST(Join, KeepsWhatIsTrueOfBoth) {

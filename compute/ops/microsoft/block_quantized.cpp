@@ -206,7 +206,8 @@ void add_block_quantized_ops(OpTable& table) {
   table.add<GatherBlockQuantized>(
       "com.microsoft.GatherBlockQuantized",
       {.inputs = {3, 4},
-       .note = "Rows of a matrix of integer codes. An index out of range gives zeros."});
+       .note =
+           "Rows of a matrix of integer codes. ONNX Runtime defines a row out of range as zeros."});
 }
 
 }  // namespace troupe::core

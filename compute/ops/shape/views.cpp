@@ -21,6 +21,16 @@ bool is_factor_of(const Dim& size, const Dim& count) {
   return same(floor_div(count, size) * size, count);
 }
 
+// The number of elements decides one size, unless another may be 0.
+void deduce_only_unknown(Dims& dims, const Dim& count) {
+  const auto unknown = std::ranges::find_if(dims, &Dim::is_unknown);
+  if (unknown == dims.end()) return;
+  Dim others = 1;
+  for (const Dim& size : dims)
+    if (&size != &*unknown) others = others * size;
+  if (at_most(1, others)) *unknown = floor_div(count, others);
+}
+
 class Reshape final : public ViewOp {
  public:
   explicit Reshape(const Operation& operation) : allow_zero_(operation.flag("allowzero")) {}
@@ -43,7 +53,7 @@ class Reshape final : public ViewOp {
       }
       if (size.is_constant() && size.is_negative())
         throw ModelError("the shape {} may have one -1, and no other negative size", asked_shape);
-      dims.push_back(resolved(size, std::ssize(dims), x.shape, count));
+      dims.push_back(resolved(size, std::ssize(dims), x.shape));
       product = product * dims.back();
     }
     if (open_axis) dims[*open_axis] = floor_div(count, product);
@@ -52,13 +62,13 @@ class Reshape final : public ViewOp {
                                  : differ(product, count);
     const bool overflows = product.is_unknown() && x.shape.concrete() && all_constants(asked);
     if (fails || overflows) throw ModelError("{} cannot be reshaped to {}", x.shape, asked_shape);
+    deduce_only_unknown(dims, count);
     return viewed_as(x, dims);
   }
 
  private:
-  // A 0 asks for the input's size on that axis. A symbol that can be 0 only where the input is
-  // empty is taken at its word, as the exporter meant it.
-  Dim resolved(const Dim& size, int64_t axis, const SymbolicShape& from, const Dim& count) const {
+  // A 0 asks for the input's size on that axis, so a symbol stands only if that size is 0 with it.
+  Dim resolved(const Dim& size, int64_t axis, const SymbolicShape& from) const {
     if (!size.is_nonnegative()) return {};
     if (allow_zero_ || at_most(1, size)) return size;
     if (!from.has_rank()) return {};
@@ -67,9 +77,7 @@ class Reshape final : public ViewOp {
         throw ModelError("a 0 on axis {} has no size to copy from {}", axis, from);
       return from[axis];
     }
-    const bool stands = axis >= from.rank() || same(size, from[axis]) ||
-                        (!count.is(0) && is_factor_of(size, count));
-    return stands ? size : Dim::unknown();
+    return axis >= from.rank() || is_factor_of(size, from[axis]) ? size : Dim::unknown();
   }
 
   bool allow_zero_;
@@ -160,14 +168,8 @@ class Unsqueeze final : public ViewOp {
 void add_view_ops(OpTable& table) {
   constexpr uint32_t kTraits = kView | kReadsUnaligned;
   const OpSpec with_axes = {.inputs = {1, 2}, .traits = kTraits, .shape_inputs = {1}};
-  table.add<Reshape>(
-      "Reshape",
-      {.since = 5,
-       .inputs = {2, 2},
-       .traits = kTraits,
-       .shape_inputs = {1},
-       .note = "Analysis takes a size computed from the input's own sizes at its word. If that is "
-               "0 and allowzero is not set, the inferred shape of the empty result may be off."});
+  table.add<Reshape>("Reshape",
+                     {.since = 5, .inputs = {2, 2}, .traits = kTraits, .shape_inputs = {1}});
   table.add<Flatten>("Flatten", {.traits = kTraits});
   table.add<Squeeze>("Squeeze", with_axes);
   table.add<Unsqueeze>("Unsqueeze", with_axes);
