@@ -19,9 +19,13 @@ constexpr int kDeepestFormula = 6;
 using Polynomial = std::array<std::array<double, kPowersOfX>, kPowersOfF>;
 using MaybePolynomial = std::optional<Polynomial>;
 
+// Like terms are not collected: (x + c) - c rounds x.
 MaybePolynomial polynomial_sum(Polynomial a, const Polynomial& b, double factor) {
   for (size_t i = 0; i < kPowersOfF; ++i)
-    for (size_t j = 0; j < kPowersOfX; ++j) a[i][j] += factor * b[i][j];
+    for (size_t j = 0; j < kPowersOfX; ++j) {
+      if (a[i][j] != 0 && b[i][j] != 0) return std::nullopt;
+      a[i][j] += factor * b[i][j];
+    }
   return a;
 }
 
@@ -35,8 +39,8 @@ MaybePolynomial polynomial_product(const MaybePolynomial& a, const Polynomial& b
       if (term == 0) continue;
       const size_t i = first / kPowersOfX + second / kPowersOfX;
       const size_t j = first % kPowersOfX + second % kPowersOfX;
-      if (i >= kPowersOfF || j >= kPowersOfX) return std::nullopt;
-      product[i][j] += term;
+      if (i >= kPowersOfF || j >= kPowersOfX || product[i][j] != 0) return std::nullopt;
+      product[i][j] = term;
     }
   return product;
 }
@@ -54,7 +58,8 @@ struct FormulaReader {
   MaybePolynomial read(VariableId id, int depth = kDeepestFormula) const {
     if (id == x) return Polynomial{{{0, 1}}};
     if (id == f) return Polynomial{{{}, {1}}};
-    if (const auto number = editor.scalar(id)) return Polynomial{{{*number}}};
+    if (const auto number = editor.scalar(id))
+      return std::isnormal(*number) ? MaybePolynomial(Polynomial{{{*number}}}) : std::nullopt;
     const Node* node = editor.producer(id);
     if (depth == 0 || !is_polynomial_step(node)) return std::nullopt;
     const MaybePolynomial a = read(node->inputs[0], depth - 1);
@@ -94,7 +99,9 @@ std::optional<std::pair<Operation, Polynomial>> activation_around(const FormulaR
   if (is(&node, "Tanh") && reader.equals(argument, {{{0, kTanhSlope, 0, kTanhSlope * kTanhCubic}}}))
     return {{{"Gelu", {{"approximate", "tanh"}}}, kGelu}};
   const MaybePolynomial line = is(&node, "Sigmoid") ? reader.read(argument) : std::nullopt;
-  if (!line || !reader.equals(argument, {{{0, (*line)[0][1]}}})) return std::nullopt;
+  if (!line || !std::isnormal(static_cast<float>((*line)[0][1])) ||
+      !reader.equals(argument, {{{0, (*line)[0][1]}}}))
+    return std::nullopt;
   return {{{"Swish", {{"alpha", static_cast<float>((*line)[0][1])}}}, {{{}, {0, 1}}}}};
 }
 
@@ -108,7 +115,7 @@ bool fuse_activation_of(Editor& editor, const Node& node, VariableId x) {
     const VariableId result = last->outputs[0];
     const SymbolicShape& shape = editor.fact(result).shape;
     if (shape.has_rank() && shape.rank() == editor.fact(x).shape.rank() &&
-        reader.equals(result, activation->second)) {
+        reader.read(result) == activation->second) {
       editor.replace(result, editor.add(activation->first, {x}));
       return true;
     }

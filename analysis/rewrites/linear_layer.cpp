@@ -19,6 +19,15 @@ std::optional<LinearLayer> LinearLayer::only_for(const Editor& editor, VariableI
   return of(editor.producer(id));
 }
 
+bool LinearLayer::take_addend(const Editor& editor, VariableId addend) {
+  if (residual != kOmitted) return false;
+  const SymbolicShape& shape = editor.fact(addend).shape;
+  const bool is_row = shape.has_rank() && shape.rank() > 0 && shape[-1].is(columns) &&
+                      shape.element_count().is(columns);
+  (bias == kOmitted && is_row ? bias : residual) = addend;
+  return true;
+}
+
 VariableId LinearLayer::add_to(Editor& editor) const {
   Operation operation = Operation::own("Linear", {{"columns", columns}});
   if (scale != 1) operation.attributes["scale"] = scale;

@@ -22,6 +22,9 @@ struct LinearLayer {
   // The layer that makes `id`, if that has one reader, which may then absorb it.
   static std::optional<LinearLayer> only_for(const Editor& editor, VariableId id);
 
+  // As the bias if it can be one, or else as the residual. False if the layer has a residual.
+  bool take_addend(const Editor& editor, VariableId addend);
+
   VariableId add_to(Editor& editor) const;
 };
 

@@ -37,8 +37,8 @@ TROUPE_REWRITE(absorb_transposes)
 
 // Convolutions and their layout.
 TROUPE_REWRITE(fold_convolution_padding)
-TROUPE_REWRITE(fold_convolution_scaling)
 TROUPE_REWRITE(pack_convolution)
+TROUPE_REWRITE(fuse_convolution_scaling)
 TROUPE_REWRITE(keep_channels_last)
 TROUPE_REWRITE(merge_transposes)
 TROUPE_REWRITE(fuse_convolution_residual)

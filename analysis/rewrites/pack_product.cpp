@@ -38,21 +38,21 @@ bool pack_product(Editor& editor, const Node& node) {
   const int64_t columns = matrix->shape[transposed ? 0 : 1];
   if (columns < kFewestPackedColumns || matrix->byte_size() == 0) return false;
 
-  const LinearLayer layer = {.x = node.inputs[0],
-                             .packed = packed_copy(editor, matrix, transposed, columns),
-                             .columns = columns,
-                             .scale = is_gemm ? node.operation.real("alpha", 1) : 1};
-  VariableId result = layer.add_to(editor);
   const float beta = is_gemm ? node.operation.real("beta", 1) : 0;
-  if (VariableId addend = input_of(node, 2); addend != kOmitted && beta != 0) {
-    if (beta != 1) {
-      const std::vector<VariableId> factors = {addend, scalar_like(editor, addend, beta)};
-      addend =
-          editor.weight(addend) ? editor.derive({"Mul"}, factors) : editor.add({"Mul"}, factors);
-    }
-    result = editor.add({"Add"}, {result, addend});
+  VariableId addend = beta != 0 ? input_of(node, 2) : kOmitted;
+  if (addend != kOmitted && beta != 1) {
+    // Gemm scales its addend in float32.
+    if (is_narrow_float(matrix->type)) return false;
+    const std::vector<VariableId> factors = {addend, scalar_like(editor, addend, beta)};
+    addend = editor.weight(addend) ? editor.derive({"Mul"}, factors) : editor.add({"Mul"}, factors);
   }
-  editor.replace(node.outputs[0], result);
+
+  LinearLayer layer = {.x = node.inputs[0],
+                       .packed = packed_copy(editor, matrix, transposed, columns),
+                       .columns = columns,
+                       .scale = is_gemm ? node.operation.real("alpha", 1) : 1};
+  if (addend != kOmitted) layer.take_addend(editor, addend);
+  editor.replace(node.outputs[0], layer.add_to(editor));
   return true;
 }
 

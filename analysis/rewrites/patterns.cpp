@@ -27,10 +27,12 @@ std::optional<Scaled> as_scaling(const Editor& editor, const Node* node) {
     const VariableId source = node->inputs[side];
     const VariableId constant = node->inputs[1 - side];
     const std::optional<double> number = editor.scalar(constant);
-    if (number && std::isnormal(static_cast<float>(*number)) &&
-        is_ranked_float(editor.fact(source)) &&
-        editor.fact(constant).shape.rank() <= editor.fact(source).shape.rank())
-      return Scaled{source, divides ? 1 / *number : *number};
+    if (!number || !is_ranked_float(editor.fact(source)) ||
+        editor.fact(constant).shape.rank() > editor.fact(source).shape.rank())
+      continue;
+    const double factor = divides ? 1 / *number : *number;
+    if (std::isnormal(static_cast<float>(factor)))
+      return Scaled{source, factor, !divides || factor == static_cast<float>(factor)};
   }
   return std::nullopt;
 }

@@ -22,6 +22,7 @@ bool broadcasts_from_axis(const Node& node);
 struct Scaled {
   VariableId source;
   double factor;
+  bool is_exact;  // not so for the reciprocal of a divisor other than a power of two
 };
 
 // A Mul or Div by a finite constant other than 0, which leaves the shape as it is.

@@ -43,6 +43,8 @@ bool standardize_extra_operators(Editor& editor, const Node& node) {
     return true;
   }
   if (operation.domain != "com.microsoft") return false;
+  // Their sums are in float32, which an Add of a narrower type is not.
+  if (node.inputs.size() > 1 && is_narrow_float(editor.fact(node.inputs[0]).type)) return false;
   if (operation.type == "SkipLayerNormalization")
     return replace_skip_normalization(editor, node, false);
   if (operation.type == "SkipSimplifiedLayerNormalization")

@@ -55,6 +55,7 @@ void slide_depthwise(const PackedConvolution& convolution, const DepthwiseRun& r
   const int64_t count = run.outputs.size();
   const Activation activation = convolution.activation;
   const float* const bias = convolution.bias;
+  const ChannelScaling scaling = convolution.scaling;
   float* const y = convolution.y + run.first;
 
   for (int64_t next = 0; next < channels; next += lanes) {
@@ -74,6 +75,9 @@ void slide_depthwise(const PackedConvolution& convolution, const DepthwiseRun& r
           if (tap >= 0 && tap < kTaps) sums[i] = hn::MulAdd(x, weights[tap], sums[i]);
         }
       }
+    }
+    if (scaling.factors != nullptr || scaling.shifts != nullptr) {
+      TROUPE_UNROLLED(i, kDepthwisePixels) sums[i] = simd::scaled(sums[i], scaling, channel);
     }
     TROUPE_UNROLLED(i, kDepthwisePixels) {
       if (activation == Activation::kRelu) sums[i] = simd::relu(sums[i]);
@@ -96,6 +100,7 @@ void sum_depthwise(const PackedConvolution& convolution, const DepthwiseRun& run
   const int64_t tap_step = axis.dilation * channels;
   const int64_t pixel_step = axis.stride * channels;
   const float* const bias = convolution.bias;
+  const ChannelScaling scaling = convolution.scaling;
   const float* const residual = convolution.residual;
   float* const y = convolution.y;
   in_vector_steps<float>(channels, [&](auto d, int64_t channel) HWY_ATTR {
@@ -113,6 +118,7 @@ void sum_depthwise(const PackedConvolution& convolution, const DepthwiseRun& run
     }
     TROUPE_UNROLLED(i, kPixels) {
       const int64_t at = first + i * channels + channel;
+      sums[i] = simd::scaled(sums[i], scaling, channel);
       if (residual != nullptr) sums[i] = hn::Add(sums[i], hn::LoadU(d, residual + at));
       hn::StoreU(sums[i], d, y + at);
     }

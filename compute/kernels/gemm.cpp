@@ -55,6 +55,7 @@ Epilogue epilogue_from(const Product& product, int64_t row, int64_t column) {
   Epilogue part = product.epilogue;
   if (part.column_bias != nullptr) part.column_bias += column;
   if (part.row_bias != nullptr) part.row_bias += row;
+  part.scaling = part.scaling.from(column);
   if (part.residual != nullptr) part.residual += row * product.out_stride + column;
   if (part.gate != nullptr) part.gate += row * product.out_stride + column;
   return part;
@@ -79,6 +80,8 @@ class BlockedProduct {
     block_depth_ = std::min(depth, even_block(depth, deepest, kPanelWidth));
     block_rows_ =
         even_block(product.rows, std::max(cache / 3 / block_depth_, tile_.rows), tile_.rows);
+    if (block_depth_ < product.depth && product.epilogue.residual == product.out)
+      unfinished_sums_ = Tensor(kFloat32, {block_rows_, product.columns});
   }
 
   void run() {
@@ -94,25 +97,27 @@ class BlockedProduct {
  private:
   void run_block(int64_t row, int64_t step) {
     Strip strip = {.rows = std::min(block_rows_, product_.rows - row),
-                   .depth = std::min(block_depth_, product_.depth - step),
-                   .out_stride = product_.out_stride};
+                   .depth = std::min(block_depth_, product_.depth - step)};
     choose_left(strip, row, step);
     for (int64_t column = 0; column < product_.columns; column += strip.columns) {
       strip.columns = strip_width(product_.columns - column);
-      strip.out = product_.out + row * product_.out_stride + column;
-      strip.epilogue = epilogue_from(product_, row, column);
-      if (step > 0) {
-        strip.epilogue.column_bias = nullptr;
-        strip.epilogue.row_bias = nullptr;
-        strip.epilogue.residual = strip.out;
-      }
-      if (step + strip.depth < product_.depth) {
-        strip.epilogue.activation = {};
-        strip.epilogue.gate = nullptr;
-      }
+      choose_output(strip, row, step, column);
       choose_right(strip, step, column);
       multiply_strip(strip);
     }
+  }
+
+  // The epilogue waits for the whole sum, since a large bias or residual would round each part.
+  void choose_output(Strip& strip, int64_t row, int64_t step, int64_t column) {
+    float* const out = product_.out + row * product_.out_stride + column;
+    float* const sums = unfinished_sums_ ? unfinished_sums_.mutable_data<float>() + column : out;
+    const int64_t sums_stride = unfinished_sums_ ? product_.columns : product_.out_stride;
+    const bool is_last = step + strip.depth >= product_.depth;
+    strip.earlier_sums = step > 0 ? sums : nullptr;
+    strip.earlier_stride = sums_stride;
+    strip.out = is_last ? out : sums;
+    strip.out_stride = is_last ? product_.out_stride : sums_stride;
+    strip.epilogue = is_last ? epilogue_from(product_, row, column) : Epilogue();
   }
 
   // The wide tile of a single row exists only whole.
@@ -175,6 +180,7 @@ class BlockedProduct {
   int64_t block_depth_;
   Tensor left_copy_;
   Tensor right_copy_;
+  Tensor unfinished_sums_;  // of a block of rows, where the output still holds the residual
 };
 
 Product rows_of(Product product, int64_t begin, int64_t end) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "compute/kernels/activation.hpp"
+#include "compute/kernels/channel_scaling.hpp"
 #include "compute/kernels/panel_layout.hpp"
 
 namespace troupe::core {
@@ -33,12 +34,13 @@ constexpr int64_t packed_size(int64_t depth, int64_t columns) {
 void pack_matrix(MatrixView<float> matrix, int64_t depth, int64_t columns, float* packed);
 
 // What is done to each sum while it is in the cache:
-//   out = activation(scale * sum + column_bias + row_bias + residual) * gate
+//   out = activation(scaling(scale * sum + column_bias + row_bias) + residual) * gate
 // Null parts are left out.
 struct Epilogue {
   float scale = 1;
   const float* column_bias = nullptr;  // one for each column
   const float* row_bias = nullptr;     // one for each row
+  ChannelScaling scaling;              // of the columns
   const float* residual = nullptr;     // laid out as `out`; `out` itself to accumulate
   Activation activation = Activation::kNone;
   const float* gate = nullptr;  // laid out as `out`, but elsewhere

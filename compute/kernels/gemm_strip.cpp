@@ -55,10 +55,17 @@ HWY_NOINLINE void store_ragged(const Strip& strip, int64_t row, const float* sum
   for (int64_t column = 0; column < strip.columns; column += kLanes) {
     const int64_t count = std::min<int64_t>(kLanes, strip.columns - column);
     const int64_t at = row * strip.out_stride + column;
-    Vector sum = hn::Mul(hn::LoadU(tag, sums + column), hn::Set(tag, epilogue.scale));
+    Vector sum = hn::LoadU(tag, sums + column);
+    if (const float* earlier = strip.earlier_sums)
+      sum = hn::Add(sum, load_some(earlier + row * strip.earlier_stride + column, count));
+    if (epilogue.scale != 1) sum = simd::rounded_product(sum, hn::Set(tag, epilogue.scale));
     if (epilogue.column_bias != nullptr)
       sum = hn::Add(sum, load_some(epilogue.column_bias + column, count));
     if (epilogue.row_bias != nullptr) sum = hn::Add(sum, hn::Set(tag, epilogue.row_bias[row]));
+    if (const float* factors = epilogue.scaling.factors)
+      sum = simd::rounded_product(sum, load_some(factors + column, count));
+    if (const float* shifts = epilogue.scaling.shifts)
+      sum = hn::Add(sum, load_some(shifts + column, count));
     if (epilogue.residual != nullptr) sum = hn::Add(sum, load_some(epilogue.residual + at, count));
     store_some(sum, strip.out + at, count);
   }
@@ -77,14 +84,26 @@ HWY_INLINE void store_tile(const Strip& strip, int64_t first_row, Vector (&sums)
   }
   const Epilogue& epilogue = strip.epilogue;
   const int64_t stride = strip.out_stride;
+  if (strip.earlier_sums != nullptr) {
+    const float* earlier = strip.earlier_sums + first_row * strip.earlier_stride;
+    TROUPE_EACH_SUM sums[r][v] =
+        hn::Add(sums[r][v], hn::LoadU(tag, earlier + r * strip.earlier_stride + v * kLanes));
+  }
   if (epilogue.scale != 1) {
-    TROUPE_EACH_SUM sums[r][v] = hn::Mul(sums[r][v], hn::Set(tag, epilogue.scale));
+    TROUPE_EACH_SUM sums[r][v] = simd::rounded_product(sums[r][v], hn::Set(tag, epilogue.scale));
   }
   if (const float* bias = epilogue.column_bias) {
     TROUPE_EACH_SUM sums[r][v] = hn::Add(sums[r][v], hn::LoadU(tag, bias + v * kLanes));
   }
   if (const float* bias = epilogue.row_bias) {
     TROUPE_EACH_SUM sums[r][v] = hn::Add(sums[r][v], hn::Set(tag, bias[first_row + r]));
+  }
+  if (const float* factors = epilogue.scaling.factors) {
+    TROUPE_EACH_SUM sums[r][v] =
+        simd::rounded_product(sums[r][v], hn::LoadU(tag, factors + v * kLanes));
+  }
+  if (const float* shifts = epilogue.scaling.shifts) {
+    TROUPE_EACH_SUM sums[r][v] = hn::Add(sums[r][v], hn::LoadU(tag, shifts + v * kLanes));
   }
   if (epilogue.residual != nullptr) {
     const float* residual = epilogue.residual + first_row * stride;

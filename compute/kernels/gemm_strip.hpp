@@ -41,6 +41,8 @@ struct Strip {
   const float* upcoming;  // with the strides of `right`; fetched from memory meanwhile, unless null
   float* out;
   int64_t out_stride;
+  const float* earlier_sums;  // over the depth before this strip, unless null
+  int64_t earlier_stride;
   Epilogue epilogue;
 };
 

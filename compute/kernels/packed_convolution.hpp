@@ -5,12 +5,14 @@
 #include "base/function_ref.hpp"
 #include "base/tensor.hpp"
 #include "compute/kernels/activation.hpp"
+#include "compute/kernels/channel_scaling.hpp"
 #include "compute/kernels/window.hpp"
 
 // Float32 convolutions of channels-last images by filters that were laid out beforehand.
 namespace troupe::core {
 
-// y = activation(x * filters + bias + residual). No size is zero, except those of the input image.
+// y = activation(scaling(x * filters + bias) + residual). No size is zero, except those of the
+// input image.
 struct PackedConvolution {
   Window window;
   int64_t images;
@@ -19,7 +21,8 @@ struct PackedConvolution {
   int64_t groups;
   const float* x;
   const float* packed;
-  const float* bias;      // may be null
+  const float* bias;  // may be null
+  ChannelScaling scaling;
   const float* residual;  // may be null, or y itself
   Activation activation;
   float* y;

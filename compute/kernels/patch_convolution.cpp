@@ -81,7 +81,8 @@ void multiply_patches(const PackedConvolution& convolution, int64_t group, Inter
                       MatrixView<float> patches, float* out) {
   const int64_t depth = patch_size(convolution);
   const int64_t columns = convolution.filters / convolution.groups;
-  Epilogue epilogue = {.activation = convolution.activation};
+  Epilogue epilogue = {.scaling = convolution.scaling.from(group * columns),
+                       .activation = convolution.activation};
   if (convolution.bias != nullptr) epilogue.column_bias = convolution.bias + group * columns;
   if (convolution.residual != nullptr)
     epilogue.residual = convolution.residual + pixels.begin * convolution.filters + group * columns;

@@ -106,11 +106,13 @@ bool convolve_by_phases(const PackedConvolution& transposed) {
                       .pad_begin = axis.pad_begin % axis.stride};
   }
   ordinary.filters *= spread.kernel_size();
-  Tensor bias(kFloat32, {ordinary.filters});
-  if (transposed.bias != nullptr) {
+  std::vector<Tensor> repeated;
+  for (const float** row : {&ordinary.bias, &ordinary.scaling.factors, &ordinary.scaling.shifts}) {
+    if (*row == nullptr) continue;
+    auto* to = repeated.emplace_back(kFloat32, Shape{ordinary.filters}).mutable_data<float>();
     for (int64_t first = 0; first < ordinary.filters; first += transposed.filters)
-      std::copy_n(transposed.bias, transposed.filters, bias.mutable_data<float>() + first);
-    ordinary.bias = bias.data<float>();
+      std::copy_n(*row, transposed.filters, to + first);
+    *row = to;
   }
   std::atomic<bool> met_nan = false;
   for_each_patch_block(ordinary, {0, ordinary.pixels()}, [&](Interval pixels) {

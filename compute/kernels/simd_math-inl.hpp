@@ -15,6 +15,7 @@
 #include <hwy/highway.h>
 
 #include "compute/kernels/activation.hpp"
+#include "compute/kernels/channel_scaling.hpp"
 #include "compute/kernels/rows.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -182,11 +183,26 @@ HWY_INLINE V hard_swish(V x) {
   return hn::Mul(x, hn::Min(share, splat(x, 1)));
 }
 
+// The compiler would fuse a plain product with the sum after it, and skip its rounding.
+template <class V>
+HWY_INLINE V rounded_product(V a, V b) {
+  return hn::MulAdd(a, b, splat(a, -0.0F));
+}
+
+template <class V>
+HWY_INLINE V scaled(V x, const ChannelScaling& scaling, int64_t channel) {
+  const hn::DFromV<V> d;
+  if (scaling.factors != nullptr) x = rounded_product(x, hn::LoadU(d, scaling.factors + channel));
+  return scaling.shifts != nullptr ? hn::Add(x, hn::LoadU(d, scaling.shifts + channel)) : x;
+}
+
 template <class V>
 HWY_INLINE V gelu(V x) {
   constexpr float kNoTailBeyond = 16;
   const V size = hn::Min(hn::Abs(x), splat(x, kNoTailBeyond));
-  return hn::MulAdd(hn::Mul(size, splat(x, -0.5F)), normal_tails(size), relu(x));
+  // Minus infinity meets a tail of zero, and gives NaN as the formula does.
+  const V half = hn::Mul(hn::Min(x, hn::Neg(size)), splat(x, 0.5F));
+  return hn::MulAdd(half, normal_tails(size), relu(x));
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2 u).

@@ -168,6 +168,7 @@ void transform_output_tile(const PackedConvolution& convolution, const WinogradB
   const int64_t point_stride = block.point_stride;
   const Interval channels = block.channels;
   const float* const points = block.data + (tile - block.tiles.begin) * block.tile_stride;
+  const ChannelScaling scaling = convolution.scaling;
   const float* const residual = convolution.residual;
   float* const y = convolution.y;
   const bool rectifies = convolution.activation == Activation::kRelu;
@@ -190,7 +191,7 @@ void transform_output_tile(const PackedConvolution& convolution, const WinogradB
       TROUPE_UNROLLED(j, kSide) {
         if (j >= columns) break;
         const int64_t at = first + (i * width + j) * filters + channel;
-        Vector value = hn::Add(line[j], bias);
+        Vector value = simd::scaled(hn::Add(line[j], bias), scaling, channel);
         if (residual != nullptr) value = hn::Add(value, hn::LoadU(tag, residual + at));
         hn::StoreU(rectifies ? simd::relu(value) : value, tag, y + at);
       }

@@ -44,10 +44,12 @@ TEST(FoldConvolutionPadding, TakesOnlyAddedZeros) {
   });
 }
 
-TEST(FoldConvolutionScaling, TakesConstantsThatRunAlongTheChannels) {
+TEST(FuseConvolutionScaling, TakesConstantsThatRunAlongTheChannels) {
   kImageGraph.expect_rewrites({
       {"batch norm", "y = BatchNormalization(c, wb, wc, wb, variance)", kOnePackedConv},
-      {"a chain", "m = Mul(wchannel, c) a = Add(m, wchannel) y = Mul(a, six)", kOnePackedConv},
+      {"a factor and a shift", "m = Mul(wchannel, c) y = Add(m, wchannel)", kOnePackedConv},
+      {"the other order", "a = Add(c, wchannel) y = Mul(a, six)",
+       "Transpose PackedConv Mul Transpose"},
       {"transposed", "t = ConvTranspose(x, w) y = Mul(t, wchannel)",
        "Transpose PackedConvTranspose Transpose"},
       {"along the width", "y = Mul(c, wb)", "Transpose PackedConv Mul Transpose"},

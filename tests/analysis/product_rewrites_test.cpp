@@ -9,7 +9,7 @@ constexpr GraphHead kProductGraph = {
     R"((float[b,s,8] x, float[b,s,20] r, float[s,1] column, float[1,8] row, int64[b,s] ids, float[s,8] m,
           float[8,20] w, float[8,20] w2, float[20,8] wt, float[20] wb, float[1,20] wrow, float[8,1] wthin,
           float16[8,20] whalf, float16[s,8] half) => (y)
-         <float two = {2}, int64[2] flat = {-1,8}, int64[3] parts = {3,12,5}, int64[1] twenty = {20},
+         <float two = {2}, float three = {3}, int64[2] flat = {-1,8}, int64[3] parts = {3,12,5}, int64[1] twenty = {20},
           int64[1] back = {-7}, int64[1] last = {-1}> {)"};
 
 TEST(PackProduct, TakesMatMulAndGemmWithAConstantMatrix) {
@@ -26,9 +26,11 @@ TEST(PackProduct, TakesMatMulAndGemmWithAConstantMatrix) {
 
 TEST(AbsorbEpilogue, TakesWhatFollowsInTheKernelsOrderOnly) {
   kProductGraph.expect_rewrites({
-      {"all", "p = MatMul(x, w) a = Add(wb, p) d = Div(a, two) e = Add(r, d) y = Gelu(e)",
+      {"all", "p = MatMul(x, w) d = Div(p, two) a = Add(wb, d) e = Add(r, a) y = Gelu(e)",
        "Linear"},
-      {"two addends", "p = MatMul(x, w) a = Add(p, r) y = Add(a, wb)", "Linear"},
+      {"bias after the residual", "p = MatMul(x, w) a = Add(p, r) y = Add(a, wb)", "Linear Add"},
+      {"scale after the bias", "p = MatMul(x, w) a = Add(p, wb) y = Mul(a, two)", "Linear Mul"},
+      {"no exact reciprocal", "p = MatMul(x, w) y = Div(p, three)", "Linear Div"},
       {"a residual that broadcasts", "p = MatMul(x, w) y = Add(p, column)", "Linear"},
       {"a sum of products", "p = MatMul(x, w) q = MatMul(x, w2) y = Add(p, q)", "Linear Linear"},
       {"after the activation", "p = MatMul(x, w) a = Relu(p) y = Add(a, r)", "Linear Add"},

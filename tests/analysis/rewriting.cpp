@@ -7,6 +7,7 @@
 #include <gtest/gtest.h>
 
 #include "analysis/analyse.hpp"
+#include "base/error.hpp"
 #include "base/numbers.hpp"
 #include "graph/onnx/load.hpp"
 #include "graph/onnx/lower.hpp"

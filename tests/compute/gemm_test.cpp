@@ -42,6 +42,8 @@ void check_product(ProductSizes sizes, Layout left_layout, Layout right_layout,
   const auto right = small_integers(depth * columns, 2);
   const auto column_bias = small_integers(columns, 3);
   const auto row_bias = small_integers(rows, 4);
+  const auto factors = small_integers(columns, 7);
+  const auto shifts = small_integers(columns, 8);
   const auto gate = small_integers(rows * stride, 5);
   auto out = small_integers(rows * stride, 6);
   Product product = {.rows = rows,
@@ -52,8 +54,13 @@ void check_product(ProductSizes sizes, Layout left_layout, Layout right_layout,
                      .out = out.data(),
                      .out_stride = stride};
   if (full_epilogue)
-    product.epilogue = {0.5F,       column_bias.data(), row_bias.data(),
-                        out.data(), Activation::kRelu,  gate.data()};
+    product.epilogue = {.scale = 0.5F,
+                        .column_bias = column_bias.data(),
+                        .row_bias = row_bias.data(),
+                        .scaling = {factors.data(), shifts.data()},
+                        .residual = out.data(),
+                        .activation = Activation::kRelu,
+                        .gate = gate.data()};
 
   std::vector<float> want = out;
   for (int64_t row = 0; row < rows; ++row)
@@ -64,8 +71,10 @@ void check_product(ProductSizes sizes, Layout left_layout, Layout right_layout,
       for (int64_t k = 0; k < depth; ++k)
         sum += a[k * product.left.column_stride] * b[k * product.right.row_stride];
       const int64_t at = row * stride + column;
-      if (full_epilogue)
-        sum = std::max(0.0F, sum / 2 + column_bias[column] + row_bias[row] + out[at]) * gate[at];
+      if (full_epilogue) {
+        sum = (sum / 2 + column_bias[column] + row_bias[row]) * factors[column] + shifts[column];
+        sum = std::max(0.0F, sum + out[at]) * gate[at];
+      }
       want[at] = sum;
     }
 

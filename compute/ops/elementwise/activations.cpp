@@ -30,9 +30,7 @@ constexpr auto hard_sigmoid = [](double x, float alpha, float beta) {
   return std::clamp(alpha * x + beta, 0.0, 1.0);
 };
 constexpr auto hard_swish = [](double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); };
-constexpr auto gelu = [](double x) {
-  return std::isinf(x) ? relu(x) : x * std::erfc(-x / std::numbers::sqrt2) / 2;
-};
+constexpr auto gelu = [](double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); };
 constexpr auto gelu_tanh = [](double x) {
   constexpr double kCubic = 0.044715;
   return x * sigmoid(2 * std::sqrt(2 / std::numbers::pi) * (x + kCubic * x * x * x));

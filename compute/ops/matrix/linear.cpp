@@ -8,6 +8,7 @@
 #include "compute/kernels/strided.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/checks.hpp"
+#include "compute/ops/floats_or_null.hpp"
 #include "compute/ops/matrix/packed_matrix.hpp"
 
 namespace troupe::core {
@@ -25,10 +26,6 @@ SymbolicShape linear_shape(const Fact& x, const Fact& packed, const Fact& bias, 
   Dims dims = x.shape.dims();
   dims.back() = columns;
   return dims;
-}
-
-const float* floats_or_null(const Tensor& tensor) {
-  return tensor ? tensor.data<float>() : nullptr;
 }
 
 Product linear_product(const Tensor& x, const Tensor& packed, Tensor& out,

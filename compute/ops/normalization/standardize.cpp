@@ -21,14 +21,44 @@ constexpr float kDefaultNormEpsilon = 1e-5F;
 
 enum class Centering { kOnMean, kOnZero };
 
-// What gives a row a mean square of 1. Two passes, because one loses small deviations.
 template <class T>
-Affine<T> standardizing(const RowLoops<T>& loops, std::span<const T> row, Centering centering,
-                        double epsilon) {
+struct RowMoments {
+  T mean;
+  T variance;  // with epsilon
+
+  // What gives the row a mean square of 1.
+  Affine<T> standardizing() const { return {.center = mean, .factor = 1 / std::sqrt(variance)}; }
+
+  bool has_exact_deviation() const {
+    const T deviation = std::sqrt(variance);
+    return deviation * deviation == variance && std::fma(deviation, deviation, -variance) == 0;
+  }
+};
+
+// Two passes, because one loses small deviations.
+template <class T>
+RowMoments<T> moments_of(const RowLoops<T>& loops, std::span<const T> row, Centering centering,
+                         double epsilon) {
   const T mean =
       centering == Centering::kOnMean ? loops.sum(row, Summand::kValue, 0) / row.size() : 0;
   const T variance = loops.sum(row, Summand::kSquare, mean) / row.size() + epsilon;
-  return {.center = mean, .factor = 1 / std::sqrt(variance)};
+  return {mean, variance};
+}
+
+// Quotients by an exact deviation may be exact, which products with its reciprocal are not.
+template <class T>
+void standardize_row(const RowLoops<T>& loops, std::span<const T> row, RowMoments<T> moments,
+                     const T* scales, const T* biases, T* to) {
+  Affine<T> affine = moments.standardizing();
+  if (moments.has_exact_deviation()) {
+    const T deviation = std::sqrt(moments.variance);
+    std::ranges::transform(row, to, [&](T x) { return (x - moments.mean) / deviation; });
+    row = {to, row.size()};
+    affine = {};
+  }
+  affine.scales = scales;
+  affine.biases = biases;
+  loops.apply(row, affine, to);
 }
 
 // LayerNormalization, and RMSNormalization, which has no mean and no bias.
@@ -77,12 +107,11 @@ class LayerNormalization final : public Op {
       parallel_for(x.shape().product(0, axis), row_effort(length), [&](int64_t begin, int64_t end) {
         for (int64_t row = begin; row < end; ++row) {
           const std::span from(x.data<T>() + row * length, length);
-          Affine<T> affine = standardizing(loops, from, centering_, epsilon_);
-          affine.scales = part_for(scales, row);
-          affine.biases = part_for(biases, row);
-          loops.apply(from, affine, out[0].mutable_data<T>() + row * length);
-          if (out.size() > 1) set_number(out[1], row, affine.center);
-          if (out.size() > 2) set_number(out[2], row, affine.factor);
+          const RowMoments<T> moments = moments_of(loops, from, centering_, epsilon_);
+          standardize_row(loops, from, moments, part_for(scales, row), part_for(biases, row),
+                          out[0].mutable_data<T>() + row * length);
+          if (out.size() > 1) set_number(out[1], row, moments.mean);
+          if (out.size() > 2) set_number(out[2], row, moments.standardizing().factor);
         }
       });
     });
@@ -140,7 +169,8 @@ class GroupNormalization final : public Op {
       parallel_for(x.dim(0) * groups, row_effort(length), [&](int64_t begin, int64_t end) {
         for (int64_t row = begin; row < end; ++row) {
           const std::span from(x.data<T>() + row * length, length);
-          const Affine<T> group = standardizing(loops, from, Centering::kOnMean, epsilon_);
+          const Affine<T> group =
+              moments_of(loops, from, Centering::kOnMean, epsilon_).standardizing();
           for (int64_t part = 0; part < parts; ++part) {
             const int64_t index = row % groups * parts + part;
             const Affine<T> affine = {group.center, group.factor * in[1].data<T>()[index],
@@ -177,7 +207,7 @@ class MeanVarianceNormalization final : public Op {
     with_float_type(in[0].type(), [&]<class T>() {
       const RowLoops<T>& loops = row_loops<T>();
       map_lanes<T>(in[0], axes_for(in[0].rank()), out[0], [&](std::span<const T> from, T* to) {
-        Affine<T> affine = standardizing(loops, from, Centering::kOnMean, 0);
+        Affine<T> affine = moments_of(loops, from, Centering::kOnMean, 0).standardizing();
         affine.factor = 1 / (1 / affine.factor + kAddedToDeviation);
         loops.apply(from, affine, to);
       });

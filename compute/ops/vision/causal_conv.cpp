@@ -7,6 +7,7 @@
 #include "compute/kernels/strips.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/checks.hpp"
+#include "compute/ops/floats_or_null.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -60,8 +61,8 @@ class CausalConvWithState final : public Op {
     const int64_t channels = in[0].dim(1);
     const int64_t length = in[0].dim(2);
     const int64_t taps = in[1].dim(2);
-    const float* bias = in.has(2) ? in[2].data<float>() : nullptr;
-    const float* past = in.has(3) ? in[3].data<float>() : nullptr;
+    const float* bias = floats_or_null(in[2]);
+    const float* past = floats_or_null(in[3]);
     float* y = out[0].mutable_data<float>();
     float* present = out.size() > 1 ? out[1].mutable_data<float>() : nullptr;
     const StripLoops<float> loops = strip_loops<float>();

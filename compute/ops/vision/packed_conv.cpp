@@ -2,14 +2,17 @@
 // `filter_shape` (that of the filters before packing) and `activation`.
 //
 //   packed = troupe.PackFilters(W)
-//   Y = troupe.PackedConv(X, packed, B?)                  X and Y are channels-last
-//   Y = troupe.ResidualConv(residual, X, packed, B?)      Y may take the residual's memory
+//   Y = troupe.PackedConv(X, packed, B?, factors?, shifts?)
+//   Y = troupe.ResidualConv(residual, X, packed, B?, factors?, shifts?)
+//
+// X and Y are channels-last. Y may take the residual's memory.
 
 #include "base/type_dispatch.hpp"
 #include "compute/kernels/packed_convolution.hpp"
 #include "compute/kernels/window_rule.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/checks.hpp"
+#include "compute/ops/floats_or_null.hpp"
 
 namespace troupe::core {
 namespace {
@@ -62,7 +65,8 @@ class PackedConv final : public Op {
 
   Facts infer(InputFacts in) const override {
     if (in[0].type != kFloat32) refuse_type(in[0].type);
-    require_float_inputs(in, {1, 2, 3});
+    require_float_inputs(in, {1, 2, 3, 4, 5});
+    for (const size_t i : {x_ + 3, x_ + 4}) require_shape(in[i], "a scaling", {filters_.plain[0]});
     require_shape(in[x_ + 1], "the packed W", SymbolicShape(filters_.packed).dims());
     const SymbolicShape y =
         filters_.rule.output_shape(in[x_].shape, filters_.plain, in[x_ + 2], kLayout);
@@ -81,7 +85,8 @@ class PackedConv final : public Op {
                          .groups = filters_.rule.groups(),
                          .x = x.data<float>(),
                          .packed = in[x_ + 1].data<float>(),
-                         .bias = in.has(x_ + 2) ? in[x_ + 2].data<float>() : nullptr,
+                         .bias = floats_or_null(in[x_ + 2]),
+                         .scaling = {floats_or_null(in[x_ + 3]), floats_or_null(in[x_ + 4])},
                          .residual = x_ > 0 ? in[0].data<float>() : nullptr,
                          .activation = activation_,
                          .y = out[0].mutable_data<float>()});
@@ -103,8 +108,8 @@ class PackedConv final : public Op {
 
 void add_packed_conv_ops(OpTable& table) {
   table.add<PackFilters>("troupe.PackFilters", {});
-  table.add<PackedConv>("troupe.PackedConv", {.inputs = {2, 3}}, false);
-  table.add<PackedConv>("troupe.ResidualConv", {.inputs = {3, 4}, .traits = kInPlace}, true);
+  table.add<PackedConv>("troupe.PackedConv", {.inputs = {2, 5}}, false);
+  table.add<PackedConv>("troupe.ResidualConv", {.inputs = {3, 6}, .traits = kInPlace}, true);
 }
 
 }  // namespace troupe::core

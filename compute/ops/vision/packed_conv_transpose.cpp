@@ -2,7 +2,7 @@
 // Beside its attributes these have `filter_shape` (that of W) and `activation`.
 //
 //   packed = troupe.PackPhaseFilters(W)
-//   Y = troupe.PackedConvTranspose(X, packed, B?)         X and Y are channels-last
+//   Y = troupe.PackedConvTranspose(X, packed, B?, factors?, shifts?)    X and Y are channels-last
 
 #include <algorithm>
 
@@ -13,6 +13,8 @@
 #include "compute/kernels/window_rule.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/checks.hpp"
+#include "compute/ops/composition.hpp"
+#include "compute/ops/floats_or_null.hpp"
 
 namespace troupe::core {
 namespace {
@@ -66,7 +68,8 @@ class PackedConvTranspose final : public Op {
 
   Facts infer(InputFacts in) const override {
     if (in[0].type != kFloat32) refuse_type(in[0].type);
-    require_float_inputs(in, {1, 2});
+    require_float_inputs(in, {1, 2, 3, 4});
+    for (const size_t i : {3, 4}) require_shape(in[i], "a scaling", {filters_.plain[1]});
     require_shape(in[1], "the packed W", SymbolicShape(filters_.packed).dims());
     return {
         {kFloat32, filters_.rule.transposed_shape(in[0].shape, filters_.plain, in[2], kLayout)}};
@@ -77,16 +80,18 @@ class PackedConvTranspose final : public Op {
     const Window window = filters_.rule.window_rule().place_transposed(
         spatial_sizes(out[0].shape(), kLayout), spatial_sizes(x.shape(), kLayout),
         spatial_sizes(filters_.plain));
-    const bool is_valid = convolve_by_phases({.window = window,
-                                              .images = x.dim(0),
-                                              .channels = x.dim(-1),
-                                              .filters = filters_.plain[1],
-                                              .groups = 1,
-                                              .x = x.data<float>(),
-                                              .packed = in[1].data<float>(),
-                                              .bias = in.has(2) ? in[2].data<float>() : nullptr,
-                                              .activation = activation_,
-                                              .y = out[0].mutable_data<float>()});
+    const bool is_valid =
+        convolve_by_phases({.window = window,
+                            .images = x.dim(0),
+                            .channels = x.dim(-1),
+                            .filters = filters_.plain[1],
+                            .groups = 1,
+                            .x = x.data<float>(),
+                            .packed = in[1].data<float>(),
+                            .bias = floats_or_null(in[2]),
+                            .scaling = {floats_or_null(in[3]), floats_or_null(in[4])},
+                            .activation = activation_,
+                            .y = out[0].mutable_data<float>()});
     if (!is_valid) run_without_phases(window, in, out[0]);
   }
 
@@ -104,6 +109,8 @@ class PackedConvTranspose final : public Op {
     Tensor planar(kFloat32, {y.dim(0), y.dim(-1), window.input_size()});
     convolve_transposed(window, 1, transposed(x, exchange), filters, in[2], planar);
     transpose(planar, exchange, y);
+    if (in.has(3)) compute_into(Kernel({"Mul"}), {y, in[3]}, y);
+    if (in.has(4)) compute_into(Kernel({"Add"}), {y, in[4]}, y);
     activate(activation_, y.mutable_elements<float>());
   }
 
@@ -115,7 +122,7 @@ class PackedConvTranspose final : public Op {
 
 void add_packed_conv_transpose_ops(OpTable& table) {
   table.add<PackPhaseFilters>("troupe.PackPhaseFilters", {});
-  table.add<PackedConvTranspose>("troupe.PackedConvTranspose", {.inputs = {2, 3}});
+  table.add<PackedConvTranspose>("troupe.PackedConvTranspose", {.inputs = {2, 5}});
 }
 
 }  // namespace troupe::core
