@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/numbers.hpp"
 #include "compute/op_table.hpp"
 #include "graph/emit.hpp"
 #include "launcher/sharding/rounds.hpp"
@@ -33,6 +34,11 @@ Operation operation_of_piece(Operation operation, const Way& way, const Piece& p
       for (int64_t& count : *counts) count = piece.count_of(count);
   }
   return operation;
+}
+
+// A product sums narrow floats in float32, so its partial sums stay in that too.
+Fact fact_of_sum(const Fact& fact) {
+  return {is_narrow_float(fact.type) ? kFloat32 : fact.type, fact.shape};
 }
 
 class FunctionSharder {
@@ -81,6 +87,7 @@ class FunctionSharder {
     std::vector<VariableId> copies;  // of the whole, for each worker; kOmitted until one is needed
     std::optional<WorkerId> home;    // if only one worker makes it
     bool follows_exchange = false;
+    const Node* product = nullptr;  // if the pieces are its partial sums
   };
 
   const Pieces& pieces_of(FamilyId family) const { return shares_.pieces[family]; }
@@ -92,6 +99,11 @@ class FunctionSharder {
     return known->second;
   }
   VariableId constant(const Tensor& tensor) { return constant(Weight::of(tensor), "constant"); }
+  VariableId scalar(ElementType type, double number) {
+    Tensor tensor(type, {});
+    set_number(tensor, 0, number);
+    return constant(tensor);
+  }
   VariableId list_of(int64_t number) { return constant(Tensor::list<int64_t>({number})); }
 
   // A kernel that the old function does not have.
@@ -109,6 +121,38 @@ class FunctionSharder {
                with_extent(source.fact, axis, count));
   }
 
+  VariableId converted(WorkerId worker, VariableId id, ElementType type) {
+    const Variable source = new_.variables[id];
+    if (source.fact.type == type) return id;
+    return add(worker, source.name, {"Cast", {{"to", static_cast<int64_t>(type)}}}, {id},
+               {type, source.fact.shape});
+  }
+
+  VariableId widened(WorkerId worker, VariableId id) {
+    return converted(worker, id, fact_of_sum(new_.fact(id)).type);
+  }
+
+  VariableId scaled(WorkerId worker, VariableId id, float factor) {
+    if (factor == 1) return id;
+    const Variable source = new_.variables[id];
+    return add(worker, source.name, {"Mul"}, {id, scalar(source.fact.type, factor)},
+               source.fact.without_elements());
+  }
+
+  // Scales the sum of the pieces and adds to it, in the order in which the whole product would.
+  VariableId finished_sum(const Node& product, std::vector<VariableId> terms, WorkerId worker) {
+    const Operation& operation = product.operation;
+    const Fact& result = old_.fact(product.outputs[0]);
+    const auto sum = [&] { return add(worker, product.name, {"Sum"}, terms, fact_of_sum(result)); };
+    if (const float scale = operation.real("scale", operation.real("alpha", 1)); scale != 1)
+      terms = {scaled(worker, sum(), scale)};
+    const float beta = operation.real("beta", 1);
+    for (const VariableId addend : std::span(product.inputs).subspan(2))
+      if (addend != kOmitted && beta != 0)
+        terms.push_back(scaled(worker, widened(worker, whole(addend, worker)), beta));
+    return converted(worker, sum(), result.type);
+  }
+
   VariableId whole(VariableId id, WorkerId worker) {
     if (id == kOmitted) return kOmitted;
     if (old_.is_constant(id)) return constant(old_.variables[id].weight, name_of(id));
@@ -116,6 +160,8 @@ class FunctionSharder {
     if (stand.copies[worker] != kOmitted) return stand.copies[worker];
     const Axis axis = own_.variables[id].axis;
     if (stand.pieces.size() == 1 || axis == kUndivided) return stand.pieces.front();
+    if (stand.product != nullptr)
+      return stand.copies[worker] = finished_sum(*stand.product, stand.pieces, worker);
     const Operation join =
         axis == kAddends ? Operation{"Sum"} : Operation{"Concat", {{"axis", axis}}};
     return stand.copies[worker] = add(worker, name_of(id), join, stand.pieces, old_.fact(id));
@@ -257,7 +303,7 @@ class FunctionSharder {
     const Axis axis = way.inputs[input];
     const Piece& piece = pieces_of(family)[index];
     if (axis == kPieceShape) return shape_of_piece(node, way.outputs[0], piece);
-    if (axis == kFirstPiece && index > 0) return kOmitted;
+    if (axis == kAfterSum && pieces_of(family).size() > 1) return kOmitted;
     if (!is_cut(axis)) return undivided_input(node, input, piece.worker);
     return part(id, {axis, family}, index,
                 axis < 0 ? 0 : extent_of(old_.fact(id), axis).value_or(0));
@@ -279,15 +325,29 @@ class FunctionSharder {
         values_[id].follows_exchange = true;
         if (way.outputs[i] == kUndivided) values_[id].copies[piece.worker] = node.outputs[i];
       }
-      if (way.inputs.back() == kIntoOwnRows)
+      if (way.inputs.back() == kIntoOwnRows) {
         add_look_up(std::move(node), way.extents.front(), piece);
-      else
-        placed.push_back({std::move(node), piece.worker, index > 0});
+        continue;
+      }
+      if (way.outputs[0] == kAddends && pieces.size() > 1) {
+        values_[old.outputs[0]].product = &old;
+        make_partial_sum(node, piece.worker);
+      }
+      placed.push_back({std::move(node), piece.worker, index > 0});
     }
     std::ranges::move(placed, std::back_inserter(nodes_));
   }
 
-  // A piece of a table gives zeros for the rows that it does not hold.
+  void make_partial_sum(Node& piece, WorkerId worker) {
+    piece.inputs.resize(2);
+    piece.inputs[0] = widened(worker, piece.inputs[0]);
+    if (!piece.operation.is_own("Linear")) piece.inputs[1] = widened(worker, piece.inputs[1]);
+    for (const char* factor : {"scale", "alpha", "beta"}) piece.operation.attributes.erase(factor);
+    Fact& sum = new_.variables[piece.outputs[0]].fact;
+    sum = fact_of_sum(sum);
+  }
+
+  // A piece of a table gives -0 for the rows that it does not hold: adding that changes no bit.
   void add_look_up(Node node, int64_t rows, const Piece& piece) {
     const Fact indices = new_.fact(node.inputs[1]).without_elements();
     const Fact found = new_.fact(node.outputs[0]);
@@ -303,7 +363,7 @@ class FunctionSharder {
     const VariableId looked_up =
         add(piece.worker, node.name, node.operation, {node.inputs[0], own_indices}, found);
     node.operation = {"Where"};
-    node.inputs = {is_own, looked_up, constant(Tensor::zeros(found.type, {}))};
+    node.inputs = {is_own, looked_up, scalar(found.type, -0.0)};
     nodes_.push_back({std::move(node), piece.worker});
   }
 

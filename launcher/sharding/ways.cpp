@@ -130,8 +130,15 @@ class WayFinder {
     }
     const Dim run = output_.product(axis_, output_.rank());
     for (Axis axis = from.rank() - 1; axis >= 0; --axis)
-      if (same(from.product(axis, from.rank()), run)) return takes(0, axis);
+      if (same(from.product(axis, from.rank()), run)) return !may_copy_size(axis) && takes(0, axis);
     return false;
+  }
+
+  // A Reshape that is asked for a size of 0 takes its input's, which a piece has only a part of.
+  bool may_copy_size(Axis axis) const {
+    if (!is_a("Reshape") || axis >= output_.rank() || output_[axis].is_constant()) return false;
+    const std::optional<Dims> asked = input(1).elements();
+    return !asked || (!(*asked)[axis].is(-1) && !same((*asked)[axis], output_[axis]));
   }
 
   bool follows_slice() {
@@ -223,7 +230,7 @@ class WayFinder {
     const bool is_packed = is_a("troupe.Linear") && node_.inputs.size() <= 4 &&
                            operation_.integer("activation", 0) == 0;
     if ((!is_packed && !has_plain_matrix()) || !input(0).shape.has_rank()) return false;
-    std::ranges::fill(way_.inputs, kFirstPiece);
+    std::ranges::fill(way_.inputs, kAfterSum);
     return takes(0, operation_.flag("transA") ? 0 : input(0).shape.rank() - 1) &&
            (is_packed ? takes_packed(1, kByRows) : takes(1, matrix_axis(false)));
   }

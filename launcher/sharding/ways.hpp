@@ -14,7 +14,7 @@ namespace troupe::core {
 using Axis = int64_t;
 inline constexpr Axis kUndivided = -1;    // each piece reads, or makes, all of it
 inline constexpr Axis kAddends = -2;      // an output that is the sum of the pieces' outputs
-inline constexpr Axis kFirstPiece = -3;   // an input that only the first piece reads
+inline constexpr Axis kAfterSum = -3;     // an input that is added to that sum
 inline constexpr Axis kByColumns = -4;    // a packed matrix
 inline constexpr Axis kByRows = -5;       // a packed matrix
 inline constexpr Axis kIntoOwnRows = -6;  // indices, of which a piece looks up those that it holds
