@@ -11,7 +11,7 @@ write_basic_package_version_file(TroupeConfigVersion.cmake COMPATIBILITY AnyNewe
 install(FILES ${PROJECT_BINARY_DIR}/TroupeConfigVersion.cmake DESTINATION ${package_folder})
 
 set(manual_folder ${CMAKE_INSTALL_DATADIR}/doc/troupe)
-install(FILES README.md CONTRIBUTING.md DESTINATION ${manual_folder})
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION ${manual_folder})
 install(FILES LICENSE DESTINATION ${manual_folder} RENAME copyright)
 install(DIRECTORY docs deploy examples DESTINATION ${manual_folder} USE_SOURCE_PERMISSIONS)
 

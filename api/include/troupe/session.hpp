@@ -20,7 +20,7 @@ class Launcher;
 
 struct SessionOptions {
   // With none of these three, the model runs in this process.
-  int local = 0;                     // worker processes to start on loopback
+  int local = 0;                     // worker processes to start on this machine
   std::vector<std::string> workers;  // running workers, each HOST:PORT
   std::filesystem::path cluster;     // a cluster file, whose workers are running
   std::filesystem::path key;         // a key file; by default, the cluster file's
