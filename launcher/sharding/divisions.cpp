@@ -102,7 +102,7 @@ class DivisionFinder {
                                   std::vector<std::optional<DividedNode>>(each.nodes.size())});
     for (const auto& [origin, axis] : granted_) {
       if (barred_.contains(origin)) continue;
-      const Division division = {axis, add_family({extent_at(origin, axis).value_or(1)})};
+      const Division division = {Along{axis}, add_family({extent_at(origin, axis).value_or(1)})};
       origins_.emplace_back(origin, division.family);
       FunctionDivisions& entered = found_.functions[origin.function];
       (origin.kind == Origin::Kind::kResult ? entered.results : entered.variables)[origin.index] =
@@ -169,7 +169,7 @@ class DivisionFinder {
 
   void read_divided(VariableId variable, Division wanted) {
     if (variable == kOmitted) return;
-    if (offered(variable).axis == wanted.axis)
+    if (offered(variable).split == wanted.split)
       return families_.unite(offered(variable).family, wanted.family);
     read_whole(variable);
     if (variable < function().parameter_count)
@@ -187,7 +187,8 @@ class DivisionFinder {
     const std::vector<Way> ways = ways_to_follow(function(), node);
     for (size_t i = 0; i < node.inputs.size(); ++i)
       for (const Way& way : ways)
-        if (is_offered(node.inputs[i]) && way.inputs[i] == offered(node.inputs[i]).axis) return way;
+        if (is_offered(node.inputs[i]) && way.inputs[i] == offered(node.inputs[i]).split)
+          return way;
     return std::nullopt;
   }
 
@@ -198,19 +199,19 @@ class DivisionFinder {
     const FamilyId family = way ? add_family(way->extents) : -1;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const VariableId input = node.inputs[i];
-      const Axis axis = way ? way->inputs[i] : kUndivided;
-      if (function().is_constant(input) && is_cut(axis))
-        cut_alike(*function().variables[input].weight, {axis, family});
-      else if (axis >= 0)
-        read_divided(input, {axis, family});
+      const Division wanted = {way ? way->inputs[i] : Whole(), family};
+      if (function().is_constant(input) && is_sliced(wanted.split))
+        cut_alike(*function().variables[input].weight, wanted);
+      else if (wanted.is_along_axis())
+        read_divided(input, wanted);
       else if (offered(input).is_along_axis() &&
-               !reads_only_other_sizes(function(), node, i, offered(input).axis))
+               !reads_only_other_sizes(function(), node, i, offered(input).axis()))
         read_whole(input);
     }
     if (!way) return std::nullopt;
     for (size_t i = 0; i < node.outputs.size(); ++i)
       own().variables[node.outputs[i]] = {way->outputs[i], family};
-    if (starts && way->outputs[0] >= 0)
+    if (starts && axis_of(way->outputs[0]))
       origins_.emplace_back(Origin{Origin::Kind::kProduct, id_, node.outputs[0]}, family);
     return DividedNode{std::move(*way), family};
   }
@@ -219,7 +220,7 @@ class DivisionFinder {
   void cut_alike(const Weight& weight, Division division) {
     if (division.is_along_axis() && weight.shape.rank() < 2) return;
     const auto first =
-        weight_families_.try_emplace({identity_of(weight), division.axis}, division.family).first;
+        weight_families_.try_emplace({identity_of(weight), division.split}, division.family).first;
     families_.unite(first->second, division.family);
   }
 
@@ -238,8 +239,8 @@ class DivisionFinder {
     for (const auto& [origin, family] : origins_)
       if (failed.contains(families_.root(family))) changed |= barred_.insert(origin).second;
     for (const auto& [origin, division] : wishes_)
-      if (!failed.contains(families_.root(division.family)) && extent_at(origin, division.axis))
-        changed |= granted_.try_emplace(origin, division.axis).second;
+      if (!failed.contains(families_.root(division.family)) && extent_at(origin, division.axis()))
+        changed |= granted_.try_emplace(origin, division.axis()).second;
     return changed;
   }
 
@@ -252,7 +253,7 @@ class DivisionFinder {
           node.inputs[0] == kOmitted)
         continue;
       Division& cache = own().variables[node.inputs[0]];
-      if (!cache.is_along_axis()) cache.axis = kCopied;
+      if (!cache.is_along_axis()) cache.split = PerPiece::kCopy;
     }
   }
 
@@ -295,7 +296,7 @@ class DivisionFinder {
   std::vector<std::pair<Origin, FamilyId>> origins_;
   std::vector<std::pair<Origin, Division>> wishes_;
   std::vector<std::pair<FunctionId, FamilyId>> needed_whole_;
-  std::map<std::pair<std::string, Axis>, FamilyId> weight_families_;
+  std::map<std::pair<std::string, Split>, FamilyId> weight_families_;
 };
 
 }  // namespace

@@ -11,10 +11,11 @@ namespace troupe::core {
 using FamilyId = int32_t;
 
 struct Division {
-  Axis axis = kUndivided;
+  Split split;
   FamilyId family = -1;
 
-  bool is_along_axis() const { return axis >= 0; }
+  bool is_along_axis() const { return std::holds_alternative<Along>(split); }
+  Axis axis() const { return std::get<Along>(split).axis; }
   friend bool operator==(const Division&, const Division&) = default;
 };
 

@@ -21,9 +21,10 @@ Fact with_extent(const Fact& whole, Axis axis, int64_t extent) {
   return {whole.type, dims};
 }
 
-Fact fact_of_piece(const Fact& whole, Axis axis, const Piece& piece) {
-  if (axis < 0) return whole;
-  return with_extent(whole, axis, piece.count_of(extent_of(whole, axis).value_or(0)));
+Fact fact_of_piece(const Fact& whole, const Split& split, const Piece& piece) {
+  const std::optional<Axis> axis = axis_of(split);
+  if (!axis) return whole;
+  return with_extent(whole, *axis, piece.count_of(extent_of(whole, *axis).value_or(0)));
 }
 
 Operation operation_of_piece(Operation operation, const Way& way, const Piece& piece) {
@@ -158,22 +159,24 @@ class FunctionSharder {
     if (old_.is_constant(id)) return constant(old_.variables[id].weight, name_of(id));
     Stand& stand = values_[id];
     if (stand.copies[worker] != kOmitted) return stand.copies[worker];
-    const Axis axis = own_.variables[id].axis;
-    if (stand.pieces.size() == 1 || axis == kUndivided) return stand.pieces.front();
+    const Division division = own_.variables[id];
+    if (stand.pieces.size() == 1 || division.split == Split(Whole())) return stand.pieces.front();
     if (stand.product != nullptr)
       return stand.copies[worker] = finished_sum(*stand.product, stand.pieces, worker);
-    const Operation join =
-        axis == kAddends ? Operation{"Sum"} : Operation{"Concat", {{"axis", axis}}};
+    const Operation join = division.is_along_axis()
+                               ? Operation{"Concat", {{"axis", division.axis()}}}
+                               : Operation{"Sum"};
     return stand.copies[worker] = add(worker, name_of(id), join, stand.pieces, old_.fact(id));
   }
 
-  // `extent` is the variable's on that axis.
-  VariableId part(VariableId id, Division division, size_t index, int64_t extent) {
+  // `sized` is a fact that knows the variable's size on the divided axis.
+  VariableId part(VariableId id, Division division, size_t index, const Fact& sized) {
     const Piece& piece = pieces_of(division.family)[index];
     if (old_.is_constant(id))
-      return constant(slicer_.slice(old_.variables[id].weight, division.axis, piece), name_of(id));
+      return constant(slicer_.slice(old_.variables[id].weight, division.split, piece), name_of(id));
     if (own_.variables[id] == division) return values_[id].pieces[index];
-    return add_slice(piece.worker, whole(id, piece.worker), division.axis, piece.first_of(extent),
+    const int64_t extent = extent_of(sized, division.axis()).value_or(0);
+    return add_slice(piece.worker, whole(id, piece.worker), division.axis(), piece.first_of(extent),
                      piece.count_of(extent));
   }
 
@@ -183,25 +186,25 @@ class FunctionSharder {
     const VariableId id = node.inputs[input];
     if (id == kOmitted) return kOmitted;
     const Division division = own_.variables[id];
-    if (!division.is_along_axis() || !reads_only_other_sizes(old_, node, input, division.axis))
+    if (!division.is_along_axis() || !reads_only_other_sizes(old_, node, input, division.axis()))
       return whole(id, worker);
     const Pieces& pieces = pieces_of(division.family);
     const auto own = std::ranges::find(pieces, worker, &Piece::worker);
     if (own != pieces.end()) return values_[id].pieces[own - pieces.begin()];
-    return add_slice(pieces.front().worker, values_[id].pieces.front(), division.axis, 0, 0);
+    return add_slice(pieces.front().worker, values_[id].pieces.front(), division.axis(), 0, 0);
   }
 
   // The new variables for a parameter or for a call's output.
   const std::vector<VariableId>& add_handed_over(VariableId id) {
     const Division division = own_.variables[id];
     Stand& stand = values_[id];
-    stand.follows_exchange = division.axis != kUndivided;
-    const size_t wholes = division.axis == kCopied ? workers_ : 1;
+    stand.follows_exchange = division.split != Split(Whole());
+    const size_t wholes = division.split == Split(PerPiece::kCopy) ? workers_ : 1;
     for (const Piece& piece :
          division.is_along_axis() ? pieces_of(division.family) : Pieces(wholes))
       stand.pieces.push_back(
-          new_.add_variable(name_of(id), fact_of_piece(old_.fact(id), division.axis, piece)));
-    if (division.axis == kCopied) stand.copies = stand.pieces;
+          new_.add_variable(name_of(id), fact_of_piece(old_.fact(id), division.split, piece)));
+    if (division.split == Split(PerPiece::kCopy)) stand.copies = stand.pieces;
     return stand.pieces;
   }
 
@@ -210,8 +213,8 @@ class FunctionSharder {
                  std::vector<VariableId>& ids) {
     if (division.is_along_axis()) {
       for (size_t i = 0; i < pieces_of(division.family).size(); ++i)
-        ids.push_back(part(id, division, i, extent_of(taken, division.axis).value_or(0)));
-    } else if (division.axis == kCopied) {
+        ids.push_back(part(id, division, i, taken));
+    } else if (division.split == Split(PerPiece::kCopy)) {
       for (WorkerId worker = 0; worker < workers_; ++worker) ids.push_back(whole(id, worker));
     } else {
       ids.push_back(whole(id, kLeadWorker));
@@ -281,8 +284,8 @@ class FunctionSharder {
   }
 
   // A Reshape's shape, with every size that is a constant spelt out for this piece.
-  VariableId shape_of_piece(const Node& reshape, Axis axis, const Piece& piece) {
-    const Dims dims = fact_of_piece(old_.fact(reshape.outputs[0]), axis, piece).shape.dims();
+  VariableId shape_of_piece(const Node& reshape, const Split& split, const Piece& piece) {
+    const Dims dims = fact_of_piece(old_.fact(reshape.outputs[0]), split, piece).shape.dims();
     const auto asked = old_.fact(reshape.inputs[1]).integers();
     std::vector<int64_t> sizes = asked.value_or(std::vector<int64_t>(dims.size()));
     std::vector<bool> is_known;
@@ -300,13 +303,12 @@ class FunctionSharder {
   VariableId input_of_piece(const Node& node, const Way& way, size_t input, FamilyId family,
                             size_t index) {
     const VariableId id = node.inputs[input];
-    const Axis axis = way.inputs[input];
+    const Split& split = way.inputs[input];
     const Piece& piece = pieces_of(family)[index];
-    if (axis == kPieceShape) return shape_of_piece(node, way.outputs[0], piece);
-    if (axis == kAfterSum && pieces_of(family).size() > 1) return kOmitted;
-    if (!is_cut(axis)) return undivided_input(node, input, piece.worker);
-    return part(id, {axis, family}, index,
-                axis < 0 ? 0 : extent_of(old_.fact(id), axis).value_or(0));
+    if (split == Split(PerPiece::kOutputShape)) return shape_of_piece(node, way.outputs[0], piece);
+    if (split == Split(Reduced::kAddedToTotal) && pieces_of(family).size() > 1) return kOmitted;
+    if (!is_sliced(split)) return undivided_input(node, input, piece.worker);
+    return part(id, {split, family}, index, old_.fact(id));
   }
 
   void add_divided(const Node& old, const Way& way, FamilyId family) {
@@ -323,13 +325,13 @@ class FunctionSharder {
             new_.add_variable(name_of(id), fact_of_piece(old_.fact(id), way.outputs[i], piece)));
         values_[id].pieces.push_back(node.outputs[i]);
         values_[id].follows_exchange = true;
-        if (way.outputs[i] == kUndivided) values_[id].copies[piece.worker] = node.outputs[i];
+        if (way.outputs[i] == Split(Whole())) values_[id].copies[piece.worker] = node.outputs[i];
       }
-      if (way.inputs.back() == kIntoOwnRows) {
+      if (way.inputs.back() == Split(PerPiece::kOwnRows)) {
         add_look_up(std::move(node), way.extents.front(), piece);
         continue;
       }
-      if (way.outputs[0] == kAddends && pieces.size() > 1) {
+      if (way.outputs[0] == Split(Reduced::kPartialSum) && pieces.size() > 1) {
         values_[old.outputs[0]].product = &old;
         make_partial_sum(node, piece.worker);
       }

@@ -133,7 +133,7 @@ class Sharer {
     FamilyLoad& load = loads_[divided.family];
     load.widest_extent = std::max(load.widest_extent, std::ranges::max(divided.way.extents));
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (!function.is_constant(node.inputs[i]) || !is_cut(divided.way.inputs[i])) continue;
+      if (!function.is_constant(node.inputs[i]) || !is_sliced(divided.way.inputs[i])) continue;
       const Weight& weight = *function.variables[node.inputs[i]].weight;
       if (seen_.insert(identity_of(weight)).second) hold(load.bytes, weight.byte_size());
       load.largest_weight_bytes = std::max<double>(load.largest_weight_bytes, weight.byte_size());

@@ -37,23 +37,22 @@ bool is_plain_product(const Function& function, const Node& node) {
          function.variables[node.inputs[1]].weight->shape.rank() >= 2;
 }
 
-// Finds the way to divide a kernel's first output on one axis, if there is one.
+// Finds the way to split a kernel's first output as asked, if there is one.
 class WayFinder {
  public:
-  WayFinder(const Function& function, const Node& node, Axis axis)
+  WayFinder(const Function& function, const Node& node)
       : function_(function),
         node_(node),
         operation_(node.operation),
         output_(function.fact(node.outputs[0]).shape),
-        axis_(axis),
-        way_{std::vector(node.inputs.size(), kUndivided),
-             std::vector(node.outputs.size(), kUndivided)} {
-    way_.outputs[0] = axis;
-  }
+        way_{std::vector<Split>(node.inputs.size()), std::vector<Split>(node.outputs.size())} {}
 
-  std::optional<Way> by_axis() && { return finished(follows_axis()); }
-  std::optional<Way> by_rows() && { return finished(divides_rows()); }
-  std::optional<Way> by_table_rows() && { return finished(divides_table()); }
+  std::optional<Way> by_axis(Axis axis) && {
+    axis_ = axis;
+    return finished(Along{axis}, follows_axis());
+  }
+  std::optional<Way> by_rows() && { return finished(Reduced::kPartialSum, divides_rows()); }
+  std::optional<Way> by_table_rows() && { return finished(Reduced::kPartialSum, divides_table()); }
 
  private:
   bool is_a(std::string_view name) const { return is(&node_, name); }
@@ -92,8 +91,8 @@ class WayFinder {
   }
 
   bool takes(size_t index, Axis axis) {
-    if (!input(index).is_none()) way_.inputs[index] = axis;
-    return axis >= 0;
+    if (!input(index).is_none()) way_.inputs[index] = Along{axis};
+    return true;
   }
 
   // `from_end` is 1 for the last axis.
@@ -126,7 +125,7 @@ class WayFinder {
     if (!from.has_rank() || output_[axis_].is(1)) return false;
     if (is_a("Reshape")) {
       if (node_.inputs.size() != 2) return false;
-      way_.inputs[1] = kPieceShape;
+      way_.inputs[1] = PerPiece::kOutputShape;
     }
     const Dim run = output_.product(axis_, output_.rank());
     for (Axis axis = from.rank() - 1; axis >= 0; --axis)
@@ -194,31 +193,31 @@ class WayFinder {
   }
 
   bool follows_attention(const AttentionLayout& layout) {
-    std::fill(way_.outputs.begin() + 1, way_.outputs.end(), 1);
+    std::fill(way_.outputs.begin() + 1, way_.outputs.end(), Along{1});
     return divides_heads(0, layout.query_heads) && divides_heads(1, "kv_num_heads") &&
            has_rank(2, output_.rank()) && takes(2, axis_) && broadcasts(layout.mask, 3) &&
            takes(layout.past_keys, 1) && takes(layout.past_keys + 1, 1);
   }
 
-  bool takes_packed(size_t index, Axis axis) {
+  bool takes_packed(size_t index, Packed split) {
     const VariableId id = input_of(node_, index);
     if (!function_.is_constant(id)) return false;
-    const std::optional<int64_t> extent = packed_extent(*function_.variables[id].weight, axis);
-    way_.inputs[index] = axis;
+    const std::optional<int64_t> extent = packed_extent(*function_.variables[id].weight, split);
+    way_.inputs[index] = split;
     way_.extents.push_back(extent.value_or(0));
     return extent.has_value();
   }
 
   // A bias has as many elements as there are columns, in any shape.
   bool takes_bias(size_t index) {
-    return input(index).is_none() || (broadcasts(index, 1) && way_.inputs[index] >= 0);
+    return input(index).is_none() || (broadcasts(index, 1) && axis_of(way_.inputs[index]));
   }
 
   bool divides_columns() {
     way_.counts.emplace_back("columns");
-    if (!is_last_axis() || !takes_packed(1, kByColumns) || !takes_bias(2)) return false;
+    if (!is_last_axis() || !takes_packed(1, Packed::kByColumns) || !takes_bias(2)) return false;
     if (is_a("troupe.Linear")) return node_.inputs.size() <= 4 && broadcasts(3, 1);
-    return operation_.flag("gated") && takes_packed(3, kByColumns) && takes_bias(4);
+    return operation_.flag("gated") && takes_packed(3, Packed::kByColumns) && takes_bias(4);
   }
 
   bool has_plain_matrix() const { return is_plain_product(function_, node_); }
@@ -230,29 +229,31 @@ class WayFinder {
     const bool is_packed = is_a("troupe.Linear") && node_.inputs.size() <= 4 &&
                            operation_.integer("activation", 0) == 0;
     if ((!is_packed && !has_plain_matrix()) || !input(0).shape.has_rank()) return false;
-    std::ranges::fill(way_.inputs, kAfterSum);
+    std::ranges::fill(way_.inputs, Reduced::kAddedToTotal);
     return takes(0, operation_.flag("transA") ? 0 : input(0).shape.rank() - 1) &&
-           (is_packed ? takes_packed(1, kByRows) : takes(1, matrix_axis(false)));
+           (is_packed ? takes_packed(1, Packed::kByRows) : takes(1, matrix_axis(false)));
   }
 
   bool divides_table() {
     if (node_.inputs.size() != 2 || !function_.is_constant(node_.inputs[0])) return false;
-    way_.inputs[1] = kIntoOwnRows;
+    way_.inputs[1] = PerPiece::kOwnRows;
     if (is_a("troupe.GatherColumns")) {
       way_.counts.emplace_back("columns");
-      return takes_packed(0, kByColumns);
+      return takes_packed(0, Packed::kByColumns);
     }
     return is_a("Gather") && operation_.integer("axis", 0) == 0 && has_rank(0, 2) &&
            is_float(input(0).type) && takes(0, 0);
   }
 
-  std::optional<Way> finished(bool is_possible) {
+  std::optional<Way> finished(const Split& output, bool is_possible) {
     if (!is_possible) return std::nullopt;
+    way_.outputs[0] = output;
     const auto add_extents = [&](const std::vector<VariableId>& ids,
-                                 const std::vector<Axis>& axes) {
+                                 const std::vector<Split>& splits) {
       for (size_t i = 0; i < ids.size(); ++i) {
-        if (axes[i] < 0) continue;
-        const std::optional<int64_t> extent = extent_of(function_.fact(ids[i]), axes[i]);
+        const std::optional<Axis> axis = axis_of(splits[i]);
+        if (!axis) continue;
+        const std::optional<int64_t> extent = extent_of(function_.fact(ids[i]), *axis);
         if (!extent) return false;
         way_.extents.push_back(*extent);
       }
@@ -273,7 +274,7 @@ class WayFinder {
   const Node& node_;
   const Operation& operation_;
   const SymbolicShape& output_;
-  Axis axis_;
+  Axis axis_ = 0;  // of the output, for by_axis()
   Way way_;
 };
 
@@ -290,8 +291,8 @@ std::vector<Way> ways_to_follow(const Function& function, const Node& node) {
   std::vector<Way> ways;
   if (rank == 0) return ways;
   for (Axis axis = 0; axis < rank; ++axis)
-    if (auto way = WayFinder(function, node, axis).by_axis()) ways.push_back(std::move(*way));
-  if (auto way = WayFinder(function, node, kAddends).by_rows()) ways.push_back(std::move(*way));
+    if (auto way = WayFinder(function, node).by_axis(axis)) ways.push_back(std::move(*way));
+  if (auto way = WayFinder(function, node).by_rows()) ways.push_back(std::move(*way));
   return ways;
 }
 
@@ -299,11 +300,11 @@ std::optional<Way> way_to_start(const Function& function, const Node& node, int3
                                 double least_table_bytes) {
   const int64_t rank = rank_of_output(function, node);
   if (rank == 0) return std::nullopt;
-  if (auto look_up = WayFinder(function, node, kAddends).by_table_rows()) {
+  if (auto look_up = WayFinder(function, node).by_table_rows()) {
     const Weight& table = *function.variables[node.inputs[0]].weight;
     // A packed table is a product's matrix too, and so is divided anyway.
-    const bool is_worth =
-        look_up->inputs[0] == kByColumns || table.byte_size() >= least_table_bytes;
+    const bool is_worth = std::holds_alternative<Packed>(look_up->inputs[0]) ||
+                          table.byte_size() >= least_table_bytes;
     return is_worth ? look_up : std::nullopt;
   }
   if (!is(&node, "troupe.Linear") && !is(&node, "troupe.LinearGroup") &&
@@ -316,8 +317,8 @@ std::optional<Way> way_to_start(const Function& function, const Node& node, int3
   const SymbolicShape& x = function.fact(node.inputs[0]).shape;
   if (columns < kPanelWidth * workers && x.has_rank() && x.rank() > 0 &&
       at_most(kLeastTallness * columns, x[-1]))
-    if (auto by_rows = WayFinder(function, node, kAddends).by_rows()) return by_rows;
-  return WayFinder(function, node, rank - 1).by_axis();
+    if (auto by_rows = WayFinder(function, node).by_rows()) return by_rows;
+  return WayFinder(function, node).by_axis(rank - 1);
 }
 
 bool reads_only_other_sizes(const Function& function, const Node& node, size_t input, Axis axis) {

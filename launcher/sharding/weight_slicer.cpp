@@ -30,8 +30,8 @@ bool works_by_element(const Operation& recipe) {
 }
 
 // The axis of the matrix that troupe.PackMatrix packs.
-Axis axis_of_matrix(const Operation& pack, Axis axis) {
-  return (axis == kByColumns) == pack.flag("transposed") ? 0 : 1;
+Axis axis_of_matrix(const Operation& pack, Packed split) {
+  return (split == Packed::kByColumns) == pack.flag("transposed") ? 0 : 1;
 }
 
 void append_identity(std::string& key, const Weight* weight, int depth) {
@@ -49,15 +49,15 @@ void append_identity(std::string& key, const Weight* weight, int depth) {
 
 }  // namespace
 
-std::optional<int64_t> packed_extent(const Weight& packed, Axis axis) {
+std::optional<int64_t> packed_extent(const Weight& packed, Packed split) {
   const Operation& pack = packed.recipe;
   const bool is_quantized =
       pack.is_own("PackQuantized") && std::ranges::all_of(packed.sources, [](const auto& source) {
         return source && source->stored;
       });
   if (!is_quantized && !pack.is_own("PackMatrix")) return std::nullopt;
-  if (axis == kByColumns) return pack.integer("columns");
-  if (!is_quantized) return packed.sources[0]->shape[axis_of_matrix(pack, kByRows)];
+  if (split == Packed::kByColumns) return pack.integer("columns");
+  if (!is_quantized) return packed.sources[0]->shape[axis_of_matrix(pack, Packed::kByRows)];
 
   // Rows go by whole blocks, and by whole bytes of their zero points.
   if (pack.integer("K") % pack.integer("block_size") != 0) return std::nullopt;
@@ -73,20 +73,22 @@ std::string identity_of(const Weight& weight) {
   return key;
 }
 
-WeightSlicer::Pointer WeightSlicer::slice(const Pointer& weight, Axis axis, const Piece& piece) {
+WeightSlicer::Pointer WeightSlicer::slice(const Pointer& weight, const Split& split,
+                                          const Piece& piece) {
   if (piece.end - piece.first == piece.units) return weight;
-  Pointer& known = slices_[fmt::format("{} {}-{}/{} {}", axis, piece.first, piece.end, piece.units,
-                                       identity_of(*weight))];
+  Pointer& known = slices_[{identity_of(*weight), split, piece.first, piece.end, piece.units}];
   if (known) return known;
-  if (axis < 0) return known = slice_packed(*weight, axis, piece);
+  if (const auto* packed = std::get_if<Packed>(&split))
+    return known = slice_packed(*weight, *packed, piece);
+  const Axis axis = std::get<Along>(split).axis;
   const int64_t extent = weight->shape[axis];
   return known = slice_plain(weight, axis, piece.first_of(extent), piece.count_of(extent));
 }
 
-WeightSlicer::Pointer WeightSlicer::slice_packed(const Weight& packed, Axis axis,
+WeightSlicer::Pointer WeightSlicer::slice_packed(const Weight& packed, Packed split,
                                                  const Piece& piece) {
-  const Piece across = axis == kByColumns ? piece : Piece();
-  const Piece down = axis == kByRows ? piece : Piece();
+  const Piece across = split == Packed::kByColumns ? piece : Piece();
+  const Piece down = split == Packed::kByRows ? piece : Piece();
   Operation pack = packed.recipe;
   const int64_t first = pack.integer("first_column", 0) + across.first_of(pack.integer("columns"));
   const int64_t columns = across.count_of(pack.integer("columns"));
@@ -104,7 +106,7 @@ WeightSlicer::Pointer WeightSlicer::slice_packed(const Weight& packed, Axis axis
     return matrix;
   };
   if (pack.is_own("PackMatrix"))
-    return derived(pack, {block_of(packed.sources[0], axis_of_matrix(pack, kByColumns))});
+    return derived(pack, {block_of(packed.sources[0], axis_of_matrix(pack, Packed::kByColumns))});
 
   // Codes, scales and zero points each lie column by column.
   const int64_t all_columns = pack.integer("N");

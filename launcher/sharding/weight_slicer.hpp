@@ -4,15 +4,16 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 
+#include "graph/program.hpp"
 #include "launcher/sharding/piece.hpp"
-#include "launcher/sharding/ways.hpp"
+#include "launcher/sharding/split.hpp"
 
 namespace troupe::core {
 
-// Into how many equal parts a packed matrix can be cut, kByColumns or kByRows. None if it is
-// packed in an unknown way.
-std::optional<int64_t> packed_extent(const Weight& packed, Axis axis);
+// Into how many equal parts a packed matrix can be cut. None if it is packed in an unknown way.
+std::optional<int64_t> packed_extent(const Weight& packed, Packed split);
 
 // Equal for weights that one recipe makes of the same stored ones.
 std::string identity_of(const Weight& weight);
@@ -23,14 +24,15 @@ class WeightSlicer {
  public:
   using Pointer = std::shared_ptr<const Weight>;
 
-  Pointer slice(const Pointer& weight, Axis axis, const Piece& piece);
+  Pointer slice(const Pointer& weight, const Split& split, const Piece& piece);
 
  private:
-  Pointer slice_packed(const Weight& packed, Axis axis, const Piece& piece);
+  Pointer slice_packed(const Weight& packed, Packed split, const Piece& piece);
   Pointer slice_plain(const Pointer& weight, Axis axis, int64_t first, int64_t count,
                       int depth = 0);
 
-  std::map<std::string, Pointer> slices_;
+  // By the weight's identity, how it is split, and the piece's first, end and units.
+  std::map<std::tuple<std::string, Split, int64_t, int64_t, int64_t>, Pointer> slices_;
 };
 
 }  // namespace troupe::core
