@@ -9,12 +9,15 @@ from tools.places import ROOT
 
 pytest.register_assert_rewrite("tests.python_support")
 
+from tests.python_support.needs import OPT_OUT, opted_out  # noqa: E402
+
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the tests marked 'full'")
 
 
 def pytest_configure():
+    opted_out()
     # A shell starts a background job with SIGINT ignored, which the tests' children would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -24,6 +27,15 @@ def pytest_collection_modifyitems(config, items):
         return
     config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("full")])
     items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and OPT_OUT not in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"a test may be skipped only through needs.lacks(): {report.longrepr}"
+    return report
 
 
 @pytest.fixture(scope="session", autouse=True)

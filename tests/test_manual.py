@@ -20,6 +20,7 @@ import pytest
 from tests.python_support import TEST_DATA, troupe
 from tests.python_support.byte_tokenizer import write_byte_tokenizer
 from tests.python_support.commands import run_command
+from tests.python_support.needs import lacks
 from tools.places import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -104,7 +105,7 @@ def script_for(blocks, folder, installed):
 @each([page for page in PAGES if RUNNABLE & {block.language for block in blocks_of(page)}])
 def test_blocks_run(page, installed, tmp_path):
     if subprocess.run([*APART, "true"]).returncode != 0:
-        pytest.skip("this machine allows no namespaces")
+        lacks("namespaces", "this machine allows no namespaces")
     furnish(tmp_path)
     environment = os.environ | {
         "PATH": f"{installed}/bin:{os.path.dirname(sys.executable)}:{os.environ['PATH']}",

@@ -11,6 +11,7 @@ from tests.python_support.containers import (
     missing_for_containers,
     podman,
 )
+from tests.python_support.needs import lacks
 from tests.python_support.processes import wait_until
 from tools.places import ROOT
 
@@ -19,7 +20,7 @@ from tools.places import ROOT
 def bare_image(tmp_path_factory):
     """BusyBox alone, without even a C library. It also shows whether containers run here."""
     if reason := missing_for_containers():
-        pytest.skip(f"containers cannot run: {reason}")
+        lacks("containers", f"containers cannot run: {reason}")
     folder = tmp_path_factory.mktemp("bare")
     gather(folder / "root", "busybox")
     for tool in subprocess.check_output(["busybox", "--list"], text=True).split():
@@ -32,7 +33,7 @@ def bare_image(tmp_path_factory):
             with contextlib.closing(Network()) as network:
                 network.start(image, ["true"], "--memory=64m")
         except AssertionError as reason:
-            pytest.skip(f"containers cannot run: {reason}")
+            lacks("containers", f"containers cannot run: {reason}")
         yield image
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from tests.python_support import built_program
 from tests.python_support.cluster_models import layers_command, write_layers
+from tests.python_support.needs import lacks
 from tests.python_support.processes import children_of, wait_until
 from tests.python_support.program import PATIENCE_SECONDS
 
@@ -52,10 +53,10 @@ wait
 def slurm(tmp_path_factory, monkeypatch):
     """Runs a command where Slurm does."""
     if os.geteuid() != 0 or not all(map(shutil.which, ["slurmctld", "slurmd", "munged", "ip"])):
-        pytest.skip("Slurm cannot run: it takes root, slurm-wlm, munge and iproute2")
+        lacks("slurm", "Slurm cannot run: it takes root, slurm-wlm, munge and iproute2")
     apart = ["unshare", "--net", "--uts", "--pid", "--mount-proc", "--kill-child"]
     if reason := subprocess.run([*apart, "true"], capture_output=True, text=True).stderr:
-        pytest.skip(f"Slurm cannot run: {reason}")
+        lacks("slurm", f"Slurm cannot run: {reason}")
     folder = tmp_path_factory.mktemp("slurm")
     (folder / "slurm.conf").write_text(SETTINGS.format(folder=folder))
     monkeypatch.setenv("SLURM_CONF", str(folder / "slurm.conf"))

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import subprocess
 
 import numpy as np
 import onnx
@@ -13,12 +12,11 @@ from tests.python_support import (
     TEST_DATA,
     Worker,
     assert_agree,
-    hugging_face_file,
     run_onnxruntime,
     run_troupe,
     troupe,
 )
-from tests.python_support.commands import torch_python
+from tests.python_support.downloads import exported_smollm
 from tests.python_support.generation import (
     exported_decoder,
     generate,
@@ -26,7 +24,6 @@ from tests.python_support.generation import (
     stalled_troupe,
 )
 from tests.python_support.processes import wait_until_idle
-from tools.places import DEV_CACHE, ROOT
 
 DECODERS = ["gpt2_legacy", "gpt2_dynamo", "llama_legacy", "llama_dynamo"]
 PIPELINE = ["--local", 3, "--placement", "pipeline"]
@@ -377,11 +374,5 @@ def test_memory_is_reserved_for_every_stream():
 
 @pytest.mark.full
 def test_a_trained_model_writes_what_transformers_does():
-    repository = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    folder = DEV_CACHE / "models" / repository.split("/")[1]
-    if not (folder / "generation.json").exists():
-        python = torch_python()
-        hugging_face_file(repository, "model.safetensors")
-        subprocess.run([python, ROOT / "tools/export_decoder.py", repository, folder], check=True)
-    model, prompt, greedy = exported_decoder(folder)
+    model, prompt, greedy = exported_decoder(exported_smollm())
     assert generate(model, prompt, 32, *PIPELINE) == greedy

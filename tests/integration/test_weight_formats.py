@@ -9,6 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from tests.python_support import assert_agree, run_onnxruntime, run_troupe, troupe
 from tests.python_support.generation import generate
+from tests.python_support.needs import lacks
 from tools.fused_llama import Llama
 from tools.published_models import Unavailable
 
@@ -164,6 +165,6 @@ def test_a_trained_model_agrees_with_onnxruntime(dtype, bits, tolerance, tmp_pat
     try:
         llama = Llama.published()
     except Unavailable as reason:
-        pytest.skip(str(reason))
+        lacks("downloads", reason)
     onnx.save(llama.to_onnx(dtype, bits), tmp_path / "model.onnx")
     assert_two_steps_agree(llama, tmp_path / "model.onnx", dtype, tolerance)

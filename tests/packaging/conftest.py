@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.python_support.commands import run_command
+from tests.python_support.needs import lacks
 from tools.places import ROOT
 
 
@@ -25,7 +26,7 @@ def packages(tmp_path_factory):
 @pytest.fixture(scope="session")
 def bare_debian(tmp_path_factory):
     if os.geteuid() != 0:
-        pytest.skip("debootstrap takes root")
+        lacks("debootstrap", "debootstrap takes root")
     root = tmp_path_factory.mktemp("bare") / "root"
     run_command("debootstrap", "--variant=minbase", "--include=python3-venv", "bookworm", root)
     yield root

@@ -10,8 +10,8 @@ from tests.python.support import printed_by, python
 from tests.python_support import TEST_DATA
 from tests.python_support.byte_tokenizer import CHAT_TEMPLATE, write_byte_tokenizer
 from tests.python_support.commands import torch_python
+from tests.python_support.downloads import exported_smollm
 from tests.python_support.generation import exported_decoder
-from tools.places import DEV_CACHE
 
 LLAMA = TEST_DATA / "models/llama_dynamo"
 _, PROMPT, GREEDY = exported_decoder(LLAMA)
@@ -184,10 +184,8 @@ def test_the_command_says_what_a_folder_lacks(folder, missing, message):
 
 @pytest.mark.full
 def test_a_trained_model_is_prompted_and_answers_as_with_transformers():
-    folder = DEV_CACHE / "models/SmolLM2-135M-Instruct"
+    folder = exported_smollm()
     torch = torch_python()
-    if not (folder / "generation.json").exists():
-        pytest.skip("this needs the model that tests/integration exports")
     asked = {"role": "user", "content": "Say «héllo» in 日本語 🙂\n  twice."}
     chats = [
         [asked],

@@ -5,8 +5,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-import pytest
-
+from tests.python_support.needs import lacks
 from tools.places import DEV_CACHE
 
 
@@ -22,8 +21,8 @@ def run_command(
 
 
 def torch_python() -> Path:
-    """A Python that has PyTorch. Without one, the test is skipped."""
+    """A Python that has PyTorch."""
     python = Path(os.environ.get("TROUPE_TORCH_PYTHON", DEV_CACHE / "torch/bin/python"))
     if not python.exists():
-        pytest.skip("TROUPE_TORCH_PYTHON must name a Python with PyTorch and transformers")
+        lacks("pytorch", "TROUPE_TORCH_PYTHON must name a Python with PyTorch and transformers")
     return python
