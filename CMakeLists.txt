@@ -15,6 +15,7 @@ include(cmake/Folder.cmake)
 # Each folder may use only folders before it; docs/architecture.md has the exact table.
 add_subdirectory(base)
 add_subdirectory(graph)
+add_subdirectory(formats)
 add_subdirectory(codec)
 if(TROUPE_FUZZ)
   add_subdirectory(tests/fuzz)

@@ -1,6 +1,6 @@
 #include "api/bridge.hpp"
 
-#include "graph/onnx/lower.hpp"
+#include "formats/onnx/lower.hpp"
 
 namespace troupe::core {
 

@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "compute/inference_cache.hpp"
-#include "graph/onnx/model.hpp"
+#include "formats/onnx/model.hpp"
 #include "launcher/launcher.hpp"
 #include "troupe/troupe.hpp"
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <ostream>
 
-#include "api/rendering.hpp"
+#include "base/json.hpp"
 #include "base/write_file.hpp"
 
 namespace troupe::core {

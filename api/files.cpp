@@ -2,9 +2,9 @@
 
 #include "api/bridge.hpp"
 #include "api/pending_files.hpp"
-#include "base/npy.hpp"
 #include "compute/kernels/convert.hpp"
-#include "graph/onnx/value_file.hpp"
+#include "formats/npy.hpp"
+#include "formats/onnx/value_file.hpp"
 
 namespace troupe {
 namespace {

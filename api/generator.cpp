@@ -2,7 +2,7 @@
 
 #include "api/bridge.hpp"
 #include "api/chrome_trace.hpp"
-#include "api/model_config.hpp"
+#include "formats/model_config.hpp"
 #include "launcher/generation/token_source.hpp"
 
 namespace troupe {

@@ -2,7 +2,7 @@
 
 #include "analysis/diagnose.hpp"
 #include "api/bridge.hpp"
-#include "api/rendering.hpp"
+#include "base/json.hpp"
 
 namespace troupe {
 namespace core {

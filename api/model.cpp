@@ -1,8 +1,8 @@
 #include "api/bridge.hpp"
 #include "base/write_file.hpp"
+#include "formats/onnx/load.hpp"
+#include "formats/onnx/write.hpp"
 #include "graph/model_file.hpp"
-#include "graph/onnx/load.hpp"
-#include "graph/onnx/write.hpp"
 
 namespace troupe {
 namespace {

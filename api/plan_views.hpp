@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "api/rendering.hpp"
+#include "base/json.hpp"
 
 // The text and the drawing of a plan, both read off its JSON, and what they share.
 namespace troupe::core {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "api/rendering.hpp"
+#include "base/json.hpp"
 #include "base/printable.hpp"
 
 namespace troupe::cli {

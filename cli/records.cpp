@@ -1,4 +1,4 @@
-#include "api/rendering.hpp"
+#include "base/json.hpp"
 #include "base/write_file.hpp"
 #include "cli/commands.hpp"
 #include "cli/complaints.hpp"

@@ -6,11 +6,11 @@ add_compile_options(-O0)
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(troupe_test_support STATIC)
 troupe_sources(troupe_test_support ${support})
-target_link_libraries(troupe_test_support PUBLIC troupe_compute GTest::gmock hwy::hwy)
+target_link_libraries(troupe_test_support PUBLIC troupe_formats troupe_compute GTest::gmock hwy::hwy)
 target_compile_definitions(troupe_test_support PUBLIC TROUPE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 # One program for each folder of the product that has a folder here.
-foreach(folder base graph compute analysis actors codec transport cluster launcher api)
+foreach(folder base graph formats compute analysis actors codec transport cluster launcher api)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(sources)
     add_executable(${folder}_tests)

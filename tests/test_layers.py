@@ -9,6 +9,7 @@ ENGINE = {"graph", "compute", "analysis", "actors", "codec", "transport", "clust
 MAY_INCLUDE = {
     "base": set(),
     "graph": set(),
+    "formats": {"graph"},
     "compute": {"graph"},
     "analysis": {"graph", "compute"},
     "actors": {"graph", "compute"},
@@ -16,7 +17,7 @@ MAY_INCLUDE = {
     "transport": set(),
     "cluster": {"graph", "compute", "actors", "codec", "transport"},
     "launcher": ENGINE,
-    "api": ENGINE | {"launcher"},
+    "api": ENGINE | {"formats", "launcher"},
     "cli": {"api", "launcher", "cluster"},
     "python": {"api"},
 }
@@ -27,7 +28,7 @@ HOME_OF_LIBRARY = {
     "zmq": "transport",
     "capnp/": "codec",
     "kj/": "codec",
-    "protozero/": "graph/onnx",
+    "protozero/": "formats/onnx",
 }
 
 PRODUCT = [

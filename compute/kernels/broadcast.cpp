@@ -24,7 +24,7 @@ Walk broadcast_walk(const Shape& shape, std::span<const Tensor* const> in) {
 
 // Small inputs that are whole or single need no walk.
 bool map_as_one_row(Tensor& out, std::span<const Tensor* const> in, RowCallback row) {
-  Operand operands[Walk::kMostArrays];
+  RowInput operands[Walk::kMostArrays];
   for (size_t k = 0; k < in.size(); ++k) {
     if (in[k]->size() != 1 && in[k]->size() != out.size()) return false;
     operands[k] = {in[k]->data(), in[k]->size() == 1 ? 0 : 1};
@@ -58,7 +58,7 @@ void map_rows(Tensor& out, std::span<const Tensor* const> in, double cost_each, 
   for (size_t k = 0; k < in.size(); ++k) widths[k] = size_of(in[k]->type());
 
   walk.visit_in_parallel(cost_each, [&](const Walk::Offsets& offsets, int64_t at, int64_t count) {
-    Operand operands[Walk::kMostArrays];
+    RowInput operands[Walk::kMostArrays];
     for (size_t k = 0; k < in.size(); ++k)
       operands[k] = {in[k]->data() + offsets[k] * widths[k], steps[k]};
     row(operands, out.mutable_data() + at * out_width, count);

@@ -15,7 +15,7 @@
 namespace troupe::core {
 
 // One input of a row of element-wise work.
-struct Operand {
+struct RowInput {
   const void* data;
   int64_t step;  // 1, or 0 where one element stands for the whole row
 
@@ -26,8 +26,8 @@ struct Operand {
 };
 
 // Makes `count` consecutive elements from its operands. `out` may be where one of them is.
-using RowLoop = void (*)(const Operand* in, void* out, int64_t count);
-using RowCallback = FunctionRef<void(const Operand*, void*, int64_t)>;
+using RowLoop = void (*)(const RowInput* in, void* out, int64_t count);
+using RowCallback = FunctionRef<void(const RowInput*, void*, int64_t)>;
 
 // Fills `out` row by row, over threads, from up to eight inputs that broadcast to its shape.
 void map_rows(Tensor& out, std::span<const Tensor* const> in, double cost_each, RowCallback row);
@@ -38,7 +38,7 @@ class BlockReader {
  public:
   static constexpr int64_t kBlock = 32;
 
-  explicit BlockReader(const Operand& operand) : data_(operand.as<T>()), step_(operand.step) {
+  explicit BlockReader(const RowInput& operand) : data_(operand.as<T>()), step_(operand.step) {
     if (step_ == 0) std::fill_n(repeated_, kBlock, *data_);
   }
 
@@ -51,7 +51,7 @@ class BlockReader {
 };
 
 template <class... In, class Out, class Function, size_t... kInput>
-void map_row(const Operand* in, Out* out, int64_t count, const Function& function,
+void map_row(const RowInput* in, Out* out, int64_t count, const Function& function,
              std::index_sequence<kInput...>) {
   constexpr int64_t kBlock = BlockReader<Out>::kBlock;
   int64_t i = 0;
@@ -69,7 +69,7 @@ void map_row(const Operand* in, Out* out, int64_t count, const Function& functio
 
 // The row loop of a function of numbers of the types In.
 template <class Out, class... In, class Function>
-void map_row(const Operand* in, void* out, int64_t count, const Function& function) {
+void map_row(const RowInput* in, void* out, int64_t count, const Function& function) {
   map_row<In...>(in, static_cast<Out*>(out), count, function, std::index_sequence_for<In...>());
 }
 
@@ -77,7 +77,7 @@ void map_row(const Operand* in, void* out, int64_t count, const Function& functi
 template <class T, class Function>
 void map_broadcast(Tensor& out, const Tensor& a, const Tensor& b, const Function& function) {
   const Tensor* inputs[] = {&a, &b};
-  map_rows(out, inputs, 1, [&](const Operand* in, void* row, int64_t count) {
+  map_rows(out, inputs, 1, [&](const RowInput* in, void* row, int64_t count) {
     map_row<std::invoke_result_t<Function, T, T>, T, T>(in, row, count, function);
   });
 }

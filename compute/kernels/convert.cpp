@@ -60,7 +60,7 @@ RowLoop direct_row(ElementType from, ElementType to) {
 
 void convert_by(RowLoop loop, const Tensor& from, Tensor& to) {
   parallel_for(from.size(), 1, [&](int64_t begin, int64_t end) {
-    const Operand operand = {from.data() + begin * size_of(from.type()), 1};
+    const RowInput operand = {from.data() + begin * size_of(from.type()), 1};
     loop(&operand, to.mutable_data() + begin * size_of(to.type()), end - begin);
   });
 }

@@ -110,7 +110,7 @@ HWY_INLINE void convert_vector(const From* from, To* to) {
 }
 
 template <auto kFunction, class From, class To>
-void convert_row(const Operand* in, void* out, int64_t count) {
+void convert_row(const RowInput* in, void* out, int64_t count) {
   const int64_t lanes = hn::Lanes(WordTag());
   const From* from = in->as<From>();
   To* to = static_cast<To*>(out);

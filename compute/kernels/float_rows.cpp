@@ -13,15 +13,15 @@ HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE::floats {
 
 // Whole and partial vectors share one loop, so that each function is compiled once.
-HWY_INLINE Floats load_operand(Operand operand, int64_t index, size_t count) {
+HWY_INLINE Floats load_operand(RowInput operand, int64_t index, size_t count) {
   if (operand.step == 0) return all(*operand.as<float>());
   if (HWY_LIKELY(count >= hn::Lanes(Tag()))) return hn::LoadU(Tag(), operand.as<float>() + index);
   return simd::load_first(Tag(), operand.as<float>() + index, count);
 }
 
 template <auto kFunction, size_t... kOperand>
-void vector_row(const Operand* in, void* out, int64_t count) {
-  const Operand operands[] = {in[kOperand]...};
+void vector_row(const RowInput* in, void* out, int64_t count) {
+  const RowInput operands[] = {in[kOperand]...};
   const int64_t lanes = hn::Lanes(Tag());
   for (int64_t i = 0; i < count; i += lanes) {
     const Floats result = kFunction(load_operand(operands[kOperand], i, count - i)...);
@@ -32,7 +32,7 @@ void vector_row(const Operand* in, void* out, int64_t count) {
   }
 }
 
-void power_row(const Operand* in, void* out, int64_t count) {
+void power_row(const RowInput* in, void* out, int64_t count) {
   if (in[1].step == 0) {
     const float exponent = *in[1].as<float>();
     if (exponent == 2) return vector_row<square, 0>(in, out, count);

@@ -22,16 +22,16 @@ class LoopsByType {
 
 // The loop for a function that the compiler can vectorise.
 template <class Function, class... In>
-void vectorised_row(const Operand* in, void* out, int64_t count) {
+void vectorised_row(const RowInput* in, void* out, int64_t count) {
   map_row<std::invoke_result_t<Function, In...>, In...>(in, out, count, Function());
 }
 
 // The loop for any other function, or for a rare type: it takes a fraction of the time to compile.
 template <class Function, class... In>
-void plain_row(const Operand* in, void* out, int64_t count) {
+void plain_row(const RowInput* in, void* out, int64_t count) {
   auto* results = static_cast<std::invoke_result_t<Function, In...>*>(out);
   [&]<size_t... kInput>(std::index_sequence<kInput...>) {
-    const Operand operands[] = {in[kInput]...};
+    const RowInput operands[] = {in[kInput]...};
     for (int64_t i = 0; i < count; ++i)
       results[i] = Function()(operands[kInput].template as<In>()[i * operands[kInput].step]...);
   }(std::index_sequence_for<In...>());

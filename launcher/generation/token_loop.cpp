@@ -2,15 +2,10 @@
 
 #include <limits>
 
-#include "graph/onnx/loop_builder.hpp"
+#include "graph/loop_builder.hpp"
 
 namespace troupe::core {
 namespace {
-
-using onnx::FunctionBuilder;
-using onnx::integer_operand;
-using onnx::Operand;
-using onnx::Operands;
 
 // Enough rows for products to run at full speed, and few enough to bound a trip's memory and time.
 constexpr int64_t kMostTokensInATrip = 256;
@@ -21,7 +16,7 @@ constexpr const char* kStepSize = "step";
 constexpr const char* kPastSize = "past";
 
 Operand tensor_operand(const Tensor& tensor) {
-  return onnx::constant_operand("constant", Weight::of(tensor));
+  return constant_operand("constant", Weight::of(tensor));
 }
 
 Operand list_of_one(int64_t integer) {
@@ -43,7 +38,7 @@ struct LoopState {
   Operand unfed;  // tokens, as [1, count]
   Operands caches;
 
-  Operands all() const { return onnx::joined({trip, unfed}, caches); }
+  Operands all() const { return joined({trip, unfed}, caches); }
 };
 
 // Adds one trip to a function.
@@ -131,9 +126,8 @@ class TripWriter {
 
   Operand sample(const Operand& logits, const Operand& position) {
     const Operand last = slice(logits, list_of_one(-1), list_of_one(kToTheEnd));
-    const Operand token =
-        function_.apply({"sample"}, Operation::own("SampleToken"),
-                        onnx::joined(onnx::joined({last}, inputs_.sampling), {position}));
+    const Operand token = function_.apply({"sample"}, Operation::own("SampleToken"),
+                                          joined(joined({last}, inputs_.sampling), {position}));
     return apply({"Reshape"}, {token, tensor_operand(Tensor::list<int64_t>({1, 1}))});
   }
 
@@ -217,7 +211,7 @@ Program token_loop(Program model, const Decoder& decoder, bool heeds_first_piece
 
   const Operands captures = body.captures();
   const auto go_on = [&](FunctionBuilder& function, const Operand& choice, const LoopState& next) {
-    std::vector<onnx::Callee> callees = {{body.id(), onnx::joined(next.all(), captures)}};
+    std::vector<Callee> callees = {{body.id(), joined(next.all(), captures)}};
     if (choice) callees.push_back({finish.id(), {next.trip}});
     return function.add_call({"generate", {"Loop"}}, choice, callees, 1);
   };

@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "graph/onnx/load.hpp"
-#include "graph/onnx/lower.hpp"
+#include "formats/onnx/load.hpp"
+#include "formats/onnx/lower.hpp"
 #include "tests/actors/simulation.hpp"
 #include "tests/support/backend_case.hpp"
 #include "tests/support/evaluator.hpp"

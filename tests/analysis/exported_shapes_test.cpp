@@ -4,8 +4,8 @@
 #include <gtest/gtest.h>
 
 #include "analysis/analyse.hpp"
-#include "graph/onnx/load.hpp"
-#include "graph/onnx/lower.hpp"
+#include "formats/onnx/load.hpp"
+#include "formats/onnx/lower.hpp"
 
 namespace troupe::core {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "analysis/analyse.hpp"
 #include "base/numbers.hpp"
-#include "graph/onnx/load.hpp"
-#include "graph/onnx/lower.hpp"
+#include "formats/onnx/load.hpp"
+#include "formats/onnx/lower.hpp"
 #include "tests/support/backend_case.hpp"
 #include "tests/support/evaluator.hpp"
 #include "tests/support/programs.hpp"

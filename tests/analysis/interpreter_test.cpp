@@ -4,8 +4,8 @@
 #include <pthread.h>
 
 #include "analysis/analyse.hpp"
-#include "graph/onnx/load.hpp"
-#include "graph/onnx/lower.hpp"
+#include "formats/onnx/load.hpp"
+#include "formats/onnx/lower.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/literals.hpp"
 #include "tests/support/programs.hpp"

@@ -4,8 +4,8 @@
 
 #include "analysis/analyse.hpp"
 #include "compute/kernel.hpp"
-#include "graph/onnx/load.hpp"
-#include "graph/onnx/lower.hpp"
+#include "formats/onnx/load.hpp"
+#include "formats/onnx/lower.hpp"
 #include "graph/selector.hpp"
 #include "tests/support/backend_case.hpp"
 #include "tests/support/fits.hpp"

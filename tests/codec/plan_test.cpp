@@ -2,8 +2,8 @@
 
 #include "analysis/analyse.hpp"
 #include "codec/plan_codec.hpp"
-#include "graph/onnx/load.hpp"
-#include "graph/onnx/lower.hpp"
+#include "formats/onnx/load.hpp"
+#include "formats/onnx/lower.hpp"
 #include "graph/validate.hpp"
 #include "graph/worker_needs.hpp"
 #include "launcher/placement/partition.hpp"

@@ -6,9 +6,9 @@
 #include "base/buffer.hpp"
 #include "base/error.hpp"
 #include "base/memory.hpp"
-#include "graph/onnx/load.hpp"
-#include "graph/onnx/lower.hpp"
-#include "graph/onnx/write.hpp"
+#include "formats/onnx/load.hpp"
+#include "formats/onnx/lower.hpp"
+#include "formats/onnx/write.hpp"
 #include "tests/support/well_formed.hpp"
 
 namespace troupe::core {

@@ -1,6 +1,6 @@
 #include <sstream>
 
-#include "base/npy.hpp"
+#include "formats/npy.hpp"
 #include "tests/fuzz/fuzzing.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

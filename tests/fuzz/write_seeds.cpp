@@ -5,8 +5,8 @@
 
 #include "codec/message.hpp"
 #include "codec/plan_codec.hpp"
-#include "graph/onnx/load.hpp"
-#include "graph/onnx/lower.hpp"
+#include "formats/onnx/load.hpp"
+#include "formats/onnx/lower.hpp"
 #include "tests/fuzz/frames.hpp"
 
 namespace troupe::core {

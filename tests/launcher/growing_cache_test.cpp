@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "graph/onnx/load.hpp"
-#include "graph/onnx/lower.hpp"
+#include "formats/onnx/load.hpp"
+#include "formats/onnx/lower.hpp"
 #include "launcher/generation/token_source.hpp"
 #include "tests/launcher/test_cluster.hpp"
 

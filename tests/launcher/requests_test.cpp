@@ -4,7 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "compute/kernel.hpp"
-#include "graph/onnx/lower.hpp"
+#include "formats/onnx/lower.hpp"
 #include "launcher/placement/control.hpp"
 #include "tests/launcher/test_cluster.hpp"
 #include "tests/support/backend_case.hpp"

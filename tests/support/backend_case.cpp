@@ -6,8 +6,8 @@
 #include "base/error.hpp"
 #include "base/mapped_file.hpp"
 #include "base/numbers.hpp"
-#include "graph/onnx/load.hpp"
-#include "graph/onnx/value_file.hpp"
+#include "formats/onnx/load.hpp"
+#include "formats/onnx/value_file.hpp"
 
 namespace troupe::core {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/value.hpp"
-#include "graph/onnx/model.hpp"
+#include "formats/onnx/model.hpp"
 
 // Folders laid out as ONNX's backend tests: model.onnx, test_data_set_N/{input_K,output_K}.pb, and
 // perhaps tolerances in data.json.

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/value.hpp"
-#include "graph/onnx/model.hpp"
+#include "formats/onnx/model.hpp"
 
 namespace troupe::core {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/value.hpp"
-#include "graph/onnx/model.hpp"
+#include "formats/onnx/model.hpp"
 
 // Loop, Scan and SequenceMap as native loops, for the plain evaluator.
 namespace troupe::core {

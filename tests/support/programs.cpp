@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "compute/kernel.hpp"
-#include "graph/onnx/load.hpp"
-#include "graph/onnx/lower.hpp"
+#include "formats/onnx/load.hpp"
+#include "formats/onnx/lower.hpp"
 #include "tests/support/literals.hpp"
 
 namespace troupe::core {

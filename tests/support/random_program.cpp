@@ -9,7 +9,7 @@
 
 #include <fmt/format.h>
 
-#include "graph/onnx/load.hpp"
+#include "formats/onnx/load.hpp"
 #include "tests/support/evaluator.hpp"
 
 namespace troupe::core {

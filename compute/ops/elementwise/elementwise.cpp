@@ -53,7 +53,7 @@ Fact Elementwise::with_sizes(InputFacts in, Fact out) const {
 // Loops and recursion spend their time here, on two scalars.
 void Elementwise::run(Inputs in, Outputs out) const {
   if (in.size() != 2 || out[0].size() != 1) return run_general(in, out);
-  const Operand operands[] = {{in[0].data(), 0}, {in[1].data(), 0}};
+  const RowInput operands[] = {{in[0].data(), 0}, {in[1].data(), 0}};
   loops_[in[0].type()](operands, out[0].mutable_data(), 1);
 }
 

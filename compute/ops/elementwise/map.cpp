@@ -40,10 +40,10 @@ class Map final : public Op {
     for (size_t i = 0; i < in.size(); ++i)
       if (in[i].size() != 1) arrays[array_count++] = &in[i];
     map_rows(out[0], {arrays, array_count}, cost_each_,
-             [&](const Operand* rows, void* row, int64_t count) {
-               Operand inputs[MapStep::kMostInputs];
+             [&](const RowInput* rows, void* row, int64_t count) {
+               RowInput inputs[MapStep::kMostInputs];
                for (size_t i = 0; i < in.size(); ++i)
-                 inputs[i] = in[i].size() == 1 ? Operand{in[i].data(), 0} : *rows++;
+                 inputs[i] = in[i].size() == 1 ? RowInput{in[i].data(), 0} : *rows++;
                run_row(inputs, static_cast<float*>(row), count);
              });
   }
@@ -71,15 +71,15 @@ class Map final : public Op {
     }
   }
 
-  void run_row(const Operand* inputs, float* out, int64_t count) const {
+  void run_row(const RowInput* inputs, float* out, int64_t count) const {
     alignas(Buffer::kAlignment) float scratch[MapStep::kMostSteps][kBlock];
     for (int64_t first = 0; first < count; first += kBlock) {
-      const auto operand = [&](size_t value) -> Operand {
+      const auto operand = [&](size_t value) -> RowInput {
         if (value >= input_count_) return {scratch[blocks_[value - input_count_]], 1};
         return {inputs[value].as<float>() + first * inputs[value].step, inputs[value].step};
       };
       for (size_t step = 0; step < steps_.size(); ++step) {
-        Operand operands[kMostOperands];
+        RowInput operands[kMostOperands];
         std::ranges::transform(steps_[step].operands, operands, operand);
         float* results = step + 1 == steps_.size() ? out + first : scratch[blocks_[step]];
         steps_[step].row->loop(operands, results, std::min(kBlock, count - first));

@@ -103,7 +103,7 @@ void requantize(const Tensor& sums, const Tensor& left_scale, const Tensor& righ
   const float unit = *converted(target.scale, kFloat32).data<float>();
   Tensor steps = converted(sums, kFloat32);
   const Tensor* const inputs[] = {&steps, &left, &right};
-  map_rows(steps, inputs, 2, [unit](const Operand* in, void* row, int64_t count) {
+  map_rows(steps, inputs, 2, [unit](const RowInput* in, void* row, int64_t count) {
     map_row<float, float, float, float>(
         in, row, count, [unit](float sum, float a, float b) { return sum * (a * b / unit); });
   });

@@ -14,7 +14,7 @@ namespace troupe::core {
 // out[i] = function(in[i]...), vectorised. `out` may be one of the inputs.
 template <class T, class Function, class... In>
 void combine_units(T* out, int64_t count, const Function& function, const In*... in) {
-  const Operand operands[] = {{in, 1}...};
+  const RowInput operands[] = {{in, 1}...};
   map_row<T, In...>(operands, out, count, function);
 }
 

@@ -65,7 +65,7 @@ class Cumulative final : public Op {
         running = function(running, from[row - lag]);
         to[row] = running;
       } else {
-        const Operand operands[] = {{to + row - step, 1}, {from + row - lag, 1}};
+        const RowInput operands[] = {{to + row - step, 1}, {from + row - lag, 1}};
         map_row<T, T, T>(operands, static_cast<void*>(to + row), around.inner, function);
       }
     }

@@ -1,0 +1,1 @@
+troupe_folder(formats PUBLIC troupe_graph)

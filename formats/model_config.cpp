@@ -1,0 +1,154 @@
+#include "formats/model_config.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <span>
+
+#include "base/error.hpp"
+#include "base/json.hpp"
+
+namespace troupe::core {
+namespace {
+
+// Where a section may be: at the top, or under the names that composite models give their decoder.
+struct ConfigSection {
+  const char* file;
+  const char* member;
+};
+
+constexpr ConfigSection kStopIdSections[] = {{"generation_config.json", nullptr},
+                                             {"genai_config.json", "model"},
+                                             {"config.json", nullptr},
+                                             {"config.json", "text_config"},
+                                             {"config.json", "decoder"},
+                                             {"config.json", "llm_config"}};
+constexpr ConfigSection kContextSections[] = {{"genai_config.json", "model"},
+                                              {"config.json", "text_config"},
+                                              {"config.json", "decoder"},
+                                              {"config.json", "llm_config"},
+                                              {"config.json", nullptr}};
+constexpr const char* kContextNames[] = {
+    "max_position_embeddings", "n_positions", "context_length",       "max_seq_len",
+    "max_sequence_length",     "seq_length",  "max_target_positions", "n_ctx",
+    "model_max_length"};
+
+// Python writes the floats that JSON lacks as bare words. No setting that we read can be one.
+std::string with_null_for_non_finite(std::string_view text) {
+  constexpr std::string_view kWords[] = {"-Infinity", "Infinity", "NaN"};
+  std::string json;
+  bool is_quoted = false;
+  while (!text.empty()) {
+    const auto comes_next = [&](std::string_view word) { return text.starts_with(word); };
+    const auto* word = is_quoted ? std::end(kWords) : std::ranges::find_if(kWords, comes_next);
+    if (word != std::end(kWords)) {
+      json += "null";
+      text.remove_prefix(word->size());
+      continue;
+    }
+    if (text.front() == '"') is_quoted = !is_quoted;
+    const std::string_view letters = text.substr(0, text.front() == '\\' ? 2 : 1);
+    json += letters;
+    text.remove_prefix(letters.size());
+  }
+  return json;
+}
+
+// Null if there is no such file.
+Json read_config(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return nullptr;
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw InputError("it cannot be read: {}", std::generic_category().message(errno));
+  const std::string text(std::istreambuf_iterator<char>(file), {});
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    throw InputError("it is in UTF-16; save it as UTF-8");
+  try {
+    Json config = Json::parse(with_null_for_non_finite(text));
+    if (!config.is_object()) throw InputError("it is not a JSON object");
+    return config;
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();
+    throw InputError("it is not JSON: {}", message.substr(message.find("] ") + 2));
+  }
+}
+
+// Null counts as absent.
+const Json* member_of(const Json& object, const char* name) {
+  const auto found = object.find(name);
+  return found == object.end() || found->is_null() ? nullptr : &*found;
+}
+
+std::optional<double> number_in(const Json& object, const char* name) {
+  const Json* member = member_of(object, name);
+  if (member == nullptr) return std::nullopt;
+  if (!member->is_number()) throw InputError("its {} is not a number", name);
+  return member->get<double>();
+}
+
+std::string text_in(const Json& object, const char* name) {
+  const Json* member = member_of(object, name);
+  return member != nullptr && member->is_string() ? member->get<std::string>() : "";
+}
+
+template <class Read>
+auto first_answer(const std::filesystem::path& model_file, std::span<const ConfigSection> sections,
+                  const Read& read) -> decltype(read(Json())) {
+  const std::filesystem::path beside = model_file.parent_path();
+  for (const std::filesystem::path& folder : {beside, beside / ".."}) {
+    for (const auto& [file, member] : sections) {
+      try {
+        const Json config = read_config(folder / file);
+        const Json* section = member == nullptr ? &config : member_of(config, member);
+        if (section == nullptr) continue;
+        if (auto answer = read(*section)) return answer;
+      } catch (const Error& error) {
+        throw error.within((folder / file).string());
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::vector<int64_t>> stop_ids_in(const Json& section) {
+  const Json* given = member_of(section, "eos_token_id");
+  if (given == nullptr) return std::nullopt;
+  std::vector<int64_t> ids;
+  // Iterating over a number visits it once.
+  for (const Json& id : *given) {
+    if (!id.is_number_integer()) throw InputError("its eos_token_id is not an id or a list of ids");
+    ids.push_back(id.get<int64_t>());
+  }
+  return ids;
+}
+
+// These kinds of scaling stretch the trained length by their factor. The others, and Gemma 3, give
+// the stretched length in the first place.
+double with_rope_scaling(const Json& section, double length) {
+  const Json* rope = member_of(section, "rope_scaling");
+  if (rope == nullptr) rope = member_of(section, "rope_parameters");
+  if (rope == nullptr || text_in(section, "model_type").starts_with("gemma3")) return length;
+  const std::string kind = text_in(*rope, rope->contains("rope_type") ? "rope_type" : "type");
+  if (kind != "linear" && kind != "dynamic" && kind != "yarn") return length;
+  const double trained = number_in(*rope, "original_max_position_embeddings").value_or(length);
+  return std::max(length, trained * number_in(*rope, "factor").value_or(1));
+}
+
+std::optional<int64_t> context_in(const Json& section) {
+  constexpr double kEndless = 1e18;
+  for (const char* name : kContextNames)
+    if (const double length = number_in(section, name).value_or(0); length >= 1)
+      return static_cast<int64_t>(std::min(with_rope_scaling(section, length), kEndless));
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<int64_t> configured_stop_ids(const std::filesystem::path& model_file) {
+  return first_answer(model_file, kStopIdSections, stop_ids_in).value_or(std::vector<int64_t>());
+}
+
+std::optional<int64_t> configured_context(const std::filesystem::path& model_file) {
+  return first_answer(model_file, kContextSections, context_in);
+}
+
+}  // namespace troupe::core
