@@ -6,8 +6,8 @@
 #include "api/bridge.hpp"
 #include "api/plan_views.hpp"
 #include "graph/worker_needs.hpp"
-#include "launcher/placement/prediction.hpp"
 #include "launcher/planning.hpp"
+#include "placement/prediction.hpp"
 
 namespace troupe {
 namespace core {

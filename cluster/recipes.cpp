@@ -2,7 +2,6 @@
 
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
 #include "base/error.hpp"
@@ -24,28 +23,6 @@ Tensor run_recipe(const Weight& weight, std::span<const Value> sources) {
 }
 
 }  // namespace
-
-std::vector<const Weight*> with_sources(std::span<const Weight* const> weights) {
-  std::vector<const Weight*> order;
-  std::unordered_set<const Weight*> seen;
-  std::vector<std::pair<const Weight*, size_t>> path;  // each with the source that is next
-  const auto visit = [&](const Weight* weight) {
-    if (weight != nullptr && seen.insert(weight).second) path.emplace_back(weight, 0);
-  };
-  for (const Weight* root : weights) {
-    visit(root);
-    while (!path.empty()) {
-      auto& [weight, next] = path.back();
-      if (next < weight->sources.size()) {
-        visit(weight->sources[next++].get());
-        continue;
-      }
-      order.push_back(weight);
-      path.pop_back();
-    }
-  }
-  return order;
-}
 
 std::vector<ContentHash> recipe_keys(std::span<const Weight* const> weights,
                                      FunctionRef<Fingerprint(const Tensor&)> fingerprint_of) {

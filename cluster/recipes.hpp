@@ -10,9 +10,6 @@
 
 namespace troupe::core {
 
-// The weights and everything that they are derived from, once each, sources first.
-std::vector<const Weight*> with_sources(std::span<const Weight* const> weights);
-
 // For each weight, a name that is equal only for equal results of its recipe on this kind of CPU.
 // That of a stored weight names its bytes, under whatever shape.
 // `fingerprint_of` is called in parallel, for stored tensors that are not strings.

@@ -1,5 +1,7 @@
 #include "graph/program.hpp"
 
+#include <unordered_set>
+
 #include "base/error.hpp"
 
 namespace troupe::core {
@@ -35,6 +37,28 @@ std::string to_string(const Node& node) {
   const std::string name = node.operation.is_own("Fail") ? node.operation.text("operator", "Fail")
                                                          : to_string(node.operation);
   return fmt::format("node \"{}\" ({})", node.name, name);
+}
+
+std::vector<const Weight*> with_sources(std::span<const Weight* const> weights) {
+  std::vector<const Weight*> order;
+  std::unordered_set<const Weight*> seen;
+  std::vector<std::pair<const Weight*, size_t>> path;  // each with the source that is next
+  const auto visit = [&](const Weight* weight) {
+    if (weight != nullptr && seen.insert(weight).second) path.emplace_back(weight, 0);
+  };
+  for (const Weight* root : weights) {
+    visit(root);
+    while (!path.empty()) {
+      auto& [weight, next] = path.back();
+      if (next < weight->sources.size()) {
+        visit(weight->sources[next++].get());
+        continue;
+      }
+      order.push_back(weight);
+      path.pop_back();
+    }
+  }
+  return order;
 }
 
 }  // namespace troupe::core

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,9 @@ struct Weight {
   static std::shared_ptr<const Weight> of(const Tensor& tensor);
   size_t byte_size() const { return shape.element_count() * size_of(type); }
 };
+
+// The weights and everything that they are derived from, once each, sources first.
+std::vector<const Weight*> with_sources(std::span<const Weight* const> weights);
 
 // A value in a function: a parameter, a constant, or the output of exactly one node.
 struct Variable {

@@ -1,2 +1,2 @@
 find_package(tomlplusplus REQUIRED)
-troupe_folder(launcher PUBLIC troupe_analysis troupe_cluster PRIVATE tomlplusplus::tomlplusplus)
+troupe_folder(launcher PUBLIC troupe_placement troupe_cluster PRIVATE tomlplusplus::tomlplusplus)

@@ -11,7 +11,7 @@
 #include "cluster/endpoint.hpp"
 #include "cluster/weight_store.hpp"
 #include "graph/wiring.hpp"
-#include "launcher/placement/partition.hpp"
+#include "placement/partition.hpp"
 
 namespace troupe::core {
 

@@ -5,7 +5,7 @@
 
 #include "base/memory.hpp"
 #include "cluster/measure.hpp"
-#include "launcher/placement/loopback.hpp"
+#include "placement/loopback.hpp"
 
 namespace troupe::core {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "launcher/placement/loopback.hpp"
+#include "placement/loopback.hpp"
 
 namespace troupe::core {
 namespace {

@@ -10,7 +10,7 @@ target_link_libraries(troupe_test_support PUBLIC troupe_formats troupe_compute G
 target_compile_definitions(troupe_test_support PUBLIC TROUPE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 # One program for each folder of the product that has a folder here.
-foreach(folder base graph formats compute analysis actors codec transport cluster launcher api)
+foreach(folder base graph formats compute analysis placement actors codec transport cluster launcher api)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(sources)
     add_executable(${folder}_tests)
@@ -20,9 +20,9 @@ foreach(folder base graph formats compute analysis actors codec transport cluste
   endif()
 endforeach()
 
-# These need plans, which the launcher makes.
+# These need plans.
 target_link_libraries(actors_tests PRIVATE troupe_launcher)
-target_link_libraries(codec_tests PRIVATE troupe_launcher)
+target_link_libraries(codec_tests PRIVATE troupe_placement)
 
 include(${PROJECT_SOURCE_DIR}/cmake/SanitizedTests.cmake)
 add_subdirectory(conformance)

@@ -5,13 +5,14 @@ import pytest
 from tools.places import ROOT
 from tools.sources import cpp_files, includes_of, source_folders, with_included_files
 
-ENGINE = {"graph", "compute", "analysis", "actors", "codec", "transport", "cluster"}
+ENGINE = {"graph", "compute", "analysis", "placement", "actors", "codec", "transport", "cluster"}
 MAY_INCLUDE = {
     "base": set(),
     "graph": set(),
     "formats": {"graph"},
     "compute": {"graph"},
     "analysis": {"graph", "compute"},
+    "placement": {"graph", "compute", "analysis"},
     "actors": {"graph", "compute"},
     "codec": {"graph"},
     "transport": set(),

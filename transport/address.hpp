@@ -18,7 +18,6 @@ struct Address {
                                    std::chrono::steady_clock::time_point deadline);
 
   bool is_ipv6() const { return host.starts_with('[') || host == "*"; }
-  bool is_loopback() const { return host.starts_with("127.") || host == "[::1]"; }
   std::string endpoint() const;  // as ZeroMQ writes it
 };
 

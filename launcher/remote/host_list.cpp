@@ -4,16 +4,10 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/host_name.hpp"
 #include "launcher/remote/start_command.hpp"
 
 namespace troupe::core {
-namespace {
-
-bool is_loopback(const std::string& host) {
-  return host == "localhost" || host == "::1" || host.starts_with("127.");
-}
-
-}  // namespace
 
 HostAndPort HostAndPort::parse(std::string_view text) {
   HostAndPort place;

@@ -4,7 +4,7 @@
 
 #include "analysis/analyse.hpp"
 #include "graph/validate.hpp"
-#include "launcher/placement/partition.hpp"
+#include "placement/partition.hpp"
 #include "tests/support/literals.hpp"
 #include "tests/support/programs.hpp"
 

@@ -6,7 +6,7 @@
 #include "formats/onnx/lower.hpp"
 #include "graph/validate.hpp"
 #include "graph/worker_needs.hpp"
-#include "launcher/placement/partition.hpp"
+#include "placement/partition.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/programs.hpp"
 

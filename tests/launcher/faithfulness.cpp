@@ -14,8 +14,8 @@
 #include "formats/onnx/load.hpp"
 #include "formats/onnx/lower.hpp"
 #include "launcher/inputs.hpp"
-#include "launcher/sharding/divisions.hpp"
-#include "launcher/sharding/shard.hpp"
+#include "placement/sharding/divisions.hpp"
+#include "placement/sharding/shard.hpp"
 #include "tests/support/evaluator.hpp"
 #include "tests/support/programs.hpp"
 

@@ -5,7 +5,7 @@
 
 #include "compute/kernel.hpp"
 #include "formats/onnx/lower.hpp"
-#include "launcher/placement/control.hpp"
+#include "placement/control.hpp"
 #include "tests/launcher/test_cluster.hpp"
 #include "tests/support/backend_case.hpp"
 #include "tests/support/literals.hpp"

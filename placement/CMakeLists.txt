@@ -1,0 +1,1 @@
+troupe_folder(placement PUBLIC troupe_analysis)

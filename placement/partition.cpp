@@ -1,0 +1,109 @@
+#include "placement/partition.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/error.hpp"
+#include "placement/control.hpp"
+#include "placement/replicas.hpp"
+#include "placement/sharding/sharded_layout.hpp"
+#include "placement/shortfall.hpp"
+
+namespace troupe::core {
+namespace {
+
+// Empty if the program does not fit.
+std::vector<Arrangement> arrange_as_asked(Planner& planner, const Placement& placement) {
+  if (placement.kind == Placement::Kind::kAuto) return choose_replicas(planner, placement.goal);
+  std::optional<Arrangement> only =
+      best_of(placement.kind == Placement::Kind::kRandom
+                  ? std::vector{planner.scattered(placement.seed)}
+                  : planner.pipelines(planner.everyone(), Cutter::Aim::kEveryWorker),
+              Placement::Goal::kThroughput);
+  if (!only) return {};
+  return {std::move(*only)};
+}
+
+Layout layout_of(Program program, const std::vector<Arrangement>& arrangements,
+                 const ClusterProfile& cluster) {
+  Layout layout{.latency_seconds = arrangements.front().forecast.latency,
+                .requests_per_second = requests_per_second(arrangements, cluster)};
+  // Replicas that are cut alike share a plan.
+  std::vector<std::shared_ptr<Plan>> plans;
+  for (const auto& [team, functions, closure_worker, forecast] : arrangements) {
+    Plan plan{{}, functions, static_cast<int32_t>(team.size()), closure_worker};
+    auto same = std::ranges::find_if(plans, [&](const std::shared_ptr<Plan>& other) {
+      return other->worker_count == plan.worker_count && other->functions == plan.functions &&
+             other->closure_worker == plan.closure_worker;
+    });
+    if (same == plans.end()) same = plans.insert(same, std::make_shared<Plan>(std::move(plan)));
+    layout.replicas.push_back({*same, team, forecast.latency, 1 / forecast.period, forecast.loads});
+  }
+  for (size_t i = 1; i < plans.size(); ++i) plans[i]->program = program;
+  plans.front()->program = std::move(program);
+  return layout;
+}
+
+bool leaves_nothing_to_decide(const ClusterProfile& cluster, const Placement& placement) {
+  return cluster.addresses.size() == 1 && placement.pins.empty() &&
+         std::ranges::all_of(cluster.workers, [](const WorkerProfile& worker) {
+           return worker.operations_per_second == 0 && worker.memory_bytes == 0;
+         });
+}
+
+}  // namespace
+
+Placement Placement::parse(std::string_view text) {
+  constexpr std::string_view kRandomPrefix = "random:";
+  if (text == "auto") return {Kind::kAuto};
+  if (text == "pipeline") return {Kind::kPipeline};
+  if (text == "tensor") return {Kind::kTensor};
+  Placement random{Kind::kRandom};
+  if (text.starts_with(kRandomPrefix)) {
+    const auto [end, error] =
+        std::from_chars(text.begin() + kRandomPrefix.size(), text.end(), random.seed);
+    if (error == std::errc() && end == text.end()) return random;
+  }
+  throw InputError("the placement \"{}\" is not auto, pipeline, tensor or random:SEED", text);
+}
+
+Layout partition(Program program, const Estimator& estimator, const ClusterProfile& cluster,
+                 const Placement& placement, const Program* imported) {
+  if (cluster.addresses.empty()) throw ClusterError("there is no worker to place the model on");
+  if (placement.kind == Placement::Kind::kTensor && !placement.pins.empty())
+    throw InputError("nodes cannot be pinned in the placement tensor, which divides them");
+  Plan plan = plan_for_one_worker(std::move(program));
+  if (leaves_nothing_to_decide(cluster, placement))
+    return {{{std::make_shared<const Plan>(std::move(plan)), {0}}}};
+
+  const ClusterProfile completed = cluster.completed();
+  const CallGraph call_graph(plan.program);
+  if (cluster.addresses.size() > 1) hoist_control(plan, call_graph);
+  Workload workload = workload_of(plan.program, call_graph, estimator);
+  const Assignment pinned =
+      resolve_pins(placement.pins, workload, plan.program, imported, completed);
+
+  for (bool is_last_try = false;; is_last_try = true) {
+    // Sizes that were only assumed, and branches that may never run, are no reason to refuse.
+    const auto relax = [&](Workload& needs) {
+      if (!is_last_try) return;
+      const bool assumes_sizes = !estimator.assumptions().empty();
+      if (assumes_sizes || plan.functions.size() > 1) needs.forget_passing_values();
+      if (assumes_sizes) needs.forget_held_values();
+    };
+    relax(workload);
+    Planner planner(plan, call_graph, workload, pinned, completed);
+    const std::vector<Arrangement> arrangements = arrange_as_asked(planner, placement);
+    const Arrangement* rival = arrangements.empty() ? nullptr : &arrangements.front();
+    Sharded sharded = sharded_layout(plan.program, estimator, cluster, placement, rival, relax);
+    if (sharded.layout) {
+      sharded.layout->is_sharded = true;
+      return std::move(*sharded.layout);
+    }
+    if (!arrangements.empty()) return layout_of(std::move(plan.program), arrangements, completed);
+    if (is_last_try)
+      refuse_for_memory(planner, workload, plan.program, placement, sharded.missing_bytes);
+  }
+}
+
+}  // namespace troupe::core

@@ -1,0 +1,153 @@
+#include "placement/sharding/weight_slicer.hpp"
+
+#include <algorithm>
+#include <climits>
+
+#include "compute/kernel.hpp"
+#include "graph/weight_part.hpp"
+
+namespace troupe::core {
+namespace {
+
+// Exporters put two or three steps above a stored weight. A longer recipe is run whole, then cut.
+constexpr int kDeepestRecipe = 4;
+
+WeightSlicer::Pointer derived(const Operation& recipe, std::vector<WeightSlicer::Pointer> sources) {
+  Facts facts;
+  for (const auto& source : sources)
+    facts.push_back(
+        source ? Fact{.type = source->type, .shape = source->shape, .value = source->stored}
+               : Fact::none());
+  const Fact result = Kernel(recipe).infer(facts).at(0);
+  return std::make_shared<const Weight>(
+      Weight{result.type, Kernel::shape_to_allocate(result), {}, recipe, std::move(sources)});
+}
+
+bool works_by_element(const Operation& recipe) {
+  constexpr std::string_view kTypes[] = {"Add", "Cast", "Mul", "Neg", "Sqrt", "Sub"};
+  return recipe.domain.empty() && !recipe.has("broadcast") &&
+         std::ranges::count(kTypes, recipe.type) > 0;
+}
+
+// The axis of the matrix that troupe.PackMatrix packs.
+Axis axis_of_matrix(const Operation& pack, Packed split) {
+  return (split == Packed::kByColumns) == pack.flag("transposed") ? 0 : 1;
+}
+
+void append_identity(std::string& key, const Weight* weight, int depth) {
+  if (weight == nullptr || weight->sources.empty() || depth == kDeepestRecipe) {
+    const void* place = weight != nullptr && weight->stored
+                            ? static_cast<const void*>(weight->stored.data())
+                            : weight;
+    key += fmt::format("{};", place);
+    if (weight != nullptr) key += fmt::format("{}{}", weight->type, weight->shape);
+    return;
+  }
+  append_key(key, weight->recipe);
+  for (const auto& source : weight->sources) append_identity(key, source.get(), depth + 1);
+}
+
+}  // namespace
+
+std::optional<int64_t> packed_extent(const Weight& packed, Packed split) {
+  const Operation& pack = packed.recipe;
+  const bool is_quantized =
+      pack.is_own("PackQuantized") && std::ranges::all_of(packed.sources, [](const auto& source) {
+        return source && source->stored;
+      });
+  if (!is_quantized && !pack.is_own("PackMatrix")) return std::nullopt;
+  if (split == Packed::kByColumns) return pack.integer("columns");
+  if (!is_quantized) return packed.sources[0]->shape[axis_of_matrix(pack, Packed::kByRows)];
+
+  // Rows go by whole blocks, and by whole bytes of their zero points.
+  if (pack.integer("K") % pack.integer("block_size") != 0) return std::nullopt;
+  const int64_t blocks = pack.integer("K") / pack.integer("block_size");
+  if (packed.sources.size() < 3 || packed.sources[2]->type != kUint8) return blocks;
+  const int64_t zeros_in_a_byte = CHAR_BIT / pack.integer("bits", 4);
+  return blocks % zeros_in_a_byte == 0 ? std::optional(blocks / zeros_in_a_byte) : std::nullopt;
+}
+
+std::string identity_of(const Weight& weight) {
+  std::string key;
+  append_identity(key, &weight, 0);
+  return key;
+}
+
+WeightSlicer::Pointer WeightSlicer::slice(const Pointer& weight, const Split& split,
+                                          const Piece& piece) {
+  if (piece.end - piece.first == piece.units) return weight;
+  Pointer& known = slices_[{identity_of(*weight), split, piece.first, piece.end, piece.units}];
+  if (known) return known;
+  if (const auto* packed = std::get_if<Packed>(&split))
+    return known = slice_packed(*weight, *packed, piece);
+  const Axis axis = std::get<Along>(split).axis;
+  const int64_t extent = weight->shape[axis];
+  return known = slice_plain(weight, axis, piece.first_of(extent), piece.count_of(extent));
+}
+
+WeightSlicer::Pointer WeightSlicer::slice_packed(const Weight& packed, Packed split,
+                                                 const Piece& piece) {
+  const Piece across = split == Packed::kByColumns ? piece : Piece();
+  const Piece down = split == Packed::kByRows ? piece : Piece();
+  Operation pack = packed.recipe;
+  const int64_t first = pack.integer("first_column", 0) + across.first_of(pack.integer("columns"));
+  const int64_t columns = across.count_of(pack.integer("columns"));
+  pack.attributes.erase("first_column");
+  pack.attributes["columns"] = columns;
+
+  // Cutting the outer axis first leaves a view of the file.
+  const auto block_of = [&](Pointer matrix, Axis column_axis) {
+    for (const Axis own : {0, 1}) {
+      const int64_t extent = matrix->shape[own];
+      matrix = own == column_axis
+                   ? slice_plain(matrix, own, first, columns)
+                   : slice_plain(matrix, own, down.first_of(extent), down.count_of(extent));
+    }
+    return matrix;
+  };
+  if (pack.is_own("PackMatrix"))
+    return derived(pack, {block_of(packed.sources[0], axis_of_matrix(pack, Packed::kByColumns))});
+
+  // Codes, scales and zero points each lie column by column.
+  const int64_t all_columns = pack.integer("N");
+  std::vector<Pointer> sources;
+  for (const Pointer& source : packed.sources) {
+    const Tensor& stored = source->stored;
+    sources.push_back(
+        block_of(Weight::of(stored.reshaped({all_columns, stored.size() / all_columns})), 0));
+  }
+  pack.attributes["N"] = columns;
+  pack.attributes["K"] = down.count_of(pack.integer("K"));
+  return derived(pack, std::move(sources));
+}
+
+WeightSlicer::Pointer WeightSlicer::slice_plain(const Pointer& weight, Axis axis, int64_t first,
+                                                int64_t count, int depth) {
+  if (count == weight->shape[axis]) return weight;
+  if (weight->stored && weight->shape.product(0, axis) == 1) {
+    Shape shape = weight->shape;
+    shape[axis] = count;
+    return Weight::of(weight->stored.view(first * shape.product(axis + 1, shape.rank()), shape));
+  }
+  const Operation& recipe = weight->recipe;
+  std::vector<Pointer> sources = weight->sources;
+  if (const auto part = WeightPart::of(*weight); part && part->axis == axis)
+    return slice_plain(sources[0], axis, part->first + first, count, depth);
+  if (depth < kDeepestRecipe && recipe.is("Transpose")) {
+    const std::vector<int64_t> order = recipe.integers("perm");
+    const int64_t rank = weight->shape.rank();
+    const Axis before = order.empty() ? rank - 1 - axis : normalize_axis(order[axis], rank);
+    return derived(recipe, {slice_plain(sources[0], before, first, count, depth + 1)});
+  }
+  if (depth < kDeepestRecipe && works_by_element(recipe)) {
+    for (Pointer& source : sources)
+      if (const Axis own = axis + source->shape.rank() - weight->shape.rank();
+          own >= 0 && source->shape[own] != 1)
+        source = slice_plain(source, own, first, count, depth + 1);
+    return derived(recipe, std::move(sources));
+  }
+  const auto list_of = [](int64_t number) { return Weight::of(Tensor::list<int64_t>({number})); };
+  return derived({"Slice"}, {weight, list_of(first), list_of(first + count), list_of(axis)});
+}
+
+}  // namespace troupe::core
