@@ -1,6 +1,6 @@
 #include "api/bridge.hpp"
+#include "cluster/hosts/cluster_file.hpp"
 #include "cluster/weight_store.hpp"
-#include "launcher/remote/cluster_file.hpp"
 
 namespace troupe::core {
 namespace {

@@ -10,7 +10,7 @@ list(REMOVE_ITEM sources ${parsers})
 
 add_library(troupe_commands STATIC)
 troupe_sources(troupe_commands ${sources})
-target_link_libraries(troupe_commands PUBLIC troupe_api troupe_launcher PkgConfig::httplib ${SODIUM_LIBRARY})
+target_link_libraries(troupe_commands PUBLIC troupe_api troupe_cluster PkgConfig::httplib ${SODIUM_LIBRARY})
 target_compile_definitions(troupe_commands PUBLIC TROUPE_VERSION="${PROJECT_VERSION}")
 
 # Parsing flags is no hot path, and CLI11 is slow to optimise.

@@ -6,10 +6,10 @@
 #include <fmt/core.h>
 
 #include "base/error.hpp"
-#include "launcher/remote/host_list.hpp"
-#include "launcher/remote/launch.hpp"
-#include "launcher/remote/launch_claim.hpp"
-#include "launcher/remote/start_command.hpp"
+#include "cluster/hosts/host_list.hpp"
+#include "cluster/hosts/launch.hpp"
+#include "cluster/hosts/launch_claim.hpp"
+#include "cluster/hosts/start_command.hpp"
 
 namespace troupe::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/write_file.hpp"
-#include "launcher/remote/cluster_file.hpp"
+#include "cluster/hosts/cluster_file.hpp"
 
 namespace troupe::cli {
 

@@ -6,9 +6,9 @@
 
 #include "base/sleep.hpp"
 #include "cli/commands.hpp"
+#include "cluster/hosts/local_workers.hpp"
+#include "cluster/hosts/start_script.hpp"
 #include "cluster/worker.hpp"
-#include "launcher/local_workers.hpp"
-#include "launcher/remote/start_script.hpp"
 
 namespace troupe::cli {
 namespace {

@@ -30,8 +30,10 @@ Launcher::Launcher(std::shared_ptr<const Program> imported, LaunchOptions option
   for (const std::string& warning : analysis.warnings) options_.on_warning(warning);
 
   const std::vector<std::string> workers = options_.addresses();
-  const OpenEndpoint network =
-      options_.local_workers > 0 ? local_workers_.emplace(options_).network() : options_.network;
+  if (options_.local_workers > 0)
+    local_workers_.emplace(LocalWorkers::Options{
+        options_.program, workers, options_.local_threads(), options_.cache, options_.on_warning});
+  const OpenEndpoint network = local_workers_ ? local_workers_->network() : options_.network;
   crew_ = workers.empty() ? crew_in_process(options_.threads, store_)
                           : remote_crew(network, workers, store_, options_.on_progress);
   imported_ = pinned.get();

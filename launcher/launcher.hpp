@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "cluster/hosts/local_workers.hpp"
 #include "launcher/director.hpp"
 #include "launcher/inputs.hpp"
-#include "launcher/local_workers.hpp"
 #include "launcher/trace/tracer.hpp"
 
 namespace troupe::core {

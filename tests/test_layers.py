@@ -19,7 +19,7 @@ MAY_INCLUDE = {
     "cluster": {"graph", "compute", "actors", "codec", "transport"},
     "launcher": ENGINE,
     "api": ENGINE | {"formats", "launcher"},
-    "cli": {"api", "launcher", "cluster"},
+    "cli": {"api", "cluster"},
     "python": {"api"},
 }
 UNRESTRICTED = {"tests", "bench", "examples", "docs", "tools"}

@@ -1,4 +1,4 @@
-#include "launcher/remote/program_copy.hpp"
+#include "cluster/hosts/program_copy.hpp"
 
 #include <filesystem>
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "launcher/remote/cluster_file.hpp"
+#include "cluster/hosts/cluster_file.hpp"
 
 namespace troupe::core {
 

@@ -1,4 +1,4 @@
-#include "launcher/remote/start_command.hpp"
+#include "cluster/hosts/start_command.hpp"
 
 #include <algorithm>
 #include <cctype>

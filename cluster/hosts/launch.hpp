@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "launcher/remote/remote_workers.hpp"
+#include "cluster/hosts/remote_workers.hpp"
 
 // What `troupe launch` does.
 namespace troupe::core {

@@ -1,4 +1,4 @@
-#include "launcher/remote/dotted_keys.hpp"
+#include "cluster/hosts/dotted_keys.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "launcher/remote/cluster_file.hpp"
+#include "cluster/hosts/cluster_file.hpp"
 
 #include <algorithm>
 #include <cctype>
@@ -9,9 +9,9 @@
 
 #include "base/error.hpp"
 #include "base/mapped_file.hpp"
-#include "launcher/remote/dotted_keys.hpp"
-#include "launcher/remote/host_list.hpp"
-#include "launcher/remote/start_command.hpp"
+#include "cluster/hosts/dotted_keys.hpp"
+#include "cluster/hosts/host_list.hpp"
+#include "cluster/hosts/start_command.hpp"
 
 namespace troupe::core {
 namespace {

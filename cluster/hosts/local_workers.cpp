@@ -1,4 +1,4 @@
-#include "launcher/local_workers.hpp"
+#include "cluster/hosts/local_workers.hpp"
 
 #include "base/backoff.hpp"
 #include "base/error.hpp"
@@ -8,21 +8,21 @@ namespace troupe::core {
 namespace {
 
 // Paths are made absolute, since this process may have changed its folder by the next start.
-Words worker_command(const LaunchOptions& options) {
+Words worker_command(const LocalWorkers::Options& options) {
   namespace fs = std::filesystem;
-  const fs::path program = options.program;
+  const fs::path& program = options.program;
   const fs::path cache = options.cache.empty() ? options.cache : fs::absolute(options.cache);
   return {program.has_parent_path() ? fs::absolute(program) : program, "worker",
-          fmt::format("--threads={}", options.local_threads()), "--cache=" + cache.string(),
+          fmt::format("--threads={}", options.threads), "--cache=" + cache.string(),
           "--until-input-ends"};
 }
 
 }  // namespace
 
-LocalWorkers::LocalWorkers(const LaunchOptions& options)
+LocalWorkers::LocalWorkers(const Options& options)
     : command_(worker_command(options)), on_warning_(options.on_warning) {
-  Bus::make_room_for_peers(options.local_workers);
-  for (const std::string& address : options.addresses())
+  Bus::make_room_for_peers(options.addresses.size());
+  for (const std::string& address : options.addresses)
     slots_.push_back({address, ChildProcess::to_inherit(network_.reserve(address))});
   for (Slot& slot : slots_) start(slot);
   for (Slot& slot : slots_)

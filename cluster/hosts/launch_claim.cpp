@@ -1,4 +1,4 @@
-#include "launcher/remote/launch_claim.hpp"
+#include "cluster/hosts/launch_claim.hpp"
 
 #include <cerrno>
 #include <csignal>

@@ -1,9 +1,9 @@
-#include "launcher/remote/start_script.hpp"
+#include "cluster/hosts/start_script.hpp"
 
 #include <random>
 
 #include "base/error.hpp"
-#include "launcher/remote/host_list.hpp"
+#include "cluster/hosts/host_list.hpp"
 
 namespace troupe::core {
 namespace {

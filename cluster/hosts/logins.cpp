@@ -1,4 +1,4 @@
-#include "launcher/remote/logins.hpp"
+#include "cluster/hosts/logins.hpp"
 
 #include <random>
 

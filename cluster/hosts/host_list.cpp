@@ -1,11 +1,11 @@
-#include "launcher/remote/host_list.hpp"
+#include "cluster/hosts/host_list.hpp"
 
 #include <charconv>
 #include <utility>
 
 #include "base/error.hpp"
 #include "base/host_name.hpp"
-#include "launcher/remote/start_command.hpp"
+#include "cluster/hosts/start_command.hpp"
 
 namespace troupe::core {
 

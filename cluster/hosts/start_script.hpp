@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "launcher/remote/cluster_file.hpp"
-#include "launcher/remote/program_copy.hpp"
+#include "cluster/hosts/cluster_file.hpp"
+#include "cluster/hosts/program_copy.hpp"
 
 // What a host's shell is told. The script asks for each thing that it needs with a line, and reads
 // the answer from standard input. Nothing is sent unasked, so no reader can take too much.

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "base/child_process.hpp"
-#include "launcher/launch_options.hpp"
+#include "cluster/endpoint.hpp"
 #include "transport/private_network.hpp"
 
 namespace troupe::core {
@@ -18,8 +20,16 @@ class LocalWorkers {
   // A worker announces itself on standard output with this, followed by its address.
   static constexpr std::string_view kAnnouncement = "listening on ";
 
-  // Returns when all listen, at the options' addresses.
-  explicit LocalWorkers(const LaunchOptions& options);
+  struct Options {
+    std::filesystem::path program;
+    std::vector<std::string> addresses;
+    int threads;  // in each
+    std::filesystem::path cache;
+    std::function<void(const std::string&)> on_warning;
+  };
+
+  // Returns when all listen.
+  explicit LocalWorkers(const Options& options);
   ~LocalWorkers();
 
   OpenEndpoint network() const { return on_bus(std::nullopt, {.private_network = network_}); }

@@ -1,4 +1,4 @@
-#include "launcher/remote/cluster_file.hpp"
+#include "cluster/hosts/cluster_file.hpp"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/write_file.hpp"
-#include "launcher/remote/start_command.hpp"
+#include "cluster/hosts/start_command.hpp"
 
 namespace troupe::core {
 namespace {

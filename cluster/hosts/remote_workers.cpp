@@ -1,4 +1,4 @@
-#include "launcher/remote/remote_workers.hpp"
+#include "cluster/hosts/remote_workers.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -7,10 +7,10 @@
 #include "base/descriptor_limit.hpp"
 #include "base/error.hpp"
 #include "base/sleep.hpp"
-#include "launcher/local_workers.hpp"
-#include "launcher/remote/host_list.hpp"
-#include "launcher/remote/start_command.hpp"
-#include "launcher/remote/start_script.hpp"
+#include "cluster/hosts/host_list.hpp"
+#include "cluster/hosts/local_workers.hpp"
+#include "cluster/hosts/start_command.hpp"
+#include "cluster/hosts/start_script.hpp"
 
 namespace troupe::core {
 namespace {

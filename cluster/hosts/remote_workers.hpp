@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "base/child_process.hpp"
-#include "launcher/remote/cluster_file.hpp"
-#include "launcher/remote/logins.hpp"
-#include "launcher/remote/program_copy.hpp"
+#include "cluster/hosts/cluster_file.hpp"
+#include "cluster/hosts/logins.hpp"
+#include "cluster/hosts/program_copy.hpp"
 #include "transport/key.hpp"
 
 namespace troupe::core {

@@ -1,4 +1,4 @@
-#include "launcher/remote/launch.hpp"
+#include "cluster/hosts/launch.hpp"
 
 #include <cerrno>
 #include <cstdio>
@@ -12,7 +12,7 @@
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
 #include "base/sleep.hpp"
-#include "launcher/remote/launch_claim.hpp"
+#include "cluster/hosts/launch_claim.hpp"
 #include "transport/bus.hpp"
 
 namespace troupe::core {
