@@ -3,7 +3,7 @@
 #include "api/bridge.hpp"
 #include "api/chrome_trace.hpp"
 #include "formats/model_config.hpp"
-#include "launcher/generation/token_source.hpp"
+#include "generation/token_source.hpp"
 
 namespace troupe {
 

@@ -10,7 +10,8 @@ target_link_libraries(troupe_test_support PUBLIC troupe_formats troupe_compute G
 target_compile_definitions(troupe_test_support PUBLIC TROUPE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 # One program for each folder of the product that has a folder here.
-foreach(folder base graph formats compute analysis placement actors codec transport cluster launcher api)
+foreach(folder base graph formats compute analysis placement actors codec transport cluster launcher
+               generation api)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(sources)
     add_executable(${folder}_tests)
@@ -21,8 +22,11 @@ foreach(folder base graph formats compute analysis placement actors codec transp
 endforeach()
 
 # These need plans.
-target_link_libraries(actors_tests PRIVATE troupe_launcher)
+target_link_libraries(actors_tests PRIVATE troupe_generation)
 target_link_libraries(codec_tests PRIVATE troupe_placement)
+
+# It runs on the same cluster in memory.
+troupe_sources(generation_tests ${CMAKE_CURRENT_SOURCE_DIR}/launcher/memory_network.cpp)
 
 include(${PROJECT_SOURCE_DIR}/cmake/SanitizedTests.cmake)
 add_subdirectory(conformance)

@@ -18,7 +18,8 @@ MAY_INCLUDE = {
     "transport": set(),
     "cluster": {"graph", "compute", "actors", "codec", "transport"},
     "launcher": ENGINE,
-    "api": ENGINE | {"formats", "launcher"},
+    "generation": {"graph", "compute", "analysis", "launcher"},
+    "api": ENGINE | {"formats", "launcher", "generation"},
     "cli": {"api", "cluster"},
     "python": {"api"},
 }

@@ -7,7 +7,7 @@
 
 #include "formats/onnx/load.hpp"
 #include "formats/onnx/lower.hpp"
-#include "launcher/generation/token_loop.hpp"
+#include "generation/token_loop.hpp"
 #include "tests/actors/simulation.hpp"
 #include "tests/support/evaluator.hpp"
 #include "tests/support/literals.hpp"

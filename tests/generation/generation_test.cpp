@@ -4,7 +4,7 @@
 
 #include "formats/onnx/load.hpp"
 #include "formats/onnx/lower.hpp"
-#include "launcher/generation/token_source.hpp"
+#include "generation/token_source.hpp"
 #include "tests/launcher/test_cluster.hpp"
 
 namespace troupe::core {

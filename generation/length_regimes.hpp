@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "launcher/generation/position_graph.hpp"
+#include "generation/position_graph.hpp"
 
 namespace troupe::core {
 

@@ -1,4 +1,4 @@
-#include "launcher/generation/position_tables.hpp"
+#include "generation/position_tables.hpp"
 
 #include <algorithm>
 #include <ranges>

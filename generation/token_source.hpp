@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
-#include "launcher/generation/length_regimes.hpp"
-#include "launcher/generation/token_loop.hpp"
+#include "generation/length_regimes.hpp"
+#include "generation/token_loop.hpp"
 #include "launcher/launcher.hpp"
 
 namespace troupe::core {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "launcher/generation/decoder.hpp"
+#include "generation/decoder.hpp"
 
 namespace troupe::core {
 

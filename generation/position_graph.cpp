@@ -1,4 +1,4 @@
-#include "launcher/generation/position_graph.hpp"
+#include "generation/position_graph.hpp"
 
 #include <algorithm>
 

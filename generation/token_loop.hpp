@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "analysis/estimate.hpp"
-#include "launcher/generation/decoder.hpp"
+#include "generation/decoder.hpp"
 #include "launcher/inputs.hpp"
 
 namespace troupe::core {

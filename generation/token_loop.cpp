@@ -1,4 +1,4 @@
-#include "launcher/generation/token_loop.hpp"
+#include "generation/token_loop.hpp"
 
 #include <limits>
 

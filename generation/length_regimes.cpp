@@ -1,4 +1,4 @@
-#include "launcher/generation/length_regimes.hpp"
+#include "generation/length_regimes.hpp"
 
 #include <algorithm>
 #include <cmath>

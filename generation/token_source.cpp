@@ -1,10 +1,10 @@
-#include "launcher/generation/token_source.hpp"
+#include "generation/token_source.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/numbers.hpp"
-#include "launcher/generation/position_tables.hpp"
+#include "generation/position_tables.hpp"
 
 namespace troupe::core {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "launcher/generation/position_graph.hpp"
+#include "generation/position_graph.hpp"
 
 namespace troupe::core {
 

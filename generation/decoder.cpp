@@ -1,4 +1,4 @@
-#include "launcher/generation/decoder.hpp"
+#include "generation/decoder.hpp"
 
 #include <algorithm>
 #include <string_view>

@@ -1,0 +1,1 @@
+troupe_folder(generation PUBLIC troupe_launcher)
