@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/numbers.hpp"
-#include "base/recorder.hpp"
+#include "base/trace/recorder.hpp"
 #include "compute/stage/schedule.hpp"
 #include "graph/selector.hpp"
 

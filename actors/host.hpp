@@ -9,7 +9,7 @@
 
 #include "actors/actor.hpp"
 #include "actors/scheduler.hpp"
-#include "base/recorder.hpp"
+#include "base/trace/recorder.hpp"
 
 namespace troupe::core {
 

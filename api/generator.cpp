@@ -1,9 +1,9 @@
 #include "troupe/generator.hpp"
 
 #include "api/bridge.hpp"
-#include "api/chrome_trace.hpp"
 #include "formats/model_config.hpp"
 #include "generation/token_source.hpp"
+#include "views/chrome_trace.hpp"
 
 namespace troupe {
 
@@ -51,7 +51,7 @@ Report Generator::report() const {
 }
 
 void Generator::write_trace(const std::filesystem::path& path) const {
-  core::guarded([&] { core::write_chrome_trace(path, source_->take_trace()); });
+  core::guarded([&] { core::write_chrome_trace(path, core::AlignedTrace(source_->take_trace())); });
 }
 
 TokenIds read_stop_ids(const std::filesystem::path& model_file) {

@@ -2,7 +2,7 @@
 
 #include "analysis/diagnose.hpp"
 #include "api/bridge.hpp"
-#include "base/json.hpp"
+#include "views/inspection_text.hpp"
 
 namespace troupe {
 namespace core {
@@ -78,32 +78,6 @@ Json inspection(const LoadedModel& model, const InputShapes& shapes) {
   json["assumed_shapes"] = estimator.assumptions();
   json["warnings"] = analysis.warnings;
   return json;
-}
-
-std::string inspection_text(const Json& json) {
-  std::string text;
-  for (const char* side : {"inputs", "outputs"}) {
-    text += fmt::format("{}\n", side);
-    for (const Json& port : json[side])
-      text += fmt::format("  {}: {}{}\n", shown(port["name"]), shown(port["type"]),
-                          port.value("has_default", false) ? " (has a default)" : "");
-  }
-  text += "operators\n";
-  for (const Json& op : json["operators"])
-    text += fmt::format("  {:>6} {}{}\n", op["count"].get<int64_t>(), shown(op["name"]),
-                        op["supported"] ? "" : " (unsupported)");
-  text += fmt::format("parameters  {} ({})\n", json["parameters"].get<int64_t>(),
-                      quantity(json["weight_bytes"], "B"));
-  text += fmt::format("arithmetic  {}, with each branch and loop body counted once\n",
-                      quantity(json["flops"], "FLOP"));
-  text += fmt::format("memory      about {}\n", quantity(json["memory_bytes"], "B"));
-  if (!json["assumed_shapes"].empty()) {
-    text += "assuming   ";
-    for (const Json& assumed : json["assumed_shapes"]) text += " " + shown(assumed);
-    text += "\n";
-  }
-  for (const Json& warning : json["warnings"]) text += "warning: " + shown(warning) + "\n";
-  return text;
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "api/bridge.hpp"
-#include "api/chrome_trace.hpp"
+#include "views/chrome_trace.hpp"
 
 namespace troupe {
 namespace {
@@ -63,7 +63,8 @@ Profile Session::profile(const std::function<void()>& work) const {
 }
 
 void Session::write_trace(const std::filesystem::path& path) const {
-  core::guarded([&] { core::write_chrome_trace(path, launcher_->take_trace()); });
+  core::guarded(
+      [&] { core::write_chrome_trace(path, core::AlignedTrace(launcher_->take_trace())); });
 }
 
 Report core::outer(const LaunchReport& counted) {

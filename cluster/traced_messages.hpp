@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/recorder.hpp"
+#include "base/trace/recorder.hpp"
 #include "cluster/endpoint.hpp"
 
 // The two ends of a trace's arrow. While the recorder is off, messages go as they are.

@@ -7,7 +7,7 @@ foreach(folder ${sanitized_folders})
   list(APPEND patterns ${folder}/*.cpp)
 endforeach()
 list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/)
-file(GLOB sanitized_sources CONFIGURE_DEPENDS ${patterns})
+file(GLOB_RECURSE sanitized_sources CONFIGURE_DEPENDS ${patterns})
 
 add_executable(sanitized_tests EXCLUDE_FROM_ALL)
 troupe_sources(sanitized_tests ${sanitized_sources})

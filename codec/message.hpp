@@ -13,7 +13,7 @@
 #include "base/content_hash.hpp"
 #include "base/error.hpp"
 #include "base/profiles.hpp"
-#include "base/recording.hpp"
+#include "base/trace/recording.hpp"
 #include "base/worker_report.hpp"
 #include "graph/plan.hpp"
 #include "graph/token.hpp"

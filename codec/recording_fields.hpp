@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/recording.hpp"
+#include "base/trace/recording.hpp"
 #include "codec/fields.hpp"
 
 // The Cap'n Proto form of a recording. Private to codec/.

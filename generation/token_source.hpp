@@ -42,7 +42,7 @@ class TokenSource {
 
   void prepare() { launcher_.prepare(); }
   LaunchReport report() { return launcher_.report(); }
-  AlignedTrace take_trace() { return launcher_.take_trace(); }
+  std::vector<ProcessTrace> take_trace() { return launcher_.take_trace(); }
 
  private:
   class Stream;

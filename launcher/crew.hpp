@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "base/recorder.hpp"
+#include "base/trace/recorder.hpp"
 #include "base/worker_report.hpp"
 #include "cluster/endpoint.hpp"
 #include "cluster/weight_store.hpp"

@@ -85,8 +85,8 @@ LaunchReport Launcher::report() {
   return {crew_->messages_received(), crew_->addresses(), crew_->reports()};
 }
 
-AlignedTrace Launcher::take_trace() {
-  AlignedTrace trace = tracer_->take_trace();
+std::vector<ProcessTrace> Launcher::take_trace() {
+  std::vector<ProcessTrace> trace = tracer_->take_trace();
   for (const std::string& gap : gaps_in(trace)) options_.on_warning(gap);
   return trace;
 }

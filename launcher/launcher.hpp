@@ -8,7 +8,7 @@
 #include "cluster/hosts/local_workers.hpp"
 #include "launcher/director.hpp"
 #include "launcher/inputs.hpp"
-#include "launcher/trace/tracer.hpp"
+#include "launcher/tracer.hpp"
 
 namespace troupe::core {
 
@@ -34,7 +34,7 @@ class Launcher {
   void recall_workers() { director_->recall_workers(); }
   LaunchReport report();
   // As the Tracer's. It warns of what the trace lacks.
-  AlignedTrace take_trace();
+  std::vector<ProcessTrace> take_trace();
   LaunchProfile profile(FunctionRef<void()> work) { return tracer_->profile(work); }
   // The arithmetic of a request with these inputs, with every function counted once.
   double estimated_operations(NamedValues inputs);

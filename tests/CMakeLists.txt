@@ -11,7 +11,7 @@ target_compile_definitions(troupe_test_support PUBLIC TROUPE_TEST_DATA="${CMAKE_
 
 # One program for each folder of the product that has a folder here.
 foreach(folder base graph formats compute analysis placement actors codec transport cluster launcher
-               generation api)
+               views generation api)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(sources)
     add_executable(${folder}_tests)
@@ -21,9 +21,10 @@ foreach(folder base graph formats compute analysis placement actors codec transp
   endif()
 endforeach()
 
-# These need plans.
+# These need plans, and aligned traces.
 target_link_libraries(actors_tests PRIVATE troupe_generation)
 target_link_libraries(codec_tests PRIVATE troupe_placement)
+target_link_libraries(launcher_tests PRIVATE troupe_views)
 
 # It runs on the same cluster in memory.
 troupe_sources(generation_tests ${CMAKE_CURRENT_SOURCE_DIR}/launcher/memory_network.cpp)

@@ -18,8 +18,9 @@ MAY_INCLUDE = {
     "transport": set(),
     "cluster": {"graph", "compute", "actors", "codec", "transport"},
     "launcher": ENGINE,
+    "views": {"graph", "placement"},
     "generation": {"graph", "compute", "analysis", "launcher"},
-    "api": ENGINE | {"formats", "launcher", "generation"},
+    "api": ENGINE | {"formats", "launcher", "views", "generation"},
     "cli": {"api", "cluster"},
     "python": {"api"},
 }

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "base/recorder.hpp"
+#include "base/trace/recorder.hpp"
 
 namespace troupe::core {
 namespace {

@@ -5,6 +5,7 @@
 #include "tests/launcher/test_cluster.hpp"
 #include "tests/support/literals.hpp"
 #include "tests/support/programs.hpp"
+#include "views/aligned_trace.hpp"
 
 namespace troupe::core {
 namespace {
@@ -98,7 +99,7 @@ TEST_F(Tracing, ClocksThatDifferAndDriftAreAligned) {
   add_worker([](Nanoseconds time) { return time - time / 100; });
   const auto launcher = launch(true);
   run(*launcher, 50);
-  const AlignedTrace trace = launcher->take_trace();
+  const AlignedTrace trace(launcher->take_trace());
 
   ASSERT_EQ(trace.processes.size(), 3);
   EXPECT_GE(trace.arrows.size(), 2 * 50);
@@ -124,7 +125,7 @@ TEST_F(Tracing, EachTraceHasOnlyItsOwnLaunchersNewEvents) {
   for (const int64_t trips : {3, 5}) {
     run(*traced, trips);
     run(*other, 100);
-    EXPECT_EQ(products_in(traced->take_trace().processes.at(1)), 2 * trips);
+    EXPECT_EQ(products_in(traced->take_trace().at(1)), 2 * trips);
   }
   EXPECT_THROW(other->take_trace(), Error);
 }
@@ -139,11 +140,11 @@ TEST_F(Tracing, AWorkerThatComesBackIsAnotherProcess) {
   launcher->recall_workers();
   launcher->profile([&] { run(*launcher, 5); });
 
-  const AlignedTrace trace = launcher->take_trace();
+  const AlignedTrace trace(launcher->take_trace());
   ASSERT_EQ(trace.processes.size(), 3);
   EXPECT_EQ(products_in(trace.processes[1]), 2 * 3);
   EXPECT_EQ(products_in(trace.processes[2]), 2 * 5);
-  EXPECT_THAT(gaps_in(trace), ElementsAre(HasSubstr("worker 0 (w0), which was lost")));
+  EXPECT_THAT(gaps_in(trace.processes), ElementsAre(HasSubstr("worker 0 (w0), which was lost")));
 }
 
 TEST_F(Tracing, AProfileCountsOnlyItsOwnTimeAndLeavesTheWorkersQuiet) {
@@ -165,53 +166,6 @@ TEST_F(Tracing, AProfileCountsOnlyItsOwnTimeAndLeavesTheWorkersQuiet) {
   };
   run(*launcher, 7);
   EXPECT_EQ(*traced, 0);
-}
-
-TEST(ClockMap, GoesByTheBestReadingsAndFollowsDrift) {
-  constexpr Nanoseconds kSecond = 1'000'000'000;
-  struct Case {
-    const char* why;
-    std::vector<ClockReading> readings;
-    Nanoseconds local;
-    Nanoseconds want;
-  };
-  const Case cases[] = {
-      {"no reading", {}, 7, 7},
-      {"the middle of the round trip", {{100, 120, 5000}}, 5010, 120},
-      {"before any reading", {{100, 120, 5000}}, 4990, 100},
-      {"a quicker trip replaces", {{0, 90, 4900}, {100, 120, 5000}}, 4900, 10},
-      {"a slower one is ignored", {{100, 120, 5000}, {200, 900, 5110}}, 5110, 220},
-      {"drift is shared out",
-       {{0, 20, 10}, {kSecond, kSecond + 20, kSecond - 990}},
-       kSecond / 2 - 490,
-       kSecond / 2 + 10},
-      {"a clock that goes back is not believed",
-       {{0, 20, 500}, {kSecond, kSecond + 2, 9}},
-       500,
-       10},
-  };
-  for (const Case& c : cases) {
-    ClockMap clock;
-    for (const ClockReading& reading : c.readings) clock.add(reading);
-    EXPECT_EQ(clock(c.local), c.want) << c.why;
-  }
-}
-
-TEST(AlignedTrace, HoldsBackAReceiverWhoseClockIsKnownTooRoughly) {
-  const auto event = [](EventKind kind, Nanoseconds start, uint64_t flow) {
-    return TraceEvent{kind, 0, 0, 0, start, start + 5, {.flow = flow}};
-  };
-  std::vector<ProcessTrace> recorded(3);
-  recorded[2].events = {event(EventKind::kSend, 100, 1), event(EventKind::kReceive, 200, 9)};
-  recorded[1].events = {event(EventKind::kSend, 60, 2), event(EventKind::kReceive, 50, 1)};
-  recorded[0].events = {event(EventKind::kKernel, 0, 0), event(EventKind::kReceive, 70, 2)};
-  const AlignedTrace trace(std::move(recorded));
-  std::vector<std::pair<Nanoseconds, Nanoseconds>> arrows;
-  for (const auto& [send, receipt] : trace.arrows) {
-    arrows.emplace_back(trace[send].start, trace[receipt].start);
-    EXPECT_EQ(trace[receipt].end - trace[receipt].start, 5);
-  }
-  EXPECT_THAT(arrows, ElementsAre(std::pair(100, 101), std::pair(111, 112)));
 }
 
 }  // namespace

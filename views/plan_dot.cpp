@@ -6,8 +6,8 @@
 #include <set>
 #include <tuple>
 
-#include "api/plan_views.hpp"
 #include "base/printable.hpp"
+#include "views/plan_views.hpp"
 
 namespace troupe::core {
 namespace {

@@ -1,4 +1,4 @@
-#include "launcher/trace/tracer.hpp"
+#include "launcher/tracer.hpp"
 
 #include <algorithm>
 
@@ -73,7 +73,7 @@ Tracer::Tracer(Crew& crew, bool traces) : crew_(crew), traces_(traces) {
   });
 }
 
-AlignedTrace Tracer::take_trace() {
+std::vector<ProcessTrace> Tracer::take_trace() {
   if (!traces_) throw InputError("there is no trace, since the session's options ask for none");
   const std::scoped_lock lock(mutex_);
   gather(kRoundTripsAtEnds);
@@ -91,7 +91,7 @@ AlignedTrace Tracer::take_trace() {
     source.start_afresh(kMostTraceEvents);
   }
   gather(kRoundTripsAtEnds);
-  return AlignedTrace(std::move(processes));
+  return processes;
 }
 
 LaunchProfile Tracer::profile(FunctionRef<void()> work) {
@@ -146,6 +146,20 @@ void Tracer::gather_from(size_t worker, int round_trips) {
 
 RecordingTerms Tracer::terms_for(const Source& source) const {
   return {traces_ || !profiles_.empty(), source.room};
+}
+
+std::vector<std::string> gaps_in(std::span<const ProcessTrace> processes) {
+  std::vector<std::string> gaps;
+  for (const ProcessTrace& process : processes) {
+    if (process.left_out > 0)
+      gaps.push_back(
+          fmt::format("the trace is full: it has the first {} events of {}, and lacks {}",
+                      kMostTraceEvents, process.name, process.left_out));
+    if (process.was_lost)
+      gaps.push_back(
+          fmt::format("the trace lacks the last events of {}, which was lost", process.name));
+  }
+  return gaps;
 }
 
 }  // namespace troupe::core

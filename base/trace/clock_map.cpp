@@ -1,4 +1,4 @@
-#include "launcher/trace/clock_map.hpp"
+#include "base/trace/clock_map.hpp"
 
 #include <algorithm>
 #include <cmath>

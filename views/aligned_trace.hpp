@@ -1,21 +1,10 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
-#include "launcher/trace/clock_map.hpp"
+#include "base/trace/process_trace.hpp"
 
 namespace troupe::core {
-
-// What one process has recorded, by its own clock.
-struct ProcessTrace {
-  std::string name;
-  ClockMap clock;
-  std::vector<std::string> texts;
-  std::vector<TraceEvent> events;
-  int64_t left_out = 0;
-  bool was_lost = false;  // and its last events with it
-};
 
 // The events of all processes, by one clock that starts at zero.
 struct AlignedTrace {
@@ -39,8 +28,5 @@ struct AlignedTrace {
   std::vector<ProcessTrace> processes;  // the launcher first
   std::vector<Arrow> arrows;            // the messages of which both ends were recorded
 };
-
-// What the user should know is missing from it.
-std::vector<std::string> gaps_in(const AlignedTrace& trace);
 
 }  // namespace troupe::core

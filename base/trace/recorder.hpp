@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string_view>
 
-#include "base/recording.hpp"
+#include "base/trace/recording.hpp"
 
 namespace troupe::core {
 

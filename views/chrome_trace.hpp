@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "launcher/trace/aligned_trace.hpp"
+#include "views/aligned_trace.hpp"
 
 namespace troupe::core {
 

@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "base/function_ref.hpp"
+#include "base/trace/process_trace.hpp"
 #include "launcher/crew.hpp"
-#include "launcher/trace/aligned_trace.hpp"
 
 namespace troupe::core {
 
@@ -18,6 +18,9 @@ struct LaunchProfile {
 
 void add_totals(TimeTotals& sum, const TimeTotals& more);
 
+// What the user should know is missing from a trace.
+std::vector<std::string> gaps_in(std::span<const ProcessTrace> processes);
+
 // Tells the launcher and the workers what to record, and gathers it. While it traces, it does so
 // several times a second: a worker that is lost then takes little with it, and drifting clocks are
 // followed. Otherwise it sends nothing. Safe from many threads.
@@ -25,8 +28,9 @@ class Tracer {
  public:
   Tracer(Crew& crew, bool traces);
 
-  // What has happened since the last call, or the start. Throws unless it traces.
-  AlignedTrace take_trace();
+  // What has happened since the last call, or the start. The launcher comes first. Throws
+  // unless it traces.
+  std::vector<ProcessTrace> take_trace();
   // Where the workers' time goes while `work` runs.
   LaunchProfile profile(FunctionRef<void()> work);
 

@@ -1,4 +1,4 @@
-#include "api/plan_views.hpp"
+#include "views/plan_views.hpp"
 
 namespace troupe::core {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/recording.hpp"
+#include "base/trace/recording.hpp"
 
 namespace troupe::core {
 

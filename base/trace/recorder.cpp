@@ -1,4 +1,4 @@
-#include "base/recorder.hpp"
+#include "base/trace/recorder.hpp"
 
 #include <algorithm>
 #include <chrono>

@@ -1,4 +1,4 @@
-#include "api/chrome_trace.hpp"
+#include "views/chrome_trace.hpp"
 
 #include <algorithm>
 #include <map>

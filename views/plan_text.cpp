@@ -3,8 +3,8 @@
 #include <utility>
 #include <vector>
 
-#include "api/plan_views.hpp"
 #include "base/printable.hpp"
+#include "views/plan_views.hpp"
 
 namespace troupe::core {
 namespace {

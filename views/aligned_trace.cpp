@@ -1,10 +1,8 @@
-#include "launcher/trace/aligned_trace.hpp"
+#include "views/aligned_trace.hpp"
 
 #include <algorithm>
 #include <unordered_map>
 #include <utility>
-
-#include <fmt/core.h>
 
 namespace troupe::core {
 namespace {
@@ -64,20 +62,6 @@ AlignedTrace::AlignedTrace(std::vector<ProcessTrace> recorded) : processes(std::
       event.end = process.clock(event.end) - origin;
     }
   }
-}
-
-std::vector<std::string> gaps_in(const AlignedTrace& trace) {
-  std::vector<std::string> gaps;
-  for (const ProcessTrace& process : trace.processes) {
-    if (process.left_out > 0)
-      gaps.push_back(
-          fmt::format("the trace is full: it has the first {} events of {}, and lacks {}",
-                      kMostTraceEvents, process.name, process.left_out));
-    if (process.was_lost)
-      gaps.push_back(
-          fmt::format("the trace lacks the last events of {}, which was lost", process.name));
-  }
-  return gaps;
 }
 
 }  // namespace troupe::core

@@ -1,0 +1,1 @@
+troupe_folder(views PUBLIC troupe_placement)

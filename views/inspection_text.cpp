@@ -1,0 +1,35 @@
+#include "views/inspection_text.hpp"
+
+#include <fmt/format.h>
+
+#include "base/quantity.hpp"
+
+namespace troupe::core {
+
+std::string inspection_text(const Json& json) {
+  std::string text;
+  for (const char* side : {"inputs", "outputs"}) {
+    text += fmt::format("{}\n", side);
+    for (const Json& port : json[side])
+      text += fmt::format("  {}: {}{}\n", shown(port["name"]), shown(port["type"]),
+                          port.value("has_default", false) ? " (has a default)" : "");
+  }
+  text += "operators\n";
+  for (const Json& op : json["operators"])
+    text += fmt::format("  {:>6} {}{}\n", op["count"].get<int64_t>(), shown(op["name"]),
+                        op["supported"] ? "" : " (unsupported)");
+  text += fmt::format("parameters  {} ({})\n", json["parameters"].get<int64_t>(),
+                      quantity(json["weight_bytes"], "B"));
+  text += fmt::format("arithmetic  {}, with each branch and loop body counted once\n",
+                      quantity(json["flops"], "FLOP"));
+  text += fmt::format("memory      about {}\n", quantity(json["memory_bytes"], "B"));
+  if (!json["assumed_shapes"].empty()) {
+    text += "assuming   ";
+    for (const Json& assumed : json["assumed_shapes"]) text += " " + shown(assumed);
+    text += "\n";
+  }
+  for (const Json& warning : json["warnings"]) text += "warning: " + shown(warning) + "\n";
+  return text;
+}
+
+}  // namespace troupe::core
