@@ -44,4 +44,16 @@ std::string printable(std::string_view name) {
   return shown;
 }
 
+std::string printable_message(std::string_view message) {
+  constexpr std::string_view kFurtherLine = "\n  ";
+  std::string shown;
+  for (;;) {
+    const size_t end = message.find(kFurtherLine);
+    shown += printable(message.substr(0, end));
+    if (end == std::string_view::npos) return shown;
+    shown += kFurtherLine;
+    message.remove_prefix(end + kFurtherLine.size());
+  }
+}
+
 }  // namespace troupe::core

@@ -1,7 +1,4 @@
 find_package(CLI11 REQUIRED)
-# Its package file has the definitions that the library was built with, on which layouts depend.
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 set(parsers ${sources})
@@ -10,8 +7,7 @@ list(REMOVE_ITEM sources ${parsers})
 
 add_library(troupe_commands STATIC)
 troupe_sources(troupe_commands ${sources})
-target_link_libraries(troupe_commands PUBLIC troupe_api troupe_cluster PkgConfig::httplib ${SODIUM_LIBRARY})
-target_compile_definitions(troupe_commands PUBLIC TROUPE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(troupe_commands PUBLIC troupe_server troupe_cluster)
 
 # Parsing flags is no hot path, and CLI11 is slow to optimise.
 add_executable(troupe)

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "cli/complaints.hpp"
+#include "base/complaints.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -21,7 +21,7 @@ std::unique_lock<std::timed_mutex> hold_off_exit() {
 void force_exit(int status, const std::string& reason) {
   constexpr std::chrono::seconds kPatience(30);
   const std::unique_lock lock(exit_lock, kPatience);
-  if (!reason.empty()) print_error(reason);
+  if (!reason.empty()) core::print_error(reason);
   std::_Exit(status);
 }
 

@@ -5,12 +5,12 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "base/complaints.hpp"
 #include "cli/commands.hpp"
-#include "cli/complaints.hpp"
 #include "cli/flags.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/launch.hpp"
-#include "cli/serve/serve.hpp"
+#include "cli/serve_flags.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -154,7 +154,8 @@ void add_worker(CLI::App& app, Arguments& arguments) {
   keygen.footer("Example:\n  troupe keygen cluster.key");
 }
 
-void perform(const std::string& command, Arguments& arguments, const ServeArguments& serving) {
+void perform(const std::string& command, Arguments& arguments,
+             const server::ServeOptions& serving) {
   const std::stop_token interrupt = command == "serve"
                                         ? watch_for_interrupts(kFailed, serving.longest_drain())
                                         : watch_for_interrupts(command == "worker" ? 0 : kFailed);
@@ -162,13 +163,13 @@ void perform(const std::string& command, Arguments& arguments, const ServeArgume
                         : arguments.dot ? Format::kDot
                                         : Format::kText;
   arguments.session.program = std::filesystem::read_symlink("/proc/self/exe");
-  arguments.session.on_warning = print_warning;
+  arguments.session.on_warning = core::print_warning;
   arguments.session.on_progress = progress_bar();
   if (command == "keygen") make_key(arguments);
   if (command == "run") run(arguments, interrupt);
   if (command == "bench") bench(arguments, interrupt);
   if (command == "generate") generate(arguments, interrupt);
-  if (command == "serve") serve(arguments.model, arguments.session, serving, interrupt);
+  if (command == "serve") server::serve(arguments.model, arguments.session, serving, interrupt);
   if (command == "worker") work(arguments, interrupt);
   if (command == "operators") fmt::print("{}", describe_operators());
   if (command == "plan")
@@ -189,7 +190,7 @@ int parse_and_perform(int count, char** words) {
   add_run(app, arguments);
   add_bench(app, arguments);
   add_generate(app, arguments);
-  ServeArguments serving;
+  server::ServeOptions serving;
   add_serve(app, arguments, serving);
   add_descriptions(app, arguments);
   add_worker(app, arguments);
@@ -221,7 +222,7 @@ int main(int count, char** words) {
   try {
     return troupe::cli::parse_and_perform(count, words);
   } catch (const std::exception& error) {
-    troupe::cli::print_error(error.what());
+    troupe::core::print_error(error.what());
     return troupe::cli::kFailed;
   }
 }

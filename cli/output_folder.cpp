@@ -4,9 +4,9 @@
 #include <set>
 
 #include "api/pending_files.hpp"
+#include "base/complaints.hpp"
 #include "base/error.hpp"
 #include "base/printable.hpp"
-#include "cli/complaints.hpp"
 #include "cli/interrupts.hpp"
 
 namespace troupe::cli {
@@ -154,7 +154,7 @@ void OutputFolder::write(const std::vector<Value>& values) const {
   for (core::PendingFile& file : pending) file.commit();
   for (size_t k = 0; k < ports_.size(); ++k)
     if (!has_file[k])
-      print_warning(fmt::format("output \"{}\" is empty, so it has no file", ports_[k].name));
+      core::print_warning(fmt::format("output \"{}\" is empty, so it has no file", ports_[k].name));
 }
 
 }  // namespace troupe::cli

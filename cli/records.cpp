@@ -1,7 +1,7 @@
+#include "base/complaints.hpp"
 #include "base/json.hpp"
 #include "base/write_file.hpp"
 #include "cli/commands.hpp"
-#include "cli/complaints.hpp"
 #include "cli/interrupts.hpp"
 
 namespace troupe::cli {
@@ -31,7 +31,7 @@ void work_and_record(const Arguments& arguments, const Runner& runner,
       write();
     } catch (const std::exception& error) {
       // The work's own failure is the one to end with.
-      print_warning(error.what());
+      core::print_warning(error.what());
     }
     throw;
   }

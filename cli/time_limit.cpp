@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "base/complaints.hpp"
 #include "base/sleep.hpp"
-#include "cli/complaints.hpp"
 #include "cli/interrupts.hpp"
 
 namespace troupe::cli {
@@ -29,7 +29,7 @@ std::jthread TimeLimit::watch(const std::function<void()>& last_words) const {
     try {
       if (last_words) last_words();
     } catch (const std::exception& error) {
-      print_warning(error.what());
+      core::print_warning(error.what());
     }
     force_exit(EXIT_FAILURE,
                fmt::format("the request timed out after {} s, before the model was ready",

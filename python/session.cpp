@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <unordered_map>
 
-#include "api/printable_message.hpp"
+#include "base/printable.hpp"
 #include "python/arrays.hpp"
 #include "python/bindings.hpp"
 #include "python/interrupts.hpp"

@@ -21,7 +21,8 @@ MAY_INCLUDE = {
     "views": {"graph", "placement"},
     "generation": {"graph", "compute", "analysis", "launcher"},
     "api": ENGINE | {"formats", "launcher", "views", "generation"},
-    "cli": {"api", "cluster"},
+    "server": {"api"},
+    "cli": {"api", "server", "cluster"},
     "python": {"api"},
 }
 UNRESTRICTED = {"tests", "bench", "examples", "docs", "tools"}

@@ -1,0 +1,128 @@
+#include "server/inference_protocol/generation.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "server/inference_protocol/json_tensor.hpp"
+#include "troupe/error.hpp"
+
+namespace troupe::server {
+namespace {
+
+// Triton's examples send "stream", which the route has already decided.
+constexpr std::string_view kGenerationParameters[] = {
+    "max_tokens", "temperature", "top_k", "top_p", "seed", "stop_ids", "timeout", "stream"};
+
+// Thrown through the generator, which cancels what it was doing.
+struct GenerationPause : std::exception {};
+
+// Triton takes parameters beside the prompt too.
+Json all_parameters(const JsonObject& root) {
+  Json parameters = root.members();
+  for (const char* name : {"id", "input_ids", "parameters"}) parameters.erase(name);
+  parameters.update(root.parameters().members());
+  if (!JsonObject(parameters, "the parameters").is_set("sequence_id"))
+    parameters.erase("sequence_id");
+  for (const auto& member : parameters.items())
+    if (std::ranges::count(kGenerationParameters, member.key()) == 0)
+      throw bad_request("the parameter \"{}\" is none of {}", member.key(),
+                        fmt::join(kGenerationParameters, " "));
+  return parameters;
+}
+
+}  // namespace
+
+Generation::Generation(const HttpRequest& request, const Signature& signature,
+                       const GeneratorOptions& limits)
+    : signature_(signature), max_context_(limits.max_context) {
+  const JsonBody json(request.body, "input_ids", 1);
+  const std::optional<std::string_view> prompt = json.bulk_of(json.root());
+  if (!prompt)
+    throw bad_request(R"("input_ids" is missing; the server deals in token ids, not in text)");
+  id_ = json.root().text("id");
+  read_prompt(*prompt);
+  options_.stop_ids = limits.stop_ids;
+  const Json parameters = all_parameters(json.root());
+  read_parameters({parameters, "\"parameters\""});
+}
+
+void Generation::read_prompt(std::string_view text) {
+  if (const int64_t length = std::ranges::count(text, ',') + 1; length >= max_context_)
+    throw bad_request("a prompt of {} tokens leaves no room in the --max-context of {}", length,
+                      max_context_);
+  try {
+    const Tensor ids = read_json_tensor(text, ElementType::kInt64);
+    if (ids.shape().size() != 1) throw bad_request(R"("input_ids" must be one flat list)");
+    prompt_.assign(ids.elements<int64_t>().begin(), ids.elements<int64_t>().end());
+  } catch (const Error& error) {
+    throw bad_request("\"input_ids\": {}", error.what());
+  }
+}
+
+void Generation::read_parameters(const JsonObject& parameters) {
+  asked_tokens_ = parameters.count("max_tokens");
+  options_.temperature = parameters.number("temperature").value_or(options_.temperature);
+  options_.top_k = parameters.count("top_k").value_or(options_.top_k);
+  options_.top_p = parameters.number("top_p").value_or(options_.top_p);
+  options_.seed = parameters.count("seed").value_or(options_.seed);
+  options_.stop_ids = parameters.counts("stop_ids").value_or(*options_.stop_ids);
+  timeout_ = parameters.timeout();
+}
+
+void Generation::fit_to(const Generator& generator) {
+  const int64_t wanted = asked_tokens_.value_or(options_.max_tokens);
+  options_.max_tokens = 0;
+  try {
+    generator.generate(prompt_, options_);
+  } catch (const Error& error) {
+    throw bad_request("{}", error.what());
+  }
+  const std::optional<int64_t> longest = generator.longest_context();
+  const int64_t room = longest.value_or(max_context_) - std::ssize(prompt_);
+  if (!longest && asked_tokens_ > room)
+    throw bad_request("a prompt of {} tokens and {} new ones do not fit the --max-context of {}",
+                      prompt_.size(), wanted, max_context_);
+  options_.max_tokens = std::min(wanted, room);
+  is_cut_by_the_model_ = longest && wanted > room;
+}
+
+// What was made joins the prompt. A sample follows from the seed and the position, as before.
+void Generation::run(const Generator& generator, const Deadline& deadline,
+                     const std::function<bool(int64_t)>& on_token) {
+  TokenIds prompt = prompt_;
+  prompt.insert(prompt.end(), made_.begin(), made_.end());
+  GenerateOptions options = options_;
+  options.max_tokens -= std::ssize(made_);
+  options.timeout = deadline.time_left();
+  options.stop = deadline.client_gone;
+  try {
+    generator.generate(prompt, options, [&](int64_t token) {
+      made_.push_back(token);
+      if (!on_token(token)) throw GenerationPause();
+    });
+  } catch (const GenerationPause&) {
+    return;
+  }
+}
+
+bool Generation::has_stopped() const {
+  return !made_.empty() && std::ranges::count(*options_.stop_ids, made_.back()) > 0;
+}
+
+Json Generation::answer_with(const TokenIds& tokens) const {
+  Json answer = signature_.answer_to(id_);
+  answer["output_ids"] = tokens;
+  return answer;
+}
+
+Json Generation::last_answer_with(const TokenIds& tokens) const {
+  Json answer = answer_with(tokens);
+  answer["finish_reason"] = has_stopped() ? "stop" : "length";
+  if (is_cut_by_the_model_ && !has_stopped())
+    answer["warning"] = fmt::format("generation ended at the model's longest context of {} tokens",
+                                    prompt_.size() + made_.size());
+  return answer;
+}
+
+}  // namespace troupe::server

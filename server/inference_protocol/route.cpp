@@ -1,0 +1,54 @@
+#include "server/inference_protocol/route.hpp"
+
+#include "server/inference_protocol/signature.hpp"
+
+namespace troupe::server {
+namespace {
+
+struct RouteRow {
+  Route route;
+  bool follows_model;  // its path comes after /v2/models/NAME[/versions/1]
+  std::string_view path;
+  std::string_view label;
+};
+
+constexpr RouteRow kRoutes[] = {
+    {Route::kLive, false, "/v2/health/live", "live"},
+    {Route::kReady, false, "/v2/health/ready", "ready"},
+    {Route::kServerMetadata, false, "/v2", "server_metadata"},
+    {Route::kMetrics, false, "/metrics", "metrics"},
+    {Route::kModelMetadata, true, "", "model_metadata"},
+    {Route::kModelReady, true, "/ready", "model_ready"},
+    {Route::kInfer, true, "/infer", "infer"},
+    {Route::kGenerate, true, "/generate", "generate"},
+    {Route::kGenerateStream, true, "/generate_stream", "generate_stream"},
+};
+
+bool take_prefix(std::string_view& path, std::string_view first, std::string_view second) {
+  if (!path.starts_with(first) || !path.substr(first.size()).starts_with(second)) return false;
+  path.remove_prefix(first.size() + second.size());
+  return true;
+}
+
+}  // namespace
+
+Route route_of(std::string_view path, std::string_view model_name) {
+  const bool follows_model = take_prefix(path, "/v2/models/", model_name);
+  if (follows_model) take_prefix(path, "/versions/", Signature::kVersion);
+  if (path.ends_with('/')) path.remove_suffix(1);
+  for (const RouteRow& row : kRoutes)
+    if (row.follows_model == follows_model && row.path == path) return row.route;
+  return Route::kUnknown;
+}
+
+std::string_view label_of(Route route) {
+  for (const RouteRow& row : kRoutes)
+    if (row.route == route) return row.label;
+  return "unknown";
+}
+
+bool runs_the_model(Route route) {
+  return route == Route::kInfer || route == Route::kGenerate || route == Route::kGenerateStream;
+}
+
+}  // namespace troupe::server

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string_view>
+
+namespace troupe::server {
+
+enum class Route {
+  kUnknown,
+  kLive,
+  kReady,
+  kServerMetadata,
+  kMetrics,
+  kModelMetadata,
+  kModelReady,
+  kInfer,
+  kGenerate,
+  kGenerateStream,
+};
+
+// A model's name may hold any bytes, slashes too.
+Route route_of(std::string_view path, std::string_view model_name);
+// For metrics.
+std::string_view label_of(Route route);
+// These are the ones that take POST and a place in the queue.
+bool runs_the_model(Route route);
+
+}  // namespace troupe::server

@@ -1,0 +1,91 @@
+#include "server/serve.hpp"
+
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+#include "base/complaints.hpp"
+#include "server/http/connection_pool.hpp"
+#include "server/http/listening_socket.hpp"
+#include "server/service.hpp"
+
+namespace troupe::server {
+namespace {
+
+constexpr int kDefaultConcurrency = 8;
+constexpr int kDefaultStreams = 4;  // each reserves memory for a whole context
+// A request without a place never waits, so these are enough for health checks, refusals and
+// transfers, and too few to take the processors from the model.
+constexpr int kSpareThreads = 2;
+
+// Goes on listening while it drains, so that clients hear why they are refused.
+void serve_until_drained(core::Descriptor socket, Service& service, Admission& admission,
+                         Keeper& keeper, uint64_t max_body, const std::stop_token& interrupt) {
+  constexpr std::chrono::milliseconds kRound(100);
+  const HttpHandler handler = [&](const HttpRequest& request) { return service.answer(request); };
+  Backlog backlog(admission.most_places(), max_body);
+  ConnectionPool pool(std::move(socket), admission.most_places() + kSpareThreads, backlog,
+                      [&](Connection& connection, std::string_view head) {
+                        return begin_http_exchange(connection, head, max_body, handler);
+                      });
+  const std::stop_callback on_interrupt(interrupt, [&] { admission.close(); });
+  for (;;) {
+    std::this_thread::sleep_for(kRound);
+    pool.check_connections();
+    if (keeper.has_given_up()) admission.close();
+    const Admission::Load load = admission.load();
+    if (load.is_closed && load.tickets == 0 && !pool.owes_answers()) return;
+  }
+}
+
+}  // namespace
+
+std::chrono::seconds ServeOptions::longest_drain() const {
+  return std::chrono::ceil<std::chrono::seconds>(Seconds(timeout_seconds)) +
+         2 * Connection::kPatience;
+}
+
+void serve(const std::filesystem::path& model_file, const SessionOptions& session,
+           const ServeOptions& options, const std::stop_token& interrupt) {
+  // The name that it was told to listen on is one of its own.
+  std::vector<std::string> hosts = options.allowed_hosts;
+  hosts.push_back(options.listen);
+  Service::Settings settings{options.name.empty() ? model_file.stem().string() : options.name,
+                             Seconds(options.timeout_seconds), AllowedHosts(hosts)};
+  if (!options.token_file.empty()) settings.token = BearerToken::load(options.token_file);
+  const Model model = Model::load(model_file);
+  const Signature signature(model, settings.name);
+
+  std::optional<GeneratorOptions> generation;
+  if (Generator::accepts(model))
+    generation = {.max_context = options.max_context,
+                  .streams = options.concurrency.value_or(kDefaultStreams),
+                  .stop_ids = read_stop_ids(model_file)};
+  Admission admission(
+      generation ? generation->streams : options.concurrency.value_or(kDefaultConcurrency),
+      options.queue);
+  ServedModel served(model, session, generation);
+  Service service(settings, signature, served, admission);
+
+  ListeningSocket listening = ListeningSocket::open(options.listen);
+  if (!listening.is_loopback && !settings.token) {
+    if (!options.insecure)
+      throw std::runtime_error(fmt::format(
+          "anyone who can reach {} could use the server\n  hint: give --token-file FILE, or "
+          "--insecure on a network that you trust",
+          options.listen));
+    core::print_warning("anyone who can reach the server may use it; see --token-file");
+  }
+  fmt::print("listening on {}\n", listening.address);
+  std::fflush(stdout);
+
+  Keeper& keeper = served.keeper();
+  keeper.start();
+  serve_until_drained(std::move(listening.socket), service, admission, keeper, options.max_body,
+                      interrupt);
+  if (keeper.has_given_up()) throw std::runtime_error(*keeper.obstacle());
+  // Loading cannot be asked to stop. Workers notice that their launcher has gone.
+  if (!served.stop()) std::_Exit(EXIT_SUCCESS);
+}
+
+}  // namespace troupe::server

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+
+#include "server/keeper.hpp"
+#include "troupe/generator.hpp"
+
+namespace troupe::server {
+
+// The model on its workers. A decoder is placed for generation; only if someone also asks /infer
+// for a single step of it is it placed a second time, as a plain model.
+class ServedModel {
+ public:
+  // `generation` is for a decoder, and nothing for any other model.
+  ServedModel(const Model& model, const SessionOptions& session,
+              std::optional<GeneratorOptions> generation);
+
+  const std::optional<GeneratorOptions>& generation() const { return generation_; }
+
+  // These wait while the model is being placed, and throw if it cannot be.
+  const Session& session(const Deadline& deadline);
+  const Generator& generator(const Deadline& deadline);
+
+  // The one that decides whether the server is ready.
+  Keeper& keeper() { return generation_ ? generator_keeper_ : session_keeper_; }
+  // As Keeper::stop().
+  bool stop() { return session_keeper_.stop() && generator_keeper_.stop(); }
+
+ private:
+  const Model model_;
+  const SessionOptions options_;
+  const std::optional<GeneratorOptions> generation_;
+  std::optional<Session> session_;
+  std::optional<Generator> generator_;
+  Keeper session_keeper_;
+  Keeper generator_keeper_;
+};
+
+}  // namespace troupe::server
