@@ -35,8 +35,8 @@ LaunchOptions planned_for(LaunchOptions options, int64_t context, int64_t stream
   return options;
 }
 
-void shorten_to_time_left(const Caller& caller, RequestOptions& options) {
-  if (options.timeout) options.timeout = caller.deadline - Caller::Clock::now();
+void shorten_to_time_left(const RequestState& state, RequestOptions& options) {
+  if (options.timeout) options.timeout = state.deadline - RequestState::Clock::now();
 }
 
 }  // namespace
@@ -46,13 +46,13 @@ class TokenSource::Stream {
  public:
   // Takes the time that it waits off the timeout.
   Stream(TokenSource& source, RequestOptions& options) : source_(source) {
-    const Caller caller(options);
+    const RequestState state(options);
     const auto is_free = [&] { return source.busy_streams_ < source.limits_.streams; };
     std::unique_lock lock(source.mutex_);
     if (!is_free()) {
-      if (!source.stream_freed_.wait_until(lock, options.stop, caller.deadline, is_free))
-        throw caller.why_it_gave_up();
-      shorten_to_time_left(caller, options);
+      if (!source.stream_freed_.wait_until(lock, options.stop, state.deadline, is_free))
+        throw state.why_it_gave_up();
+      shorten_to_time_left(state, options);
     }
     ++source.busy_streams_;
   }
@@ -103,14 +103,14 @@ std::vector<int64_t> TokenSource::generate(const Generation& generation, Request
     const bool has_ended = has_stopped || std::ssize(request.tokens) >= request.most_tokens;
     return has_ended ? std::nullopt : std::optional(request.inputs());
   };
-  const Caller caller(options);
+  const RequestState state(options);
   while (!has_stopped && std::ssize(request.tokens) < end) {
     const LengthRegimes::Span regime = regimes_.around(std::ssize(request.tokens), end - 1);
     request.first_trip = 0;
     request.first_piece = regime.first;
     request.most_tokens = regime.last + 1;
     launcher_.run(request.inputs(), options);
-    shorten_to_time_left(caller, options);
+    shorten_to_time_left(state, options);
   }
   if (!has_stopped && generation.max_tokens > room)
     on_warning_(fmt::format("generation ended at the model's longest context of {} tokens", end));

@@ -58,7 +58,7 @@ ClusterProfile LaunchOptions::described() const {
   if (std::ranges::any_of(on_paper.workers, has_speed)) return on_paper;
   try {
     WeightStore store(cache);
-    return remote_crew(network, workers, store, {})->survey(true).profile;
+    return remote_pool(network, workers, store, {})->survey(true).profile;
   } catch (const Error& error) {
     on_warning(fmt::format("{}; planning with assumed speeds", error.what()));
     return on_paper.addresses.empty() ? ClusterProfile::assumed(workers) : on_paper;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "launcher/crew.hpp"
+#include "launcher/worker_pool.hpp"
 
 namespace troupe::core {
 

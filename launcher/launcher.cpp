@@ -34,47 +34,47 @@ Launcher::Launcher(std::shared_ptr<const Program> imported, LaunchOptions option
     local_workers_.emplace(LocalWorkers::Options{
         options_.program, workers, options_.local_threads(), options_.cache, options_.on_warning});
   const OpenEndpoint network = local_workers_ ? local_workers_->network() : options_.network;
-  crew_ = workers.empty() ? crew_in_process(options_.threads, store_)
-                          : remote_crew(network, workers, store_, options_.on_progress);
+  pool_ = workers.empty() ? in_process_pool(options_.threads, store_)
+                          : remote_pool(network, workers, store_, options_.on_progress);
   imported_ = pinned.get();
-  tracer_.emplace(*crew_, options_.trace);
-  director_.emplace(*imported_, std::move(analysis), options_, *crew_);
+  tracer_.emplace(*pool_, options_.trace);
+  supervisor_.emplace(*imported_, std::move(analysis), options_, *pool_);
   if (deploys_now) prepare();
 }
 
 void Launcher::prepare() {
-  director_->production_for(true, [&] { return options_.shapes; });
+  supervisor_->replicas_for(true, [&] { return options_.shapes; });
 }
 
 void Launcher::prepare(NamedValues inputs) {
-  production_for(bind_inputs(imported_->inputs, std::move(inputs), promises_));
+  replicas_for(bind_inputs(imported_->inputs, std::move(inputs), promises_));
 }
 
 std::vector<Value> Launcher::run(NamedValues inputs, const RequestOptions& options) {
   BoundInputs bound = bind_inputs(imported_->inputs, std::move(inputs), promises_);
-  std::shared_ptr<Production> production = production_for(bound);
-  Caller caller(options);
+  std::shared_ptr<ReplicaSet> replicas = replicas_for(bound);
+  RequestState state(options);
   for (int attempt = 1;; ++attempt) {
     try {
-      return production->run(bound.values, caller);
+      return replicas->run(bound.values, state);
     } catch (const Error& error) {
       // The limit keeps a request that kills its workers from taking all of them.
-      if (error.kind() != ErrorKind::kCluster || !production->broken() ||
-          attempt == Director::kMostAttempts)
+      if (error.kind() != ErrorKind::kCluster || !replicas->broken() ||
+          attempt == Supervisor::kMostAttempts)
         throw;
     }
-    production.reset();
+    replicas.reset();
     if (options.remainder) {
       std::optional<NamedValues> rest = options.remainder();
       if (!rest) return {};
       bound = bind_inputs(imported_->inputs, std::move(*rest), promises_);
     }
-    production = production_for(bound);
+    replicas = replicas_for(bound);
   }
 }
 
-std::shared_ptr<Production> Launcher::production_for(const BoundInputs& inputs) {
-  return director_->production_for(inputs.keeps_promises, [&] {
+std::shared_ptr<ReplicaSet> Launcher::replicas_for(const BoundInputs& inputs) {
+  return supervisor_->replicas_for(inputs.keeps_promises, [&] {
     InputShapes shapes = options_.shapes;
     shapes.merge(shapes_of(imported_->inputs, inputs));
     return shapes;
@@ -82,7 +82,7 @@ std::shared_ptr<Production> Launcher::production_for(const BoundInputs& inputs) 
 }
 
 LaunchReport Launcher::report() {
-  return {crew_->messages_received(), crew_->addresses(), crew_->reports()};
+  return {pool_->messages_received(), pool_->addresses(), pool_->reports()};
 }
 
 std::vector<ProcessTrace> Launcher::take_trace() {
@@ -93,8 +93,8 @@ std::vector<ProcessTrace> Launcher::take_trace() {
 
 double Launcher::estimated_operations(NamedValues inputs) {
   const BoundInputs bound = bind_inputs(imported_->inputs, std::move(inputs), promises_);
-  const std::shared_ptr<Production> production = production_for(bound);
-  const Program& program = production->program();
+  const std::shared_ptr<ReplicaSet> replicas = replicas_for(bound);
+  const Program& program = replicas->program();
   return estimate(program, Estimator(program, shapes_of(imported_->inputs, bound))).operations;
 }
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "cluster/hosts/local_workers.hpp"
-#include "launcher/director.hpp"
 #include "launcher/inputs.hpp"
+#include "launcher/supervisor.hpp"
 #include "launcher/tracer.hpp"
 
 namespace troupe::core {
@@ -31,7 +31,7 @@ class Launcher {
   // A request that loses a worker is run again, under a new id, on those that are left.
   std::vector<Value> run(NamedValues inputs, const RequestOptions& options = {});
 
-  void recall_workers() { director_->recall_workers(); }
+  void recall_workers() { supervisor_->recall_workers(); }
   LaunchReport report();
   // As the Tracer's. It warns of what the trace lacks.
   std::vector<ProcessTrace> take_trace();
@@ -40,16 +40,16 @@ class Launcher {
   double estimated_operations(NamedValues inputs);
 
  private:
-  std::shared_ptr<Production> production_for(const BoundInputs& inputs);
+  std::shared_ptr<ReplicaSet> replicas_for(const BoundInputs& inputs);
 
   std::shared_ptr<const Program> imported_;
   const LaunchOptions options_;
   WeightStore store_;
   SizePromises promises_;
   std::optional<LocalWorkers> local_workers_;
-  std::unique_ptr<Crew> crew_;
+  std::unique_ptr<WorkerPool> pool_;
   std::optional<Tracer> tracer_;
-  std::optional<Director> director_;
+  std::optional<Supervisor> supervisor_;
 };
 
 }  // namespace troupe::core

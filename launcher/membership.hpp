@@ -10,7 +10,7 @@
 
 #include "cluster/questions.hpp"
 #include "cluster/traced_messages.hpp"
-#include "launcher/crew.hpp"
+#include "launcher/worker_pool.hpp"
 
 namespace troupe::core {
 

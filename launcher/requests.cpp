@@ -5,14 +5,14 @@
 namespace troupe::core {
 
 std::vector<Value> Requests::run(Deployment& deployment, const std::vector<Value>& inputs,
-                                 Caller& caller) {
+                                 RequestState& state) {
   const size_t output_count = wiring_.sites[kLauncherSite].results.size();
   Request request{std::vector<Value>(output_count), output_count + 1};
 
   std::unique_lock lock(mutex_);
-  if (!room_.wait_until(lock, caller.options.stop, caller.deadline,
+  if (!room_.wait_until(lock, state.options.stop, state.deadline,
                         [&] { return broken_ || live_.size() < kMostInFlight; }))
-    throw caller.why_it_gave_up();
+    throw state.why_it_gave_up();
   if (broken_) throw Error(*broken_);
   const RequestId id = ++highest_;
   const bool alone = live_.empty();
@@ -21,10 +21,10 @@ std::vector<Value> Requests::run(Deployment& deployment, const std::vector<Value
 
   const TraceSpan span(recorder_.if_on(), {TraceEvent::Kind::kRequest, "request", {}, {id}});
   try {
-    const std::stop_callback on_stop(caller.options.stop,
-                                     [&] { on_failure(id, caller.why_it_gave_up()); });
+    const std::stop_callback on_stop(state.options.stop,
+                                     [&] { on_failure(id, state.why_it_gave_up()); });
     start(deployment, id, inputs, alone);
-    await(deployment, id, request, caller);
+    await(deployment, id, request, state);
   } catch (const Error& error) {
     recorder_.add_failure(error.what(), id);
     deployment.cancel(end(id));
@@ -54,23 +54,23 @@ void Requests::start(Deployment& deployment, RequestId id, const std::vector<Val
   for (auto& [worker, tokens] : batches) deployment.send(worker, std::move(tokens), alone);
 }
 
-void Requests::await(Deployment& deployment, RequestId id, Request& request, Caller& caller) {
+void Requests::await(Deployment& deployment, RequestId id, Request& request, RequestState& state) {
   for (;;) {
     std::unique_lock lock(mutex_);
-    const bool woken = request.changed.wait_until(lock, caller.deadline, [&] {
+    const bool woken = request.changed.wait_until(lock, state.deadline, [&] {
       return request.failure || request.missing == 0 ||
-             (!request.emitted.empty() && request.emitted.begin()->first <= caller.next_emitted);
+             (!request.emitted.empty() && request.emitted.begin()->first <= state.next_emitted);
     });
     if (request.missing == 0) return;
     if (request.failure) throw Error(*request.failure);
-    if (!woken || caller.has_given_up()) throw caller.why_it_gave_up();
+    if (!woken || state.has_given_up()) throw state.why_it_gave_up();
 
     auto emitted = request.emitted.extract(request.emitted.begin());
-    const bool is_repeat = emitted.key() < caller.next_emitted;
-    if (!is_repeat) ++caller.next_emitted;
+    const bool is_repeat = emitted.key() < state.next_emitted;
+    if (!is_repeat) ++state.next_emitted;
     lock.unlock();
-    if (caller.options.on_emit && !is_repeat)
-      caller.options.on_emit(std::move(emitted.mapped().second));
+    if (state.options.on_emit && !is_repeat)
+      state.options.on_emit(std::move(emitted.mapped().second));
     deployment.taken(emitted.mapped().first, id, emitted.key());
   }
 }

@@ -5,8 +5,8 @@
 #include <mutex>
 #include <optional>
 
-#include "launcher/caller.hpp"
-#include "launcher/crew.hpp"
+#include "launcher/request_state.hpp"
+#include "launcher/worker_pool.hpp"
 
 namespace troupe::core {
 
@@ -21,7 +21,8 @@ class Requests final : public Listener {
   const Wiring& wiring() const { return wiring_; }
 
   // Safe from many threads. A request that fails or is given up is purged from every worker.
-  std::vector<Value> run(Deployment& deployment, const std::vector<Value>& inputs, Caller& caller);
+  std::vector<Value> run(Deployment& deployment, const std::vector<Value>& inputs,
+                         RequestState& state);
 
   std::optional<Error> broken();
 
@@ -42,7 +43,7 @@ class Requests final : public Listener {
 
   void start(Deployment& deployment, RequestId id, const std::vector<Value>& inputs,
              bool alone) const;
-  void await(Deployment& deployment, RequestId id, Request& request, Caller& caller);
+  void await(Deployment& deployment, RequestId id, Request& request, RequestState& state);
   LiveRequests end(RequestId id);
 
   const Wiring wiring_;

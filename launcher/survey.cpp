@@ -56,10 +56,10 @@ bool has_one_sided_failure(const Answers& answers) {
 
 }  // namespace
 
-Roster survey_workers(Membership& membership, bool measure, bool all_or_none) {
+AvailableWorkers survey_workers(Membership& membership, bool measure, bool all_or_none) {
   membership.redial_departed();
-  Roster roster;
-  const std::vector<Membership::Member> members = membership.present(roster.absences);
+  AvailableWorkers available;
+  const std::vector<Membership::Member> members = membership.present(available.absences);
   std::vector<std::string> addresses(members.size());
   std::ranges::transform(members, addresses.begin(), &Membership::Member::address);
 
@@ -68,16 +68,16 @@ Roster survey_workers(Membership& membership, bool measure, bool all_or_none) {
   // loopback, now finds the link that the other has made.
   if (has_one_sided_failure(answers)) answers = ask_all(membership, members, addresses, measure);
 
-  const size_t lost = roster.absences.size();
-  const std::vector<size_t> kept = connected_workers(answers, addresses, roster.absences);
+  const size_t lost = available.absences.size();
+  const std::vector<size_t> kept = connected_workers(answers, addresses, available.absences);
   if (all_or_none && kept.size() < members.size()) {
     // A loss explains it better.
     for (const Membership::Member& member : members)
       if (membership.member(member.address).peer != member.peer)
         throw ClusterError("lost worker {} for a moment", member.address);
-    throw BrokenLink("{}", roster.absences[lost]);
+    throw BrokenLink("{}", available.absences[lost]);
   }
-  ClusterProfile& profile = roster.profile;
+  ClusterProfile& profile = available.profile;
   for (const size_t worker : kept) {
     profile.addresses.push_back(addresses[worker]);
     profile.workers.push_back(answers[worker].profile);
@@ -87,7 +87,7 @@ Roster survey_workers(Membership& membership, bool measure, bool all_or_none) {
     for (const size_t other : kept)
       links.push_back(answers[std::min(worker, other)].links[std::max(worker, other)]);
   }
-  return roster;
+  return available;
 }
 
 }  // namespace troupe::core

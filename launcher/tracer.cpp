@@ -58,9 +58,9 @@ void Tracer::Source::add(Recording recording) {
   std::ranges::move(recording.texts, std::back_inserter(trace.texts));
 }
 
-Tracer::Tracer(Crew& crew, bool traces) : crew_(crew), traces_(traces) {
+Tracer::Tracer(WorkerPool& pool, bool traces) : pool_(pool), traces_(traces) {
   sources_.push_back({"the launcher"});
-  for (const std::string& address : crew.addresses())
+  for (const std::string& address : pool.addresses())
     sources_.push_back({fmt::format("worker {} ({})", sources_.size() - 1, address)});
   for (Source& source : sources_) source.start_afresh(traces ? kMostTraceEvents : 0);
   if (!traces) return;
@@ -95,7 +95,7 @@ std::vector<ProcessTrace> Tracer::take_trace() {
 }
 
 LaunchProfile Tracer::profile(FunctionRef<void()> work) {
-  LaunchProfile profile{0, crew_.addresses(), std::vector<TimeTotals>(crew_.addresses().size())};
+  LaunchProfile profile{0, pool_.addresses(), std::vector<TimeTotals>(pool_.addresses().size())};
   std::unique_lock lock(mutex_);
   profiles_.insert(&profile);
   std::exception_ptr failure;
@@ -120,7 +120,7 @@ LaunchProfile Tracer::profile(FunctionRef<void()> work) {
 
 void Tracer::gather(int round_trips) {
   in_parallel(sources_.size() - 1, [&](size_t worker) { gather_from(worker, round_trips); });
-  if (traces_) sources_[0].add(crew_.recorder().take(terms_for(sources_[0])));
+  if (traces_) sources_[0].add(pool_.recorder().take(terms_for(sources_[0])));
 }
 
 void Tracer::gather_from(size_t worker, int round_trips) {
@@ -129,7 +129,7 @@ void Tracer::gather_from(size_t worker, int round_trips) {
   try {
     for (int trip = 0; trip < round_trips; ++trip) {
       const Nanoseconds asked = clock_now();
-      Recording recording = crew_.take_recording(worker, terms_for(source));
+      Recording recording = pool_.take_recording(worker, terms_for(source));
       const ClockReading reading{asked, clock_now(), recording.taken_at};
       for (LaunchProfile* profile : profiles_)
         add_totals(profile->workers[worker], recording.totals);

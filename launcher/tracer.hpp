@@ -6,7 +6,7 @@
 
 #include "base/function_ref.hpp"
 #include "base/trace/process_trace.hpp"
-#include "launcher/crew.hpp"
+#include "launcher/worker_pool.hpp"
 
 namespace troupe::core {
 
@@ -26,7 +26,7 @@ std::vector<std::string> gaps_in(std::span<const ProcessTrace> processes);
 // followed. Otherwise it sends nothing. Safe from many threads.
 class Tracer {
  public:
-  Tracer(Crew& crew, bool traces);
+  Tracer(WorkerPool& pool, bool traces);
 
   // What has happened since the last call, or the start. The launcher comes first. Throws
   // unless it traces.
@@ -52,7 +52,7 @@ class Tracer {
   void gather_from(size_t worker, int round_trips);
   RecordingTerms terms_for(const Source& source) const;
 
-  Crew& crew_;
+  WorkerPool& pool_;
   const bool traces_;
   std::mutex mutex_;
   std::set<LaunchProfile*> profiles_;  // under way

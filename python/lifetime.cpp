@@ -27,7 +27,7 @@ struct Process {
   unsigned long main_thread = 0;
   bool may_have_threads = false;
   bool is_forked = false;
-  std::set<Keeper*> keepers;  // the GIL guards this and the above
+  std::set<Closable*> closables;  // the GIL guards this and the above
 
   std::stop_source exit;
   std::atomic<int> busy{0};
@@ -82,7 +82,7 @@ void after_the_interpreter() {
   if (is_forked()) return;
   has_gil = false;
   process().exit.request_stop();
-  for (Keeper* keeper : process().keepers) keeper->give_up();
+  for (Closable* closable : process().closables) closable->give_up();
   const auto deadline = std::chrono::steady_clock::now() + kPatience;
   while (process().busy > 0 && std::chrono::steady_clock::now() < deadline)
     std::this_thread::sleep_for(1ms);
@@ -160,16 +160,16 @@ Released::~Released() {
   });
 }
 
-Keeper::Keeper(std::shared_ptr<void> kept) : kept_(std::move(kept)) {
-  process().keepers.insert(this);
+Closable::Closable(std::shared_ptr<void> kept) : kept_(std::move(kept)) {
+  process().closables.insert(this);
 }
 
-Keeper::~Keeper() {
-  process().keepers.erase(this);
+Closable::~Closable() {
+  process().closables.erase(this);
   close();
 }
 
-void Keeper::close() {
+void Closable::close() {
   if (!kept_) return;
   std::shared_ptr<void> kept = give_up();
   if (is_forked()) {
@@ -180,7 +180,7 @@ void Keeper::close() {
   kept.reset();
 }
 
-const std::shared_ptr<void>& Keeper::kept() const {
+const std::shared_ptr<void>& Closable::kept() const {
   claim_threads();
   if (!kept_) throw Error(Error::Kind::kInput, "the session is closed");
   return kept_;

@@ -60,12 +60,12 @@ auto without_gil(Body body) {
 
 // Holds something that has threads. That is destroyed without the GIL, at exit at the latest, and
 // never in a forked process, where it would end the parent's workers. Used with the GIL.
-class Keeper {
+class Closable {
  public:
-  explicit Keeper(std::shared_ptr<void> kept);
-  Keeper(const Keeper&) = delete;
-  Keeper& operator=(const Keeper&) = delete;
-  ~Keeper();
+  explicit Closable(std::shared_ptr<void> kept);
+  Closable(const Closable&) = delete;
+  Closable& operator=(const Closable&) = delete;
+  ~Closable();
 
   // A call that is under way keeps it until that returns.
   void close();
@@ -80,9 +80,9 @@ class Keeper {
 };
 
 template <class T>
-class Kept : public Keeper {
+class Kept : public Closable {
  public:
-  explicit Kept(std::shared_ptr<T> kept) : Keeper(std::move(kept)) {}
+  explicit Kept(std::shared_ptr<T> kept) : Closable(std::move(kept)) {}
 
   // Throws once closed.
   std::shared_ptr<T> get() const { return std::static_pointer_cast<T>(kept()); }

@@ -20,7 +20,7 @@ constexpr int kSpareThreads = 2;
 
 // Goes on listening while it drains, so that clients hear why they are refused.
 void serve_until_drained(core::Descriptor socket, Service& service, Admission& admission,
-                         Keeper& keeper, uint64_t max_body, const std::stop_token& interrupt) {
+                         ModelLoader& loader, uint64_t max_body, const std::stop_token& interrupt) {
   constexpr std::chrono::milliseconds kRound(100);
   const HttpHandler handler = [&](const HttpRequest& request) { return service.answer(request); };
   Backlog backlog(admission.most_places(), max_body);
@@ -32,7 +32,7 @@ void serve_until_drained(core::Descriptor socket, Service& service, Admission& a
   for (;;) {
     std::this_thread::sleep_for(kRound);
     pool.check_connections();
-    if (keeper.has_given_up()) admission.close();
+    if (loader.has_given_up()) admission.close();
     const Admission::Load load = admission.load();
     if (load.is_closed && load.tickets == 0 && !pool.owes_answers()) return;
   }
@@ -79,11 +79,11 @@ void serve(const std::filesystem::path& model_file, const SessionOptions& sessio
   fmt::print("listening on {}\n", listening.address);
   std::fflush(stdout);
 
-  Keeper& keeper = served.keeper();
-  keeper.start();
-  serve_until_drained(std::move(listening.socket), service, admission, keeper, options.max_body,
+  ModelLoader& loader = served.loader();
+  loader.start();
+  serve_until_drained(std::move(listening.socket), service, admission, loader, options.max_body,
                       interrupt);
-  if (keeper.has_given_up()) throw std::runtime_error(*keeper.obstacle());
+  if (loader.has_given_up()) throw std::runtime_error(*loader.obstacle());
   // Loading cannot be asked to stop. Workers notice that their launcher has gone.
   if (!served.stop()) std::_Exit(EXIT_SUCCESS);
 }

@@ -33,13 +33,13 @@ ServedModel::ServedModel(const Model& model, const SessionOptions& session,
     : model_(model),
       options_(with_lasting_key(session)),
       generation_(std::move(generation)),
-      session_keeper_(
+      session_loader_(
           [this] {
             if (!session_) session_.emplace(model_, options_);
             session_->prepare();
           },
           uses_remote_workers(session)),
-      generator_keeper_(
+      generator_loader_(
           [this] {
             if (!generator_) generator_.emplace(model_, options_, *generation_);
             generator_->prepare();
@@ -47,12 +47,12 @@ ServedModel::ServedModel(const Model& model, const SessionOptions& session,
           uses_remote_workers(session)) {}
 
 const Session& ServedModel::session(const Deadline& deadline) {
-  session_keeper_.await(deadline);
+  session_loader_.await(deadline);
   return *session_;
 }
 
 const Generator& ServedModel::generator(const Deadline& deadline) {
-  generator_keeper_.await(deadline);
+  generator_loader_.await(deadline);
   return *generator_;
 }
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "server/keeper.hpp"
+#include "server/model_loader.hpp"
 #include "troupe/generator.hpp"
 
 namespace troupe::server {
@@ -22,9 +22,9 @@ class ServedModel {
   const Generator& generator(const Deadline& deadline);
 
   // The one that decides whether the server is ready.
-  Keeper& keeper() { return generation_ ? generator_keeper_ : session_keeper_; }
-  // As Keeper::stop().
-  bool stop() { return session_keeper_.stop() && generator_keeper_.stop(); }
+  ModelLoader& loader() { return generation_ ? generator_loader_ : session_loader_; }
+  // As ModelLoader::stop().
+  bool stop() { return session_loader_.stop() && generator_loader_.stop(); }
 
  private:
   const Model model_;
@@ -32,8 +32,8 @@ class ServedModel {
   const std::optional<GeneratorOptions> generation_;
   std::optional<Session> session_;
   std::optional<Generator> generator_;
-  Keeper session_keeper_;
-  Keeper generator_keeper_;
+  ModelLoader session_loader_;
+  ModelLoader generator_loader_;
 };
 
 }  // namespace troupe::server

@@ -129,7 +129,7 @@ bool Service::is_authorised(const HttpRequest& request) const {
 
 std::optional<std::string> Service::obstacle() {
   if (admission_.load().is_closed) return "the server is shutting down";
-  return model_.keeper().obstacle();
+  return model_.loader().obstacle();
 }
 
 HttpReply Service::readiness(const HttpRequest& request, Json answer) {

@@ -127,8 +127,8 @@ void Socket::encrypt(const Key::Pair& own) {
 // its protocol ZAP, whether a client may come in.
 void Socket::admit_only(zmq::context_t& context, const Key::Bytes& public_key) {
   enum Field { kVersion, kRequestId, kDomain, kAddress, kIdentity, kMechanism, kClientKey };
-  doorkeeper_ = std::make_shared<Socket>(context, reactor_, zmq::socket_type::rep, nullptr);
-  doorkeeper_->on_message_ = [keeper = doorkeeper_.get(), public_key](Parts request) {
+  authenticator_ = std::make_shared<Socket>(context, reactor_, zmq::socket_type::rep, nullptr);
+  authenticator_->on_message_ = [authenticator = authenticator_.get(), public_key](Parts request) {
     const bool admitted =
         request.size() > kClientKey && request[kClientKey].size() == public_key.size() &&
         sodium_memcmp(request[kClientKey].data(), public_key.data(), public_key.size()) == 0;
@@ -137,10 +137,10 @@ void Socket::admit_only(zmq::context_t& context, const Key::Bytes& public_key) {
     reply.push_back(std::move(request[kRequestId]));
     reply.emplace_back(std::string_view(admitted ? "200" : "400"));
     reply.resize(reply.size() + 3);  // no text, user or metadata
-    keeper->send_parts(std::move(reply));
+    authenticator->send_parts(std::move(reply));
   };
-  doorkeeper_->socket_.bind("inproc://zeromq.zap.01");
-  doorkeeper_->start_reading();
+  authenticator_->socket_.bind("inproc://zeromq.zap.01");
+  authenticator_->start_reading();
   socket_.set(zmq::sockopt::zap_domain, "troupe");
 }
 

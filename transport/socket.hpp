@@ -71,7 +71,7 @@ class Socket : public std::enable_shared_from_this<Socket> {
   Reactor& reactor_;
   std::function<void(Parts)> on_message_;
   std::shared_ptr<Socket> monitor_;
-  std::shared_ptr<Socket> doorkeeper_;
+  std::shared_ptr<Socket> authenticator_;
   bool is_encrypted_ = false;
   std::atomic<bool> read_is_posted_ = false;
   std::mutex mutex_;

@@ -29,11 +29,11 @@ LocalWorkers::LocalWorkers(const Options& options)
     if (!slot.process->read_line().value_or("").starts_with(kAnnouncement))
       throw ClusterError("a local worker did not start");
   for (Slot& slot : slots_)
-    slot.keeper = std::jthread([this, &slot](const std::stop_token& stop) { keep(slot, stop); });
+    slot.watcher = std::jthread([this, &slot](const std::stop_token& stop) { keep(slot, stop); });
 }
 
 LocalWorkers::~LocalWorkers() {
-  for (Slot& slot : slots_) slot.keeper.request_stop();
+  for (Slot& slot : slots_) slot.watcher.request_stop();
 }
 
 void LocalWorkers::start(Slot& slot) const {

@@ -39,7 +39,7 @@ class LocalWorkers {
     std::string address;
     Descriptor socket;
     std::unique_ptr<ChildProcess> process;
-    std::jthread keeper;
+    std::jthread watcher;
   };
 
   void start(Slot& slot) const;

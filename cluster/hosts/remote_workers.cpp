@@ -33,9 +33,9 @@ RemoteWorkers::RemoteWorkers(std::vector<ClusterFile::Host> hosts, const Key& ke
   raise_descriptor_limit();
   if (std::ranges::any_of(hosts_, &std::string::empty, &ClusterFile::Host::program))
     copy_ = ProgramCopy::of_this_process();
-  keepers_.threads.reserve(hosts_.size());
+  watchers_.threads.reserve(hosts_.size());
   for (ClusterFile::Host& host : hosts_)
-    keepers_.threads.emplace_back([this, &host] { keep(host, keepers_.stop.get_token()); });
+    watchers_.threads.emplace_back([this, &host] { keep(host, watchers_.stop.get_token()); });
 
   std::unique_lock lock(mutex_);
   if (!changed_.wait(lock, interrupt,

@@ -39,11 +39,11 @@ class RemoteWorkers {
 
  private:
   // Asks all threads to stop before it waits for the first.
-  struct Keepers {
+  struct Watchers {
     std::stop_source stop;
     std::vector<std::jthread> threads;
 
-    ~Keepers() { stop.request_stop(); }
+    ~Watchers() { stop.request_stop(); }
   };
 
   void keep(ClusterFile::Host& host, const std::stop_token& stop);
@@ -65,7 +65,7 @@ class RemoteWorkers {
   std::condition_variable_any changed_;
   size_t started_ = 0;
   std::string failure_;
-  Keepers keepers_;
+  Watchers watchers_;
 };
 
 }  // namespace troupe::core

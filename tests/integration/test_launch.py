@@ -105,8 +105,8 @@ def test_a_machine_is_given_fewer_logins_at_once_than_sshd_allows():
 
 def test_the_key_cannot_be_read_on_its_way_to_a_host():
     Path("c.toml").write_text(f'program = "{built_program()}"\nhosts = ["watched:{free_port()}"]')
-    with start_troupe("launch", "c.toml") as keeper:
-        assert "1 worker is up" in keeper.stdout.readline()
+    with start_troupe("launch", "c.toml") as launch:
+        assert "1 worker is up" in launch.stdout.readline()
         assert troupe("launch", "c.toml", "--stop").returncode == 0
     secret = Path("c.key").read_text().strip().partition(":")[2]
     assert "--listen" in Path("input").read_text()
@@ -229,19 +229,19 @@ def test_a_host_that_hangs_does_not_outlive_a_killed_launcher():
 
 def test_a_cluster_is_kept_up_until_it_is_stopped():
     Path("c.toml").write_text(f'threads = 1\nhosts = ["a:{free_port()}", "b:{free_port()}"]')
-    with start_troupe("launch", "c.toml") as keeper:
-        assert "2 workers are up" in keeper.stdout.readline()
+    with start_troupe("launch", "c.toml") as launch:
+        assert "2 workers are up" in launch.stdout.readline()
         assert Path("c.key").stat().st_mode & 0o777 == 0o600
         assert "is up already" in troupe("launch", "./c.toml").stderr
 
         os.kill(running()[0], signal.SIGKILL)
-        assert any("the worker is back" in line for line in keeper.stderr)
+        assert any("the worker is back" in line for line in launch.stderr)
         status = troupe("launch", "c.toml", "--status")
         assert (status.returncode, status.stdout.split()[2::3]) == (0, ["up", "up"])
         assert "55" in troupe(*FIBONACCI, "n=10", "--cluster=c.toml").stdout
 
         assert troupe("launch", "c.toml", "--stop").returncode == 0
-        assert keeper.wait() == 0
+        assert launch.wait() == 0
     assert running() == []
     status = troupe("launch", "c.toml", "--status")
     assert (status.returncode, status.stdout.count("down: ")) == (1, 2)

@@ -58,10 +58,10 @@ TEST(Requests, ALossWakesEveryCallerThatWaitsForRoom) {
   std::vector<std::jthread> callers(3 * Requests::kMostInFlight);
   for (std::jthread& thread : callers)
     thread = std::jthread([&] {
-      Caller caller(options);
+      RequestState state(options);
       ++begun;
       const auto run = [&] {
-        return show(requests.run(deployment, {Tensor::scalar(1.0F)}, caller));
+        return show(requests.run(deployment, {Tensor::scalar(1.0F)}, state));
       };
       if (outcome_of(run) == "lost") ++told;
     });
@@ -173,7 +173,7 @@ TEST(Requests, WorkersServeSeveralLaunchersAndSendNoWeightTwice) {
     EXPECT_EQ(worker.weight_bytes_received, 0);
 }
 
-TEST(Caller, TakesAnyNumberAsItsTimeout) {
+TEST(RequestState, TakesAnyNumberAsItsTimeout) {
   const std::pair<double, std::string> cases[] = {
       {1e3, "waits"},       {INFINITY, "waits"},     {0, "gives up"},
       {-1e300, "gives up"}, {-INFINITY, "gives up"}, {NAN, "the timeout is not a number"},
@@ -181,7 +181,7 @@ TEST(Caller, TakesAnyNumberAsItsTimeout) {
   for (const auto& [seconds, want] : cases) {
     const RequestOptions options = {.timeout = std::chrono::duration<double>(seconds)};
     const auto state = [&]() -> std::string {
-      return Caller(options).has_given_up() ? "gives up" : "waits";
+      return RequestState(options).has_given_up() ? "gives up" : "waits";
     };
     EXPECT_EQ(outcome_of(state), want) << seconds;
   }

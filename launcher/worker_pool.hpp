@@ -39,15 +39,15 @@ class Deployment {
 };
 
 // The workers that can be used together now.
-struct Roster {
+struct AvailableWorkers {
   ClusterProfile profile;
   std::vector<std::string> absences;  // why each of the others cannot
 };
 
 // The workers that a launcher was given. It must outlive its deployments.
-class Crew {
+class WorkerPool {
  public:
-  virtual ~Crew() = default;
+  virtual ~WorkerPool() = default;
 
   virtual std::vector<std::string> addresses() const = 0;
   // In the order of addresses(). A lost worker's is empty.
@@ -61,7 +61,7 @@ class Crew {
 
   // Checks every link. Two workers that cannot connect are an error the first time; later, one of
   // them is left out.
-  virtual Roster survey(bool measure) = 0;
+  virtual AvailableWorkers survey(bool measure) = 0;
   // Tries to reach those that were lost. Says whether a new survey might find more than the last.
   virtual bool recall() = 0;
 
@@ -74,13 +74,14 @@ class Crew {
 inline constexpr const char* kInProcessAddress = "in-process";
 
 // One worker inside this process, and no bus.
-std::unique_ptr<Crew> crew_in_process(int threads, WeightStore& store);
+std::unique_ptr<WorkerPool> in_process_pool(int threads, WeightStore& store);
 
 // The bytes of weights sent so far, and to send in all. Calls come one at a time.
 using OnProgress = std::function<void(int64_t sent, int64_t total)>;
 
 // Running workers. Throws if one cannot be reached.
-std::unique_ptr<Crew> remote_crew(const OpenEndpoint& open, std::vector<std::string> addresses,
-                                  WeightStore& store, OnProgress on_progress);
+std::unique_ptr<WorkerPool> remote_pool(const OpenEndpoint& open,
+                                        std::vector<std::string> addresses, WeightStore& store,
+                                        OnProgress on_progress);
 
 }  // namespace troupe::core

@@ -1,4 +1,4 @@
-#include "server/keeper.hpp"
+#include "server/model_loader.hpp"
 
 #include <cstdio>
 
@@ -19,14 +19,14 @@ bool is_want_of_workers(const std::exception& failure) {
 
 }  // namespace
 
-void Keeper::start() {
+void ModelLoader::start() {
   const std::scoped_lock lock(mutex_);
   if (thread_.joinable()) return;
   thread_ = std::jthread([this](const std::stop_token& stop) { keep(stop); });
   is_placing_ = true;
 }
 
-void Keeper::await(const Deadline& deadline) {
+void ModelLoader::await(const Deadline& deadline) {
   start();
   std::unique_lock lock(mutex_);
   if (!changed_.wait_until(lock, deadline.client_gone, deadline.time(),
@@ -35,24 +35,24 @@ void Keeper::await(const Deadline& deadline) {
   if (failure_) throw Refusal(Status::kUnavailable, "the model cannot be placed: {}", *failure_);
 }
 
-std::optional<std::string> Keeper::obstacle() {
+std::optional<std::string> ModelLoader::obstacle() {
   const std::scoped_lock lock(mutex_);
   if (failure_ || was_ever_placed_) return failure_;
   return "the model is loading";
 }
 
-bool Keeper::has_given_up() {
+bool ModelLoader::has_given_up() {
   const std::scoped_lock lock(mutex_);
   return has_given_up_;
 }
 
-bool Keeper::stop() {
+bool ModelLoader::stop() {
   std::unique_lock lock(mutex_);
   thread_.request_stop();
   return changed_.wait_for(lock, kPauseAfterFailure, [&] { return !is_placing_; });
 }
 
-void Keeper::keep(const std::stop_token& stop) {
+void ModelLoader::keep(const std::stop_token& stop) {
   for (;;) {
     std::optional<std::string> failure;
     bool may_mend = true;
@@ -73,7 +73,7 @@ void Keeper::keep(const std::stop_token& stop) {
   }
 }
 
-void Keeper::note(std::optional<std::string> failure) {
+void ModelLoader::note(std::optional<std::string> failure) {
   if (failure && failure != failure_ && !has_given_up_)
     core::print_warning("not ready: " + *failure);
   if (!failure && (failure_ || !was_ever_placed_)) std::fputs("ready\n", stderr);

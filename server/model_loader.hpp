@@ -13,11 +13,11 @@ namespace troupe::server {
 
 // Keeps a model placed, from a thread of its own, and knows whether it is. Placing may take minutes
 // and cannot be interrupted, so neither requests nor health checks do it.
-class Keeper {
+class ModelLoader {
  public:
   // `place` is called again and again. It returns at once while the model is placed, and throws
   // while it cannot be.
-  Keeper(std::function<void()> place, bool has_remote_workers)
+  ModelLoader(std::function<void()> place, bool has_remote_workers)
       : place_(std::move(place)), has_remote_workers_(has_remote_workers) {}
 
   // Only the first call counts.

@@ -8,23 +8,23 @@
 
 #include "analysis/analyse.hpp"
 #include "launcher/launch_options.hpp"
-#include "launcher/production.hpp"
+#include "launcher/replica_set.hpp"
 
 namespace troupe::core {
 
 // Keeps a program deployed on whichever workers there are. Programs are pure, so recovery is only
 // to plan again; and when a worker comes back, the new plan takes over once it is ready.
-class Director {
+class Supervisor {
  public:
   // Losses in a row after which a deployment, or one request, is given up.
   static constexpr int kMostAttempts = 6;
 
-  Director(const Program& imported, Analysis analysis, const LaunchOptions& options, Crew& crew);
+  Supervisor(const Program& imported, Analysis analysis, const LaunchOptions& options,
+             WorkerPool& pool);
 
-  // A production that is not broken. The first call for each kind of request deploys for `shapes`.
+  // A replica set that is not broken. The first call for each kind of request deploys for `shapes`.
   // Throws at once while the workers that are left cannot hold the program.
-  std::shared_ptr<Production> production_for(bool keeps_promises,
-                                             FunctionRef<InputShapes()> shapes);
+  std::shared_ptr<ReplicaSet> replicas_for(bool keeps_promises, FunctionRef<InputShapes()> shapes);
 
   // Uses any worker that has come back. A thread of its own does this every second.
   void recall_workers();
@@ -35,21 +35,21 @@ class Director {
     bool shares_symbols;
     std::optional<Analysis> undeployed;
     std::optional<InputShapes> shapes;
-    std::shared_ptr<Production> production;
+    std::shared_ptr<ReplicaSet> replicas;
     std::optional<Error> refusal;
   };
 
-  std::shared_ptr<Production> usable(const Variant& variant);
+  std::shared_ptr<ReplicaSet> usable(const Variant& variant);
   void redeploy(Variant& variant);
-  std::shared_ptr<Production> deploy(Variant& variant, const Roster& roster);
+  std::shared_ptr<ReplicaSet> deploy(Variant& variant, const AvailableWorkers& available);
 
   const Program& imported_;
   const LaunchOptions& options_;
-  Crew& crew_;
+  WorkerPool& pool_;
   const bool shares_symbols_;
 
   std::mutex deploying_;  // held for long, and taken first
-  std::mutex mutex_;      // for each variant's production and refusal
+  std::mutex mutex_;      // for each variant's replicas and refusal
   std::array<Variant, 2> variants_ = {{{false}, {true}}};
   std::jthread recaller_;
 };

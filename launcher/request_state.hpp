@@ -24,10 +24,10 @@ struct RequestOptions {
 };
 
 // What lasts when a request is run again after a recovery.
-struct Caller {
+struct RequestState {
   using Clock = std::chrono::steady_clock;
 
-  explicit Caller(const RequestOptions& given) : options(given) {
+  explicit RequestState(const RequestOptions& given) : options(given) {
     constexpr std::chrono::duration<double> kForever = std::chrono::years(100);
     const std::chrono::duration<double> timeout = options.timeout.value_or(kForever);
     if (std::isnan(timeout.count())) throw InputError("the timeout is not a number");

@@ -1,8 +1,8 @@
 #include "cluster/weight_pages.hpp"
 #include "cluster/weight_store.hpp"
 #include "codec/plan_codec.hpp"
-#include "launcher/crew.hpp"
 #include "launcher/survey.hpp"
+#include "launcher/worker_pool.hpp"
 
 namespace troupe::core {
 namespace {
@@ -99,9 +99,9 @@ class RemoteDeployment final : public Deployment {
   std::vector<Membership::Member> members_;
 };
 
-class RemoteCrew final : public Crew {
+class RemotePool final : public WorkerPool {
  public:
-  RemoteCrew(const OpenEndpoint& open, std::vector<std::string> addresses, WeightStore& store,
+  RemotePool(const OpenEndpoint& open, std::vector<std::string> addresses, WeightStore& store,
              OnProgress on_progress)
       : store_(store),
         on_progress_(std::move(on_progress)),
@@ -129,12 +129,12 @@ class RemoteCrew final : public Crew {
                                       {recording_topic_, terms});
   }
 
-  Roster survey(bool measure) override {
-    Roster roster = survey_workers(membership_, measure, !has_surveyed_);
+  AvailableWorkers survey(bool measure) override {
+    AvailableWorkers available = survey_workers(membership_, measure, !has_surveyed_);
     has_surveyed_ = true;
     std::vector<std::string> lost;
-    has_left_some_out_ = roster.profile.addresses.size() < membership_.present(lost).size();
-    return roster;
+    has_left_some_out_ = available.profile.addresses.size() < membership_.present(lost).size();
+    return available;
   }
 
   bool recall() override { return membership_.reconnect() || has_left_some_out_; }
@@ -159,9 +159,10 @@ class RemoteCrew final : public Crew {
 
 }  // namespace
 
-std::unique_ptr<Crew> remote_crew(const OpenEndpoint& open, std::vector<std::string> addresses,
-                                  WeightStore& store, OnProgress on_progress) {
-  return std::make_unique<RemoteCrew>(open, std::move(addresses), store, std::move(on_progress));
+std::unique_ptr<WorkerPool> remote_pool(const OpenEndpoint& open,
+                                        std::vector<std::string> addresses, WeightStore& store,
+                                        OnProgress on_progress) {
+  return std::make_unique<RemotePool>(open, std::move(addresses), store, std::move(on_progress));
 }
 
 }  // namespace troupe::core

@@ -9,16 +9,16 @@
 namespace troupe::core {
 
 // A layout at work: one deployment for each of its replicas.
-class Production {
+class ReplicaSet {
  public:
-  Production(Crew& crew, const Roster& roster, const Layout& layout);
+  ReplicaSet(WorkerPool& pool, const AvailableWorkers& available, const Layout& layout);
 
   // On the replica that would finish it first.
-  std::vector<Value> run(const std::vector<Value>& inputs, Caller& caller);
+  std::vector<Value> run(const std::vector<Value>& inputs, RequestState& state);
 
   // Why it must be replaced, if it must.
   std::optional<Error> broken() const;
-  const std::vector<std::string>& roster() const { return roster_; }
+  const std::vector<std::string>& addresses() const { return addresses_; }
   const Program& program() const { return replicas_.front().plan->program; }
 
  private:
@@ -30,7 +30,7 @@ class Production {
     int64_t load = 0;
   };
 
-  std::vector<std::string> roster_;
+  std::vector<std::string> addresses_;
   std::mutex mutex_;  // for the loads
   std::vector<Replica> replicas_;
 };

@@ -1,4 +1,4 @@
-#include "launcher/production.hpp"
+#include "launcher/replica_set.hpp"
 
 #include <algorithm>
 
@@ -6,25 +6,25 @@
 
 namespace troupe::core {
 
-Production::Production(Crew& crew, const Roster& roster, const Layout& layout)
-    : roster_(roster.profile.addresses), replicas_(layout.replicas.size()) {
+ReplicaSet::ReplicaSet(WorkerPool& pool, const AvailableWorkers& available, const Layout& layout)
+    : addresses_(available.profile.addresses), replicas_(layout.replicas.size()) {
   const auto deploy = [&](size_t index) {
     const Layout::Replica& planned = layout.replicas[index];
     std::vector<std::string> members;
     members.reserve(planned.members.size());
-    for (const int32_t member : planned.members) members.push_back(roster_[member]);
-    const auto requests = std::make_shared<Requests>(wire(*planned.plan), crew.recorder());
+    for (const int32_t member : planned.members) members.push_back(addresses_[member]);
+    const auto requests = std::make_shared<Requests>(wire(*planned.plan), pool.recorder());
     replicas_[index] = {planned.plan, planned.seconds_per_request, requests,
-                        crew.deploy(planned.plan, requests->wiring(), members, requests)};
+                        pool.deploy(planned.plan, requests->wiring(), members, requests)};
   };
-  const TraceSpan span(crew.recorder().if_on(), {TraceEvent::Kind::kSetUp, "deploy"});
+  const TraceSpan span(pool.recorder().if_on(), {TraceEvent::Kind::kSetUp, "deploy"});
   if (replicas_.size() == 1)
     deploy(0);
   else
     in_parallel(replicas_.size(), deploy);
 }
 
-std::vector<Value> Production::run(const std::vector<Value>& inputs, Caller& caller) {
+std::vector<Value> ReplicaSet::run(const std::vector<Value>& inputs, RequestState& state) {
   struct Share {
     std::mutex& mutex;
     Replica& replica;
@@ -40,10 +40,10 @@ std::vector<Value> Production::run(const std::vector<Value>& inputs, Caller& cal
   ++replica.load;
   lock.unlock();
   const Share share{mutex_, replica};
-  return replica.requests->run(*replica.deployment, inputs, caller);
+  return replica.requests->run(*replica.deployment, inputs, state);
 }
 
-std::optional<Error> Production::broken() const {
+std::optional<Error> ReplicaSet::broken() const {
   for (const Replica& replica : replicas_)
     if (std::optional<Error> error = replica.requests->broken()) return error;
   return std::nullopt;

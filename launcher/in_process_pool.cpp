@@ -1,5 +1,5 @@
 #include "cluster/hosting.hpp"
-#include "launcher/crew.hpp"
+#include "launcher/worker_pool.hpp"
 
 namespace troupe::core {
 namespace {
@@ -48,13 +48,13 @@ class DeploymentInProcess final : public Deployment {
   double allowance_;
 };
 
-class CrewInProcess final : public Crew {
+class InProcessPool final : public WorkerPool {
  public:
-  CrewInProcess(int threads, WeightStore& store) : store_(store), scheduler_(threads) {}
+  InProcessPool(int threads, WeightStore& store) : store_(store), scheduler_(threads) {}
 
   std::vector<std::string> addresses() const override { return {kInProcessAddress}; }
   int64_t messages_received() const override { return 0; }
-  Roster survey(bool) override { return {ClusterProfile::assumed(addresses())}; }
+  AvailableWorkers survey(bool) override { return {ClusterProfile::assumed(addresses())}; }
   bool recall() override { return false; }
 
   Recorder& recorder() override { return launchers_recorder_; }
@@ -92,8 +92,8 @@ class CrewInProcess final : public Crew {
 
 }  // namespace
 
-std::unique_ptr<Crew> crew_in_process(int threads, WeightStore& store) {
-  return std::make_unique<CrewInProcess>(threads, store);
+std::unique_ptr<WorkerPool> in_process_pool(int threads, WeightStore& store) {
+  return std::make_unique<InProcessPool>(threads, store);
 }
 
 }  // namespace troupe::core

@@ -1,4 +1,4 @@
-#include "launcher/director.hpp"
+#include "launcher/supervisor.hpp"
 
 #include <fmt/format.h>
 
@@ -13,11 +13,11 @@ constexpr std::chrono::seconds kRecallPeriod(1);
 
 }  // namespace
 
-Director::Director(const Program& imported, Analysis analysis, const LaunchOptions& options,
-                   Crew& crew)
+Supervisor::Supervisor(const Program& imported, Analysis analysis, const LaunchOptions& options,
+                       WorkerPool& pool)
     : imported_(imported),
       options_(options),
-      crew_(crew),
+      pool_(pool),
       shares_symbols_(analysis.shares_symbols) {
   variants_[shares_symbols_ ? 1 : 0].undeployed = std::move(analysis);
   if (options.addresses().empty()) return;
@@ -26,19 +26,19 @@ Director::Director(const Program& imported, Analysis analysis, const LaunchOptio
   });
 }
 
-std::shared_ptr<Production> Director::production_for(bool keeps_promises,
+std::shared_ptr<ReplicaSet> Supervisor::replicas_for(bool keeps_promises,
                                                      FunctionRef<InputShapes()> shapes) {
   Variant& variant = variants_[shares_symbols_ && keeps_promises ? 1 : 0];
-  if (auto production = usable(variant)) return production;
+  if (auto replicas = usable(variant)) return replicas;
   const std::scoped_lock deploying(deploying_);
   for (int attempt = 1;; ++attempt) {
-    if (auto production = usable(variant)) return production;
+    if (auto replicas = usable(variant)) return replicas;
     if (!variant.shapes) variant.shapes = shapes();
-    std::optional<Error> loss = variant.production ? variant.production->broken() : std::nullopt;
+    std::optional<Error> loss = variant.replicas ? variant.replicas->broken() : std::nullopt;
     if (loss) {
       options_.on_warning(fmt::format("{}; planning again", loss->what()));
       const std::scoped_lock lock(mutex_);
-      variant.production.reset();
+      variant.replicas.reset();
     }
     try {
       redeploy(variant);
@@ -51,17 +51,17 @@ std::shared_ptr<Production> Director::production_for(bool keeps_promises,
   }
 }
 
-std::shared_ptr<Production> Director::usable(const Variant& variant) {
+std::shared_ptr<ReplicaSet> Supervisor::usable(const Variant& variant) {
   const std::scoped_lock lock(mutex_);
   if (variant.refusal) throw Error(*variant.refusal);
-  return variant.production && !variant.production->broken() ? variant.production : nullptr;
+  return variant.replicas && !variant.replicas->broken() ? variant.replicas : nullptr;
 }
 
-void Director::recall_workers() {
-  if (!crew_.recall()) return;
+void Supervisor::recall_workers() {
+  if (!pool_.recall()) return;
   const std::scoped_lock deploying(deploying_);
   for (Variant& variant : variants_) {
-    if (!variant.production && !variant.refusal) continue;
+    if (!variant.replicas && !variant.refusal) continue;
     try {
       redeploy(variant);
     } catch (const Error& error) {
@@ -73,29 +73,30 @@ void Director::recall_workers() {
   }
 }
 
-void Director::redeploy(Variant& variant) {
-  const Roster roster = crew_.survey(plans_by_speed(options_));
-  if (variant.production && !variant.production->broken() &&
-      variant.production->roster() == roster.profile.addresses)
+void Supervisor::redeploy(Variant& variant) {
+  const AvailableWorkers available = pool_.survey(plans_by_speed(options_));
+  if (variant.replicas && !variant.replicas->broken() &&
+      variant.replicas->addresses() == available.profile.addresses)
     return;
-  std::shared_ptr<Production> production;
+  std::shared_ptr<ReplicaSet> replicas;
   std::optional<Error> refusal;
-  const std::string absences = fmt::to_string(fmt::join(roster.absences, "; "));
+  const std::string absences = fmt::to_string(fmt::join(available.absences, "; "));
   try {
-    if (roster.profile.addresses.empty()) throw LimitError("no worker is left");
-    production = deploy(variant, roster);
+    if (available.profile.addresses.empty()) throw LimitError("no worker is left");
+    replicas = deploy(variant, available);
   } catch (const Error& error) {
     // Too little memory, or a pin to a worker that has gone.
     if (absences.empty() || error.kind() == ErrorKind::kCluster) throw;
-    if (variant.production && !variant.production->broken()) return;
+    if (variant.replicas && !variant.replicas->broken()) return;
     refusal = ClusterError("{}; {}", absences, error.what());
   }
   const std::scoped_lock lock(mutex_);
-  std::swap(variant.production, production);
+  std::swap(variant.replicas, replicas);
   variant.refusal = std::move(refusal);
 }
 
-std::shared_ptr<Production> Director::deploy(Variant& variant, const Roster& roster) {
+std::shared_ptr<ReplicaSet> Supervisor::deploy(Variant& variant,
+                                               const AvailableWorkers& available) {
   Analysis analysis =
       variant.undeployed
           ? *std::exchange(variant.undeployed, {})
@@ -103,9 +104,9 @@ std::shared_ptr<Production> Director::deploy(Variant& variant, const Roster& ros
   const Estimator estimator(analysis.program, *variant.shapes);
   if (options_.worker_count() > 1 && !estimator.assumptions().empty())
     options_.on_warning(fmt::format("planning for {}", fmt::join(estimator.assumptions(), " ")));
-  return std::make_shared<Production>(
-      crew_, roster,
-      plan_layout(std::move(analysis.program), imported_, estimator, roster.profile, options_));
+  return std::make_shared<ReplicaSet>(
+      pool_, available,
+      plan_layout(std::move(analysis.program), imported_, estimator, available.profile, options_));
 }
 
 }  // namespace troupe::core
