@@ -4,40 +4,40 @@
 #include <unordered_map>
 
 #include "actors/outbox.hpp"
-#include "actors/script.hpp"
+#include "actors/worker_program.hpp"
 
 namespace troupe::core {
 
-// The state and handlers of one unit. It takes one token at a time, in any order, and never waits.
+// The state and handlers of one unit. It takes one packet at a time, in any order, and never waits.
 class Actor {
  public:
   virtual ~Actor() = default;
 
-  virtual void on(Token token, Outbox& out) = 0;
+  virtual void on(Packet packet, Outbox& out) = 0;
   virtual void purge(const LiveRequests& requests) = 0;
   // The activations that have begun to arrive and have not fired.
   virtual size_t pending() const = 0;
 };
 
-// The script must outlive the actor, and be owned by the outbox.
-std::unique_ptr<Actor> make_actor(const Script& script, UnitId id);
+// The program must outlive the actor, and be owned by the outbox.
+std::unique_ptr<Actor> make_actor(const WorkerProgram& worker_program, UnitId id);
 
 // What a switch, or the launcher, sends to begin a function.
 void send_continuation(const FunctionWiring& callee, const Tag& tag, const Route& continuation,
-                       FunctionRef<void(Token)> send);
+                       FunctionRef<void(Packet)> send);
 
-// An actor whose state is a table with an entry for each activation: the first token makes it and
+// An actor whose state is a table with an entry for each activation: the first packet makes it and
 // firing removes it.
 template <class Role, class Entry>
 class MatchingActor : public Actor {
  public:
-  MatchingActor(const Script& script, UnitId id)
-      : script_(script),
+  MatchingActor(const WorkerProgram& worker_program, UnitId id)
+      : worker_program_(worker_program),
         id_(id),
-        unit_(script.wiring().units[id]),
+        unit_(worker_program.wiring().units[id]),
         role_(std::get<Role>(unit_.role)),
-        function_(script.plan().program.functions[unit_.function]),
-        own_(script.wiring().functions[unit_.function]) {}
+        function_(worker_program.plan().program.functions[unit_.function]),
+        own_(worker_program.wiring().functions[unit_.function]) {}
 
   void purge(const LiveRequests& requests) final {
     if (std::erase_if(table_, [&](const auto& row) { return requests.is_over(row.first.request); }))
@@ -53,7 +53,7 @@ class MatchingActor : public Actor {
     }
   };
 
-  const Script& script_;
+  const WorkerProgram& worker_program_;
   const UnitId id_;
   const Unit& unit_;
   const Role& role_;

@@ -4,17 +4,17 @@
 
 namespace troupe::core {
 
-void FinishActor::on(Token token, Outbox& out) {
-  UnfinishedActivation& activation = table_[token.tag];
-  if (token.to.index == kRouteSlot)
-    activation.route = token.route;
+void FinishActor::on(Packet packet, Outbox& out) {
+  UnfinishedActivation& activation = table_[packet.tag];
+  if (packet.to.index == kRouteSlot)
+    activation.route = packet.route;
   else
     ++activation.reports;
-  const int32_t expected = role_.reports + static_cast<int>(token.tag.step > 0);
+  const int32_t expected = role_.reports + static_cast<int>(packet.tag.step > 0);
   if (!activation.route || activation.reports < expected) return;
 
   const Route route = *activation.route;
-  table_.erase(token.tag);
+  table_.erase(packet.tag);
   if (own_.tail_switch)
     tell_next_step(route, out);
   else
@@ -23,14 +23,14 @@ void FinishActor::on(Token token, Outbox& out) {
 
 void FinishActor::tell_next_step(const Route& decision, Outbox& out) const {
   const FunctionId callee = function_.nodes.back().arms.at(decision.target).function;
-  const FunctionWiring& next = script_.wiring().functions[callee];
+  const FunctionWiring& next = worker_program_.wiring().functions[callee];
   out.send({decision.tag, {next.finisher, kDoneSlot}});
   if (next.tail_switch && closes_window(decision.tag.step))
     out.send({decision.tag, {*next.tail_switch, kEarlierStepsSlot}});
 }
 
 void FinishActor::tell_caller(const Route& continuation, Outbox& out) const {
-  const CallSite& site = script_.wiring().sites.at(continuation.target);
+  const CallSite& site = worker_program_.wiring().sites.at(continuation.target);
   // No budget means that the caller's calls take turns.
   if (continuation.budget == 0 && site.next_switch)
     out.send({continuation.tag, {*site.next_switch, kEarlierCallSlot}});

@@ -12,13 +12,13 @@ struct UnfinishedActivation {
 };
 
 // An activation is done when its stages, gates and exits have fired, its calls are done, and so is
-// the step before it. This tells the next step, or the caller; no token of it is then left
+// the step before it. This tells the next step, or the caller; no packet of it is then left
 // anywhere.
 class FinishActor final : public MatchingActor<FinishUnit, UnfinishedActivation> {
  public:
   using MatchingActor::MatchingActor;
 
-  void on(Token token, Outbox& out) override;
+  void on(Packet packet, Outbox& out) override;
 
  private:
   void tell_next_step(const Route& decision, Outbox& out) const;

@@ -19,15 +19,16 @@ class PassingActor : public MatchingActor<Role, HeldValues> {
  public:
   using MatchingActor<Role, HeldValues>::MatchingActor;
 
-  void on(Token token, Outbox& out) final {
+  void on(Packet packet, Outbox& out) final {
     const Unit& unit = this->unit_;
-    HeldValues& held = this->table_[token.tag];
-    if (token.to.index != kRouteSlot) {
-      held.early.emplace_back(token.to.index - 1, std::move(token.value));
+    HeldValues& held = this->table_[packet.tag];
+    if (packet.to.index != kRouteSlot) {
+      held.early.emplace_back(packet.to.index - 1, std::move(packet.value));
     } else {
-      held.route = token.route;
+      held.route = packet.route;
       for (int32_t input = 0; input < std::ssize(unit.inputs); ++input)
-        if (const Value* constant = this->script_.constant(this->function_, unit.inputs[input]))
+        if (const Value* constant =
+                this->worker_program_.constant(this->function_, unit.inputs[input]))
           held.early.emplace_back(input, *constant);
     }
     if (!held.route) return;
@@ -36,8 +37,8 @@ class PassingActor : public MatchingActor<Role, HeldValues> {
     held.passed += held.early.size();
     held.early.clear();
     if (held.passed < unit.inputs.size()) return;
-    this->table_.erase(token.tag);
-    out.send({token.tag, {this->own_.finisher, kDoneSlot}});
+    this->table_.erase(packet.tag);
+    out.send({packet.tag, {this->own_.finisher, kDoneSlot}});
   }
 
  private:
@@ -62,7 +63,7 @@ class ExitActor final : public PassingActor<ExitUnit> {
 
  private:
   const Arrows& arrows(int32_t site, int32_t input) const override {
-    return script_.wiring().sites.at(site).results.at(role_.results.at(input));
+    return worker_program_.wiring().sites.at(site).results.at(role_.results.at(input));
   }
 };
 

@@ -14,7 +14,7 @@ class KernelActor final : public MatchingActor<StageUnit, ArrivedInputs> {
  public:
   using MatchingActor::MatchingActor;
 
-  void on(Token token, Outbox& out) override;
+  void on(Packet packet, Outbox& out) override;
 };
 
 }  // namespace troupe::core

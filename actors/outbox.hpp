@@ -20,7 +20,7 @@ class Outbox : public std::enable_shared_from_this<Outbox> {
  public:
   virtual ~Outbox() = default;
 
-  virtual void send(Token token) = 0;
+  virtual void send(Packet packet) = 0;
 
   // On this thread once the handler has returned, with a small allowance: a thread's waking would
   // cost more than most stages of a loop's control.

@@ -6,18 +6,18 @@
 
 namespace troupe::core {
 
-Script::Compiler::Compiler(Script& script, FunctionId function, std::span<const Node> nodes,
-                           Routine& routine)
-    : script_(script),
-      function_(script.plan().program.functions[function]),
-      placed_(script.plan().functions[function]),
+WorkerProgram::Compiler::Compiler(WorkerProgram& worker_program, FunctionId function,
+                                  std::span<const Node> nodes, Routine& routine)
+    : worker_program_(worker_program),
+      function_(worker_program.plan().program.functions[function]),
+      placed_(worker_program.plan().functions[function]),
       nodes_(nodes),
       routine_(routine) {
-  routine.is_recursive = script.call_graph_.is_recursive(function);
+  routine.is_recursive = worker_program.call_graph_.is_recursive(function);
 }
 
-void Script::Compiler::compile(std::span<const VariableId> parameters,
-                               std::span<const VariableId> results, bool ends_in_tail_call) {
+void WorkerProgram::Compiler::compile(std::span<const VariableId> parameters,
+                                      std::span<const VariableId> results, bool ends_in_tail_call) {
   for (size_t position = 0; position < nodes_.size(); ++position)
     for (VariableId id : nodes_[position].inputs) last_reads_[id] = position;
   for (VariableId id : results) last_reads_[id] = kAfterLastNode;
@@ -38,7 +38,7 @@ void Script::Compiler::compile(std::span<const VariableId> parameters,
 
 // A value is settled if the signature decides it. A kernel whose shapes depend on any other gets a
 // segment to itself, so that a new value misses the cache for that kernel alone.
-size_t Script::Compiler::end_of_segment(size_t first, std::vector<Kernel>& kernels) const {
+size_t WorkerProgram::Compiler::end_of_segment(size_t first, std::vector<Kernel>& kernels) const {
   std::unordered_map<VariableId, bool> settled_here;
   const auto is_settled = [&](VariableId id) {
     const auto found = settled_here.find(id);
@@ -65,7 +65,7 @@ size_t Script::Compiler::end_of_segment(size_t first, std::vector<Kernel>& kerne
   return end;
 }
 
-size_t Script::Compiler::add_segment(size_t first) {
+size_t WorkerProgram::Compiler::add_segment(size_t first) {
   std::vector<Kernel> kernels;
   const size_t end = end_of_segment(first, kernels);
 
@@ -79,8 +79,8 @@ size_t Script::Compiler::add_segment(size_t first) {
       const VariableId id = node.inputs[i];
       const auto [number, is_new] = numbers.try_emplace(id, operands.size());
       step.inputs.push_back(number->second);
-      if (i > 0 || !step.kernel.has(kReadsUnaligned)) script_.align(function_, id);
-      const Value* constant = script_.constant(function_, id);
+      if (i > 0 || !step.kernel.has(kReadsUnaligned)) worker_program_.align(function_, id);
+      const Value* constant = worker_program_.constant(function_, id);
       if (is_new) operands.emplace_back();
       Segment::Operand& operand = operands[number->second];
       if (constant != nullptr)
@@ -99,11 +99,11 @@ size_t Script::Compiler::add_segment(size_t first) {
   }
   routine_.code.push_back({&nodes_[first],
                            std::make_unique<const Segment>(std::move(operands), std::move(steps)),
-                           script_.segment_count_++});
+                           worker_program_.segment_count_++});
   return end;
 }
 
-void Script::Compiler::add_call_or_emit(size_t position) {
+void WorkerProgram::Compiler::add_call_or_emit(size_t position) {
   const Node& node = nodes_[position];
   Instruction& instruction = routine_.code.emplace_back(Instruction{&node});
   const size_t input_count = node.is_call() ? static_cast<size_t>(node.has_selector()) : 2;
@@ -113,14 +113,14 @@ void Script::Compiler::add_call_or_emit(size_t position) {
     arguments.reserve(arm.arguments.size());
     for (int32_t input : arm.arguments) arguments.push_back(node.inputs[input]);
     instruction.callees.push_back(
-        {&script_.functions_.at(arm.function), sources(arguments, position)});
+        {&worker_program_.functions_.at(arm.function), sources(arguments, position)});
   }
   instruction.releases = free_slots(node.inputs, position);
   for (VariableId id : node.outputs)
     instruction.outputs.push_back(is_read_after(id, position) ? take_slot(id) : Segment::kNoSlot);
 }
 
-void Script::Compiler::mark_forks() {
+void WorkerProgram::Compiler::mark_forks() {
   const auto can_fork = [](const Instruction& instruction) {
     return !instruction.is_tail_call &&
            std::ranges::any_of(instruction.callees, [](const Instruction::Callee& callee) {
@@ -140,24 +140,24 @@ void Script::Compiler::mark_forks() {
   }
 }
 
-bool Script::Compiler::is_size(VariableId id) const {
+bool WorkerProgram::Compiler::is_size(VariableId id) const {
   return std::ranges::binary_search(placed_.sizes, id);
 }
 
-bool Script::Compiler::is_read_after(VariableId id, size_t position) const {
+bool WorkerProgram::Compiler::is_read_after(VariableId id, size_t position) const {
   const auto found = last_reads_.find(id);
   return found != last_reads_.end() && found->second > position;
 }
 
-int32_t Script::Compiler::take_slot(VariableId id) {
+int32_t WorkerProgram::Compiler::take_slot(VariableId id) {
   if (spare_slots_.empty()) spare_slots_.push_back(routine_.slot_count++);
   const int32_t slot = slots_[id] = spare_slots_.back();
   spare_slots_.pop_back();
   return slot;
 }
 
-std::vector<int32_t> Script::Compiler::free_slots(std::span<const VariableId> ids,
-                                                  size_t position) {
+std::vector<int32_t> WorkerProgram::Compiler::free_slots(std::span<const VariableId> ids,
+                                                         size_t position) {
   std::vector<int32_t> freed;
   for (VariableId id : ids)
     if (!is_read_after(id, position))
@@ -166,12 +166,13 @@ std::vector<int32_t> Script::Compiler::free_slots(std::span<const VariableId> id
   return freed;
 }
 
-std::vector<Source> Script::Compiler::sources(std::span<const VariableId> ids, size_t position) {
+std::vector<Source> WorkerProgram::Compiler::sources(std::span<const VariableId> ids,
+                                                     size_t position) {
   std::vector<Source> result(ids.size());
   std::unordered_set<VariableId> read_later;
   for (size_t i = ids.size(); i-- > 0;) {
-    script_.align(function_, ids[i]);
-    result[i].constant = script_.constant(function_, ids[i]);
+    worker_program_.align(function_, ids[i]);
+    result[i].constant = worker_program_.constant(function_, ids[i]);
     if (result[i].constant != nullptr) continue;
     result[i].slot = slots_.at(ids[i]);
     result[i].is_last_use = read_later.insert(ids[i]).second && !is_read_after(ids[i], position);

@@ -4,15 +4,16 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "actors/script.hpp"
+#include "actors/worker_program.hpp"
 
 namespace troupe::core {
 
 // Compiles some consecutive nodes of a function: cuts the kernels into segments and gives each
 // value a slot for as long as it is needed.
-class Script::Compiler {
+class WorkerProgram::Compiler {
  public:
-  Compiler(Script& script, FunctionId function, std::span<const Node> nodes, Routine& routine);
+  Compiler(WorkerProgram& worker_program, FunctionId function, std::span<const Node> nodes,
+           Routine& routine);
 
   void compile(std::span<const VariableId> parameters, std::span<const VariableId> results,
                bool ends_in_tail_call);
@@ -32,7 +33,7 @@ class Script::Compiler {
   std::vector<int32_t> free_slots(std::span<const VariableId> ids, size_t position);
   std::vector<Source> sources(std::span<const VariableId> ids, size_t position);
 
-  Script& script_;
+  WorkerProgram& worker_program_;
   const Function& function_;
   const FunctionPlan& placed_;
   std::span<const Node> nodes_;

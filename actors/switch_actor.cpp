@@ -4,27 +4,27 @@
 
 namespace troupe::core {
 
-void SwitchActor::on(Token token, Outbox& out) {
-  UndecidedCall& waiting = table_[token.tag];
-  if (token.to.index == kRouteSlot)
-    waiting.continuation = token.route;
-  else if (token.to.index == kEarlierCallSlot)
+void SwitchActor::on(Packet packet, Outbox& out) {
+  UndecidedCall& waiting = table_[packet.tag];
+  if (packet.to.index == kRouteSlot)
+    waiting.continuation = packet.route;
+  else if (packet.to.index == kEarlierCallSlot)
     waiting.earlier_call_done = true;
-  else if (token.to.index == kEarlierStepsSlot)
+  else if (packet.to.index == kEarlierStepsSlot)
     waiting.earlier_steps_done = true;
   else
-    waiting.selector = std::move(token.value);
-  if (!is_ready(token.tag, waiting)) return;
+    waiting.selector = std::move(packet.value);
+  if (!is_ready(packet.tag, waiting)) return;
 
   const UndecidedCall call = std::move(waiting);
-  table_.erase(token.tag);
+  table_.erase(packet.tag);
   try {
-    decide(token.tag, *call.continuation, call.selector.value_or(Value()), out);
+    decide(packet.tag, *call.continuation, call.selector.value_or(Value()), out);
   } catch (const Error& error) {
     const Node& node = function_.nodes[role_.node];
-    out.fail(token.tag.request,
+    out.fail(packet.tag.request,
              Error(error.kind(), fmt::format("{}: {}\n  in:   {}, step {}", node, error.what(),
-                                             node.scope, token.tag.step)));
+                                             node.scope, packet.tag.step)));
   }
 }
 
@@ -54,9 +54,9 @@ void SwitchActor::decide(const Tag& tag, const Route& continuation, const Value&
   }
 
   for (const Slot& gate : role_.gates) out.send({tag, gate, {}, {callee_tag, arm}});
-  const FunctionWiring& callee = script_.wiring().functions[node.arms[arm].function];
+  const FunctionWiring& callee = worker_program_.wiring().functions[node.arms[arm].function];
   send_continuation(callee, callee_tag, callee_continuation,
-                    [&](Token token) { out.send(std::move(token)); });
+                    [&](Packet packet) { out.send(std::move(packet)); });
   for (int32_t i = 0; i < node.arms[arm].capture_count; ++i)
     out.send_along(callee.parameters[i], callee_tag, selector.closure().captures[i]);
 }

@@ -19,7 +19,7 @@ class SwitchActor final : public MatchingActor<SwitchUnit, UndecidedCall> {
  public:
   using MatchingActor::MatchingActor;
 
-  void on(Token token, Outbox& out) override;
+  void on(Packet packet, Outbox& out) override;
 
  private:
   bool is_ready(const Tag& tag, const UndecidedCall& call) const;

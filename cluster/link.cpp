@@ -29,8 +29,8 @@ void Link::add_counts(WorkerReport& report) const {
   report.tensor_bytes_sent += tensor_bytes_sent_;
 }
 
-void Link::send(WorkerId to, std::vector<Token> tokens) {
-  tell(to == kLauncher ? launcher_ : workers_[to], message::Tokens{std::move(tokens)});
+void Link::send(WorkerId to, std::vector<Packet> packets) {
+  tell(to == kLauncher ? launcher_ : workers_[to], message::Packets{std::move(packets)});
 }
 
 void Link::fail(RequestId request, const Error& error) {

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "actors/host.hpp"
+#include "actors/executor.hpp"
 #include "cluster/endpoint.hpp"
 
 namespace troupe::core {
@@ -30,7 +30,7 @@ class Link final : public Peers {
   void tell_launcher(message::Body body) { tell(launcher_, std::move(body)); }
   void add_counts(WorkerReport& report) const;
 
-  void send(WorkerId to, std::vector<Token> tokens) override;
+  void send(WorkerId to, std::vector<Packet> packets) override;
   void fail(RequestId request, const Error& error) override;
   void emit(RequestId request, int64_t index, Value value) override;
   Recorder& recorder() override { return *recorder_; }

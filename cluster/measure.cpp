@@ -17,7 +17,7 @@
 namespace troupe::core {
 namespace {
 
-// A round is far shorter than the scheduler's time slice, so however busy the machine is, some
+// A round is far shorter than the kernel's time slice, so however busy the machine is, some
 // rounds run undisturbed. The best one counts.
 constexpr auto kArithmeticTime = std::chrono::milliseconds(15);
 constexpr int kLeastRounds = 6;

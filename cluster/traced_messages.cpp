@@ -5,9 +5,9 @@ namespace {
 
 Recorder::Note note_of(TraceEvent::Kind kind, const message::Message& message) {
   Recorder::Note note{kind, message::kNames[message.body.index()], {}, {.flow = message.flow}};
-  if (const auto* tokens = std::get_if<message::Tokens>(&message.body);
-      tokens != nullptr && !tokens->tokens.empty())
-    note.figures.request = tokens->tokens.front().tag.request;
+  if (const auto* packets = std::get_if<message::Packets>(&message.body);
+      packets != nullptr && !packets->packets.empty())
+    note.figures.request = packets->packets.front().tag.request;
   return note;
 }
 

@@ -1,7 +1,7 @@
 #include "cluster/worker.hpp"
 
-#include "cluster/hosting.hpp"
 #include "cluster/measure.hpp"
+#include "cluster/start_executor.hpp"
 #include "cluster/traced_messages.hpp"
 #include "codec/plan_codec.hpp"
 
@@ -25,7 +25,7 @@ void expect_place_in(const Body& body) {
 }  // namespace
 
 Worker::Worker(const OpenEndpoint& open, const WorkerOptions& options)
-    : store_(options.cache), memory_bytes_(options.memory_bytes), scheduler_(options.threads) {
+    : store_(options.cache), memory_bytes_(options.memory_bytes), actor_system_(options.threads) {
   const std::scoped_lock starting(mutex_);
   endpoint_ = open({[this](PeerId from, message::Message message) {
                       if (questions_.take_answer(from, message)) return;
@@ -48,7 +48,7 @@ Worker::~Worker() {
   }
   questions_.close();
   background_.clear();
-  scheduler_.reset();
+  actor_system_.reset();
   endpoint_.reset();
 }
 
@@ -77,11 +77,12 @@ void Worker::on_message(PeerId from, message::Message message) {
   const auto found = deployments_.find(topic);
   if (found == deployments_.end()) return;
   Deployment& deployment = found->second;
-  if (from != deployment.link->launcher() && !std::holds_alternative<message::Tokens>(message.body))
+  if (from != deployment.link->launcher() &&
+      !std::holds_alternative<message::Packets>(message.body))
     return;
   const TraceSpan receipt = trace_receipt(*recorder_for(deployment.link->launcher()), message);
   if (std::holds_alternative<message::Retire>(message.body)) return retire(topic);
-  if (deployment.host) return serve(*deployment.host, std::move(message.body));
+  if (deployment.executor) return serve(*deployment.executor, std::move(message.body));
   try {
     if (!deployment.is_loading) prepare(deployment, topic, std::move(message.body));
   } catch (const Error& error) {
@@ -106,20 +107,20 @@ void Worker::prepare(Deployment& deployment, message::Topic topic, message::Body
   }
 }
 
-void Worker::serve(Host& host, message::Body body) {
-  if (auto* tokens = std::get_if<message::Tokens>(&body)) {
-    if (!tokens->refusal) return host.deliver(std::move(tokens->tokens));
-    for (const Token& token : tokens->tokens)
-      host.fail(token.tag.request, LimitError("{}", *tokens->refusal));
+void Worker::serve(Executor& executor, message::Body body) {
+  if (auto* packets = std::get_if<message::Packets>(&body)) {
+    if (!packets->refusal) return executor.deliver(std::move(packets->packets));
+    for (const Packet& packet : packets->packets)
+      executor.fail(packet.tag.request, LimitError("{}", *packets->refusal));
   } else if (auto* cancel = std::get_if<message::Cancel>(&body)) {
-    host.purge(std::move(cancel->requests));
+    executor.purge(std::move(cancel->requests));
   } else if (const auto* taken = std::get_if<message::Taken>(&body)) {
-    host.taken(taken->request, taken->index);
+    executor.taken(taken->request, taken->index);
   }
 }
 
 void Worker::Deployment::add_to(WorkerReport& report) const {
-  add_to_report(report, host.get());
+  add_to_report(report, executor.get());
   link->add_counts(report);
   report.weight_bytes_received += intake.bytes_received();
 }
@@ -156,7 +157,7 @@ void Worker::on_lost(PeerId peer, const std::string& reason) {
 void Worker::retire(message::Topic topic) {
   const auto retired = deployments_.extract(topic);
   const Deployment& deployment = retired.mapped();
-  if (deployment.host) deployment.host->stop();
+  if (deployment.executor) deployment.executor->stop();
   deployment.add_to(retired_counts_[deployment.link->launcher()]);
 }
 
@@ -204,11 +205,11 @@ message::Surveyed Worker::survey(const message::Survey& question) {
     for (size_t other = question.worker + 1; other < count; ++other)
       noting_failure(
           other, [&] { answer.links[other] = questions_.measure_link(*endpoint_, peers[other]); });
-    std::call_once(measured_, [&] { speed_ = measure_worker(scheduler_->pool()); });
+    std::call_once(measured_, [&] { speed_ = measure_worker(actor_system_->pool()); });
     answer.profile = speed_;
   }
   answer.profile.memory_bytes = memory_bytes_;
-  answer.profile.threads = scheduler_->pool().size();
+  answer.profile.threads = actor_system_->pool().size();
   return answer;
 }
 
@@ -230,12 +231,12 @@ void Worker::load(message::Topic topic, const std::shared_ptr<Link>& link,
   if (plan->worker_count != std::ssize(deploy.addresses))
     throw ClusterError("the plan is for other workers");
   link->connect(deploy, wire(*plan));
-  std::shared_ptr<Host> host =
-      start_host(*scheduler_, store_, plan, deploy.worker, link, deploy.addresses[deploy.worker]);
+  std::shared_ptr<Executor> executor = start_executor(*actor_system_, store_, plan, deploy.worker,
+                                                      link, deploy.addresses[deploy.worker]);
   const std::scoped_lock lock(mutex_);
   const auto found = deployments_.find(topic);
   if (found == deployments_.end() || found->second.link != link) return;
-  found->second.host = std::move(host);
+  found->second.executor = std::move(executor);
   link->tell_launcher(message::Ready{});
 }
 

@@ -35,7 +35,7 @@ class Worker {
     std::shared_ptr<Link> link;
     WeightIntake intake;
     bool is_loading = false;
-    std::shared_ptr<Host> host;  // null until it is ready
+    std::shared_ptr<Executor> executor;  // null until it is ready
 
     void add_to(WorkerReport& report) const;
   };
@@ -43,7 +43,7 @@ class Worker {
   // All on the endpoint's thread, with the lock held.
   void on_message(PeerId from, message::Message message);
   void prepare(Deployment& deployment, message::Topic topic, message::Body body);
-  static void serve(Host& host, message::Body body);
+  static void serve(Executor& executor, message::Body body);
   WorkerReport report_for(PeerId launcher);
   const std::shared_ptr<Recorder>& recorder_for(PeerId launcher);
   void on_lost(PeerId peer, const std::string& reason);
@@ -69,7 +69,7 @@ class Worker {
   std::map<PeerId, WorkerReport> retired_counts_;  // these two by launcher
   std::map<PeerId, std::shared_ptr<Recorder>> recorders_;
   std::list<std::future<void>> background_;
-  std::optional<Scheduler> scheduler_;
+  std::optional<ActorSystem> actor_system_;
   std::unique_ptr<Endpoint> endpoint_;
 };
 

@@ -11,11 +11,12 @@ namespace troupe::core::message {
 namespace {
 
 // Actors count on from these numbers, which must not overflow. They check the rest themselves.
-bool has_sane_counters(const Token& token) {
+bool has_sane_counters(const Packet& packet) {
   constexpr int64_t kLastStep = INT64_MAX / 2;
   const auto is_step = [](int64_t step) { return step >= 0 && step <= kLastStep; };
-  return is_step(token.tag.step) && is_step(token.route.tag.step) &&
-         token.to.index >= kEarlierStepsSlot && token.route.depth >= 0 && token.route.budget >= 0;
+  return is_step(packet.tag.step) && is_step(packet.route.tag.step) &&
+         packet.to.index >= kEarlierStepsSlot && packet.route.depth >= 0 &&
+         packet.route.budget >= 0;
 }
 
 class Decoder {
@@ -27,8 +28,8 @@ class Decoder {
 
   Body read() {
     switch (in_.which()) {
-      case schema::Message::TOKENS:
-        return read_tokens();
+      case schema::Message::PACKETS:
+        return read_packets();
       case schema::Message::OFFER:
         return read_offer();
       case schema::Message::WANTED:
@@ -73,8 +74,8 @@ class Decoder {
   }
 
  private:
-  Tokens read_tokens() {
-    Tokens body;
+  Packets read_packets() {
+    Packets body;
     std::vector<Value> values;
     try {
       values = read_values();
@@ -82,19 +83,19 @@ class Decoder {
       if (error.kind() != ErrorKind::kLimit) throw;
       body.refusal = error.what();
     }
-    body.tokens.reserve(in_.getTokens().size());
-    for (const schema::Token::Reader in : in_.getTokens()) {
-      Token& token = body.tokens.emplace_back(
-          Token{{in.getRequest(), in.getFrame(), in.getStep()}, {in.getUnit(), in.getSlot()}});
+    body.packets.reserve(in_.getPackets().size());
+    for (const schema::Packet::Reader in : in_.getPackets()) {
+      Packet& packet = body.packets.emplace_back(
+          Packet{{in.getRequest(), in.getFrame(), in.getStep()}, {in.getUnit(), in.getSlot()}});
       if (in.getHasRoute())
-        token.route = {{in.getRequest(), in.getRouteFrame(), in.getRouteStep()},
-                       in.getTarget(),
-                       in.getDepth(),
-                       in.getBudget()};
-      if (!has_sane_counters(token)) throw ClusterError("a token's counters are out of range");
+        packet.route = {{in.getRequest(), in.getRouteFrame(), in.getRouteStep()},
+                        in.getTarget(),
+                        in.getDepth(),
+                        in.getBudget()};
+      if (!has_sane_counters(packet)) throw ClusterError("a packet's counters are out of range");
       if (in.getValue() == 0 || body.refusal) continue;
-      if (in.getValue() > values.size()) throw ClusterError("a token's value is missing");
-      token.value = values[in.getValue() - 1];
+      if (in.getValue() > values.size()) throw ClusterError("a packet's value is missing");
+      packet.value = values[in.getValue() - 1];
     }
     return body;
   }

@@ -17,23 +17,23 @@ class Encoder {
  public:
   explicit Encoder(schema::Message::Builder out) : out_(out) {}
 
-  void operator()(const Tokens& body) {
-    auto list = out_.initTokens(body.tokens.size());
-    for (size_t i = 0; i < body.tokens.size(); ++i) {
-      const Token& token = body.tokens[i];
-      schema::Token::Builder out = list[i];
-      out.setRequest(token.tag.request);
-      out.setFrame(token.tag.frame);
-      out.setStep(token.tag.step);
-      out.setUnit(token.to.unit);
-      out.setSlot(token.to.index);
-      out.setValue(token.value.is_none() ? 0 : add(token.value) + 1);
-      out.setHasRoute(token.route != Route());
-      out.setRouteFrame(token.route.tag.frame);
-      out.setRouteStep(token.route.tag.step);
-      out.setTarget(token.route.target);
-      out.setDepth(token.route.depth);
-      out.setBudget(token.route.budget);
+  void operator()(const Packets& body) {
+    auto list = out_.initPackets(body.packets.size());
+    for (size_t i = 0; i < body.packets.size(); ++i) {
+      const Packet& packet = body.packets[i];
+      schema::Packet::Builder out = list[i];
+      out.setRequest(packet.tag.request);
+      out.setFrame(packet.tag.frame);
+      out.setStep(packet.tag.step);
+      out.setUnit(packet.to.unit);
+      out.setSlot(packet.to.index);
+      out.setValue(packet.value.is_none() ? 0 : add(packet.value) + 1);
+      out.setHasRoute(packet.route != Route());
+      out.setRouteFrame(packet.route.tag.frame);
+      out.setRouteStep(packet.route.tag.step);
+      out.setTarget(packet.route.target);
+      out.setDepth(packet.route.depth);
+      out.setBudget(packet.route.budget);
     }
   }
 

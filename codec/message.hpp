@@ -15,8 +15,8 @@
 #include "base/profiles.hpp"
 #include "base/trace/recording.hpp"
 #include "base/worker_report.hpp"
+#include "graph/packet.hpp"
 #include "graph/plan.hpp"
-#include "graph/token.hpp"
 
 // What launchers and workers say to each other. After a Survey, a deployment goes Offer, Wanted, a
 // Chunk at a time, Deploy, Ready; then requests run; then Retire.
@@ -84,11 +84,11 @@ struct Ready {
   bool operator==(const Ready&) const = default;
 };
 
-struct Tokens {
-  std::vector<Token> tokens;
-  // Set by decode() where the values did not fit in memory. The tokens then hold none.
+struct Packets {
+  std::vector<Packet> packets;
+  // Set by decode() where the values did not fit in memory. The packets then hold none.
   std::optional<std::string> refusal;
-  bool operator==(const Tokens&) const = default;
+  bool operator==(const Packets&) const = default;
 };
 
 struct Failure {
@@ -128,13 +128,13 @@ struct Retire {
 };
 
 // RecordingTerms are answered by the Recording that the worker has made for this launcher.
-using Body = std::variant<Tokens, Offer, Wanted, Chunk, Deploy, Ready, Failure, Cancel, Emitted,
+using Body = std::variant<Packets, Offer, Wanted, Chunk, Deploy, Ready, Failure, Cancel, Emitted,
                           Taken, AskReport, WorkerReport, Retire, Survey, Surveyed, Probe,
                           RecordingTerms, Recording>;
 
 // What a trace calls each kind.
 inline constexpr auto kNames = std::to_array<std::string_view>(
-    {"tokens", "offer", "wanted", "weights", "deploy", "ready", "failure", "cancel", "emitted",
+    {"packets", "offer", "wanted", "weights", "deploy", "ready", "failure", "cancel", "emitted",
      "taken", "ask report", "report", "retire", "survey", "surveyed", "probe", "recording terms",
      "recording"});
 static_assert(kNames.size() == std::variant_size_v<Body>);

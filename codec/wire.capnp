@@ -28,7 +28,7 @@ struct Value {
   }
 }
 
-struct Token {
+struct Packet {
   request @0 :UInt64;
   frame @1 :UInt64;
   step @2 :Int64;
@@ -161,7 +161,7 @@ struct Message {
   topic @0 :UInt64;
   values @1 :List(Value);
   union {
-    tokens @2 :List(Token);
+    packets @2 :List(Packet);
     offer @3 :List(WeightName);
     wanted @4 :List(UInt32);
     chunk @5 :UInt32;  # the bytes are the one value

@@ -16,7 +16,7 @@ class Holders {
 
   Holders(const Plan& plan, const CallGraph& call_graph, const Locality& locality);
 
-  // The functions that tokens start, callers first. The rest run only in the trampoline.
+  // The functions that packets start, callers first. The rest run only in the trampoline.
   const std::vector<FunctionId>& activated() const { return activated_; }
   // Never empty, except for a constant.
   const Workers& of(FunctionId function, VariableId variable) const {

@@ -32,7 +32,7 @@ class Wirer {
  private:
   const Function& function_of(FunctionId id) const { return plan_.program.functions[id]; }
 
-  bool is_token(VariableId variable) const {
+  bool is_packet(VariableId variable) const {
     return variable != kOmitted && !function_of(id_).is_constant(variable);
   }
 
@@ -40,7 +40,7 @@ class Wirer {
   UnitId add(WorkerId worker, std::vector<VariableId> inputs, Role role) {
     const auto unit = static_cast<UnitId>(wiring_.units.size());
     for (int32_t i = 0; i < std::ssize(inputs); ++i)
-      if (is_token(inputs[i])) readers_[inputs[i]].push_back({unit, i + 1});
+      if (is_packet(inputs[i])) readers_[inputs[i]].push_back({unit, i + 1});
     wiring_.units.push_back({worker, id_, std::move(inputs), std::move(role)});
     return unit;
   }
@@ -81,7 +81,7 @@ class Wirer {
     std::vector<VariableId> inputs;
     for (const Node& node : std::span(function_of(id_).nodes).subspan(first, end - first)) {
       for (VariableId input : node.inputs)
-        if (is_token(input) && seen.insert(input).second) inputs.push_back(input);
+        if (is_packet(input) && seen.insert(input).second) inputs.push_back(input);
       seen.insert(node.outputs.begin(), node.outputs.end());
     }
     const bool starts_alone = inputs.empty();

@@ -5,8 +5,8 @@
 #include <variant>
 #include <vector>
 
+#include "graph/packet.hpp"
 #include "graph/plan.hpp"
-#include "graph/token.hpp"
 
 // The actors that a plan comes to, and the arrows between them. Each fires once in every
 // activation of its function.
@@ -62,7 +62,7 @@ struct FinishUnit {
 struct Unit {
   WorkerId worker;
   FunctionId function;
-  // Those of a gate or exit may be constants or kOmitted, for which no token comes.
+  // Those of a gate or exit may be constants or kOmitted, for which no packet comes.
   std::vector<VariableId> inputs;
   std::variant<StageUnit, SwitchUnit, GateUnit, ExitUnit, FinishUnit> role;
 };

@@ -1,4 +1,4 @@
-#include "cluster/hosting.hpp"
+#include "cluster/start_executor.hpp"
 #include "launcher/worker_pool.hpp"
 
 namespace troupe::core {
@@ -15,8 +15,8 @@ class PeersInProcess final : public Peers {
   PeersInProcess(std::shared_ptr<Listener> listener, Recorder& recorder)
       : listener_(std::move(listener)), recorder_(recorder) {}
 
-  void send(WorkerId, std::vector<Token> tokens) override {
-    listener_->on_tokens(std::move(tokens));
+  void send(WorkerId, std::vector<Packet> packets) override {
+    listener_->on_packets(std::move(packets));
   }
   void fail(RequestId request, const Error& error) override {
     listener_->on_failure(request, error);
@@ -33,24 +33,26 @@ class PeersInProcess final : public Peers {
 
 class DeploymentInProcess final : public Deployment {
  public:
-  DeploymentInProcess(std::shared_ptr<Host> host, int threads)
-      : host_(std::move(host)), allowance_(helping_allowance(threads)) {}
-  ~DeploymentInProcess() override { host_->stop(); }
+  DeploymentInProcess(std::shared_ptr<Executor> executor, int threads)
+      : executor_(std::move(executor)), allowance_(helping_allowance(threads)) {}
+  ~DeploymentInProcess() override { executor_->stop(); }
 
-  void send(WorkerId, std::vector<Token> tokens, bool may_help) override {
-    host_->deliver(std::move(tokens), may_help ? allowance_ : Scheduler::kSmallAllowance);
+  void send(WorkerId, std::vector<Packet> packets, bool may_help) override {
+    executor_->deliver(std::move(packets), may_help ? allowance_ : ActorSystem::kSmallAllowance);
   }
-  void taken(WorkerId, RequestId request, int64_t index) override { host_->taken(request, index); }
-  void cancel(const LiveRequests& requests) override { host_->purge(requests); }
+  void taken(WorkerId, RequestId request, int64_t index) override {
+    executor_->taken(request, index);
+  }
+  void cancel(const LiveRequests& requests) override { executor_->purge(requests); }
 
  private:
-  std::shared_ptr<Host> host_;
+  std::shared_ptr<Executor> executor_;
   double allowance_;
 };
 
 class InProcessPool final : public WorkerPool {
  public:
-  InProcessPool(int threads, WeightStore& store) : store_(store), scheduler_(threads) {}
+  InProcessPool(int threads, WeightStore& store) : store_(store), actor_system_(threads) {}
 
   std::vector<std::string> addresses() const override { return {kInProcessAddress}; }
   int64_t messages_received() const override { return 0; }
@@ -65,29 +67,30 @@ class InProcessPool final : public WorkerPool {
   std::vector<WorkerReport> reports() override {
     WorkerReport report;
     const std::scoped_lock lock(mutex_);
-    for (const std::weak_ptr<Host>& host : hosts_) add_to_report(report, host.lock().get());
+    for (const std::weak_ptr<Executor>& executor : executors_)
+      add_to_report(report, executor.lock().get());
     return {report};
   }
 
   std::unique_ptr<Deployment> deploy(std::shared_ptr<const Plan> plan, const Wiring&,
                                      const std::vector<std::string>&,
                                      std::shared_ptr<Listener> listener) override {
-    std::shared_ptr<Host> host =
-        start_host(scheduler_, store_, std::move(plan), 0,
-                   std::make_shared<PeersInProcess>(std::move(listener), workers_recorder_),
-                   kInProcessAddress);
+    std::shared_ptr<Executor> executor =
+        start_executor(actor_system_, store_, std::move(plan), 0,
+                       std::make_shared<PeersInProcess>(std::move(listener), workers_recorder_),
+                       kInProcessAddress);
     const std::scoped_lock lock(mutex_);
-    hosts_.push_back(host);
-    return std::make_unique<DeploymentInProcess>(std::move(host), scheduler_.pool().size());
+    executors_.push_back(executor);
+    return std::make_unique<DeploymentInProcess>(std::move(executor), actor_system_.pool().size());
   }
 
  private:
   Recorder launchers_recorder_;
   Recorder workers_recorder_;
   WeightStore& store_;
-  Scheduler scheduler_;
+  ActorSystem actor_system_;
   std::mutex mutex_;
-  std::vector<std::weak_ptr<Host>> hosts_;
+  std::vector<std::weak_ptr<Executor>> executors_;
 };
 
 }  // namespace

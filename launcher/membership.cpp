@@ -121,10 +121,10 @@ void Membership::on_message(PeerId from, message::Message message) {
   if (sender == subscription.members.end()) return;
 
   Listener& listener = *subscription.listener;
-  if (auto* tokens = std::get_if<message::Tokens>(&message.body)) {
-    if (!tokens->refusal) return listener.on_tokens(std::move(tokens->tokens));
-    for (const Token& token : tokens->tokens)
-      listener.on_failure(token.tag.request, LimitError("{}, in the launcher", *tokens->refusal));
+  if (auto* packets = std::get_if<message::Packets>(&message.body)) {
+    if (!packets->refusal) return listener.on_packets(std::move(packets->packets));
+    for (const Packet& packet : packets->packets)
+      listener.on_failure(packet.tag.request, LimitError("{}, in the launcher", *packets->refusal));
   } else if (const auto* failure = std::get_if<message::Failure>(&message.body)) {
     if (failure->request != message::Failure::kWholeDeployment)
       return listener.on_failure(failure->request, Error(failure->kind, failure->text));

@@ -51,8 +51,8 @@ class RemoteDeployment final : public Deployment {
     membership_.expect_unbroken(topic_);
   }
 
-  void send(WorkerId to, std::vector<Token> tokens, bool) override {
-    tell(to, message::Tokens{std::move(tokens)});
+  void send(WorkerId to, std::vector<Packet> packets, bool) override {
+    tell(to, message::Packets{std::move(packets)});
   }
   void taken(WorkerId to, RequestId request, int64_t index) override {
     tell(to, message::Taken{request, index});

@@ -43,15 +43,15 @@ void Requests::start(Deployment& deployment, RequestId id, const std::vector<Val
                      bool alone) const {
   const FunctionWiring& entry = wiring_.functions[Program::kEntry];
   const Tag tag{id};
-  std::map<WorkerId, std::vector<Token>> batches;
-  const auto add = [&](Token token) {
-    batches[wiring_.worker_of(token.to.unit)].push_back(std::move(token));
+  std::map<WorkerId, std::vector<Packet>> batches;
+  const auto add = [&](Packet packet) {
+    batches[wiring_.worker_of(packet.to.unit)].push_back(std::move(packet));
   };
   send_continuation(entry, tag, {tag, kLauncherSite, 0, kForkBudget}, add);
   for (size_t i = 0; i < inputs.size(); ++i)
     for (const Slot& slot : entry.parameters[i]) add({tag, slot, inputs[i]});
 
-  for (auto& [worker, tokens] : batches) deployment.send(worker, std::move(tokens), alone);
+  for (auto& [worker, packets] : batches) deployment.send(worker, std::move(packets), alone);
 }
 
 void Requests::await(Deployment& deployment, RequestId id, Request& request, RequestState& state) {
@@ -89,14 +89,14 @@ LiveRequests Requests::end(RequestId id) {
   return requests;
 }
 
-void Requests::on_tokens(std::vector<Token> tokens) {
+void Requests::on_packets(std::vector<Packet> packets) {
   const std::scoped_lock lock(mutex_);
-  for (Token& token : tokens) {
-    const auto found = live_.find(token.tag.request);
+  for (Packet& packet : packets) {
+    const auto found = live_.find(packet.tag.request);
     if (found == live_.end()) continue;
     Request& request = *found->second;
-    if (token.to.index > 0 && token.to.index <= std::ssize(request.outputs))
-      request.outputs[token.to.index - 1] = std::move(token.value);
+    if (packet.to.index > 0 && packet.to.index <= std::ssize(request.outputs))
+      request.outputs[packet.to.index - 1] = std::move(packet.value);
     if (--request.missing == 0) request.changed.notify_one();
   }
 }

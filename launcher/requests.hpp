@@ -26,7 +26,7 @@ class Requests final : public Listener {
 
   std::optional<Error> broken();
 
-  void on_tokens(std::vector<Token> tokens) override;
+  void on_packets(std::vector<Packet> packets) override;
   void on_failure(RequestId request, const Error& error) override;
   void on_emit(WorkerId from, RequestId request, int64_t index, Value value) override;
   void on_broken(const Error& error) override;

@@ -20,7 +20,7 @@ class Listener {
  public:
   virtual ~Listener() = default;
 
-  virtual void on_tokens(std::vector<Token> tokens) = 0;
+  virtual void on_packets(std::vector<Packet> packets) = 0;
   virtual void on_failure(RequestId request, const Error& error) = 0;
   virtual void on_emit(WorkerId from, RequestId request, int64_t index, Value value) = 0;
   // No request can succeed on it any more.
@@ -33,7 +33,7 @@ class Deployment {
   virtual ~Deployment() = default;
 
   // With `may_help`, the caller is idle, and its thread may run small stages itself.
-  virtual void send(WorkerId to, std::vector<Token> tokens, bool may_help) = 0;
+  virtual void send(WorkerId to, std::vector<Packet> packets, bool may_help) = 0;
   virtual void taken(WorkerId to, RequestId request, int64_t index) = 0;
   virtual void cancel(const LiveRequests& requests) = 0;
 };

@@ -38,7 +38,7 @@ TEST(Bounds, ALoopOverTwoWorkersKeepsItsStateThereAndTheLauncherOut) {
   Simulation many(program_of(kTwoHalves), {2, "pipeline"});
   few.run(two_halves_inputs(10));
   many.run(two_halves_inputs(110));
-  EXPECT_EQ(many.tokens_to_launcher, few.tokens_to_launcher);
+  EXPECT_EQ(many.packets_to_launcher, few.packets_to_launcher);
   EXPECT_EQ((many.bytes_between_workers - few.bytes_between_workers) / 100, sizeof(float));
 }
 
@@ -46,14 +46,14 @@ TEST(Bounds, IterationsOverlapWithinTheWindow) {
   Simulation simulation(program_of(kTwoHalves), {2, "pipeline"});
   int64_t latest_on_first = 0;
   int64_t widest_lead = 0;
-  simulation.on_send = [&](const Token& token) {
-    if (token.to.unit == kLauncherUnit || !token.value.is_tensor() ||
-        token.value.tensor().rank() != 2)
+  simulation.on_send = [&](const Packet& packet) {
+    if (packet.to.unit == kLauncherUnit || !packet.value.is_tensor() ||
+        packet.value.tensor().rank() != 2)
       return;
-    if (simulation.wiring().worker_of(token.to.unit) == 0)
-      latest_on_first = std::max(latest_on_first, token.tag.step);
-    else if (token.tag.step > 0)
-      widest_lead = std::max(widest_lead, latest_on_first - token.tag.step);
+    if (simulation.wiring().worker_of(packet.to.unit) == 0)
+      latest_on_first = std::max(latest_on_first, packet.tag.step);
+    else if (packet.tag.step > 0)
+      widest_lead = std::max(widest_lead, latest_on_first - packet.tag.step);
   };
   simulation.run(two_halves_inputs(200));
   EXPECT_GE(widest_lead, 2);
@@ -152,8 +152,8 @@ TEST(Bounds, AGrowingTensorKeepsRoomToGrow) {
   Simulation simulation(program, {2, "pipeline"});
   const void* last = nullptr;
   int moves = 0;
-  simulation.on_send = [&](const Token& token) {
-    const Tensor& tensor = token.value.tensor();
+  simulation.on_send = [&](const Packet& packet) {
+    const Tensor& tensor = packet.value.tensor();
     if (tensor && tensor.size() > 16)
       moves += static_cast<int>(std::exchange(last, tensor.data()) != tensor.data());
   };

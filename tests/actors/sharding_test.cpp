@@ -51,8 +51,8 @@ TEST(ShardedPlans, RandomProgramsAgreeWithThePlainEvaluator) {
     Simulation simulation(onnx::lower(model),
                           {static_cast<int32_t>(2 + seed % 3), "tensor", seed % 2 == 0, seed});
     bool has_pieces = false;
-    simulation.on_send = [&](const Token& token) {
-      has_pieces |= token.value.is_tensor() && token.value.tensor().shape() == Shape{2};
+    simulation.on_send = [&](const Packet& packet) {
+      has_pieces |= packet.value.is_tensor() && packet.value.tensor().shape() == Shape{2};
     };
     EXPECT_EQ(simulation.run(random.inputs), show(evaluate_plainly(model, random.inputs)));
     with_pieces += static_cast<uint64_t>(has_pieces);
@@ -107,8 +107,8 @@ CacheCounts count_caches(const Program& loop, int32_t workers, int64_t tokens) {
 
   Simulation simulation(loop, {workers, "tensor"});
   std::set<const std::byte*> addresses;
-  simulation.on_send = [&](const Token& token) {
-    const Tensor& tensor = token.value.tensor();
+  simulation.on_send = [&](const Packet& packet) {
+    const Tensor& tensor = packet.value.tensor();
     if (tensor && tensor.rank() == 4 && tensor.dim(2) == kCapacity) addresses.insert(tensor.data());
   };
   EXPECT_EQ(simulation.run(inputs), fmt::format("i64[]{{{}}}", tokens - 1));

@@ -13,15 +13,17 @@ namespace troupe::core {
 class Simulation::WorkerOutbox final : public Outbox {
  public:
   WorkerOutbox(Simulation& simulation, std::shared_ptr<const Plan> plan, WorkerId worker)
-      : script(std::move(plan), worker,
-               [](std::span<const std::shared_ptr<const Weight>> weights) {
-                 std::vector<Tensor> tensors;
-                 for (const auto& weight : weights) tensors.push_back(tensor_of(*weight));
-                 return tensors;
-               }),
+      : worker_program(std::move(plan), worker,
+                       [](std::span<const std::shared_ptr<const Weight>> weights) {
+                         std::vector<Tensor> tensors;
+                         for (const auto& weight : weights) tensors.push_back(tensor_of(*weight));
+                         return tensors;
+                       }),
         simulation_(simulation) {}
 
-  void send(Token token) override { simulation_.post(script.worker(), std::move(token)); }
+  void send(Packet packet) override {
+    simulation_.post(worker_program.worker(), std::move(packet));
+  }
   // A small allowance makes stages yield, as they do on the bus's thread.
   void run_soon(Work work) override { later(std::move(work), 1000); }
   void run_in_pool(Work work) override { later(std::move(work), 1e18); }
@@ -38,7 +40,7 @@ class Simulation::WorkerOutbox final : public Outbox {
     simulation_.events_.emplace_back([this, request] { simulation_.cancel(request); });
   }
 
-  const Script script;
+  const WorkerProgram worker_program;
 
  private:
   void later(Work work, double allowance) {
@@ -62,13 +64,13 @@ Simulation::Simulation(const Program& imported, const Scatter& scatter)
   for (WorkerId worker = 0; worker < plan->worker_count; ++worker)
     workers_.push_back(std::make_shared<WorkerOutbox>(*this, plan, worker));
   for (UnitId id = 0; id < std::ssize(wiring().units); ++id)
-    actors_.push_back(make_actor(workers_[wiring().worker_of(id)]->script, id));
+    actors_.push_back(make_actor(workers_[wiring().worker_of(id)]->worker_program, id));
 }
 
 Simulation::~Simulation() = default;
 
 const Wiring& Simulation::wiring() const {
-  return workers_[0]->script.wiring();
+  return workers_[0]->worker_program.wiring();
 }
 
 RequestId Simulation::submit(const std::vector<Value>& inputs) {
@@ -76,33 +78,34 @@ RequestId Simulation::submit(const std::vector<Value>& inputs) {
   const size_t output_count = wiring().sites[kLauncherSite].results.size();
   requests_[tag.request] = {std::vector<Value>(output_count), output_count + 1};
   const FunctionWiring& entry = wiring().functions[Program::kEntry];
-  const auto send = [&](Token token) { post(kLauncher, std::move(token)); };
+  const auto send = [&](Packet packet) { post(kLauncher, std::move(packet)); };
   send_continuation(entry, tag, {tag, kLauncherSite, 0, kForkBudget}, send);
   for (size_t i = 0; i < inputs.size(); ++i)
     for (const Slot& slot : entry.parameters[i]) send({tag, slot, inputs[i]});
   return tag.request;
 }
 
-void Simulation::post(WorkerId from, Token token) {
-  const WorkerId to = wiring().worker_of(token.to.unit);
+void Simulation::post(WorkerId from, Packet packet) {
+  const WorkerId to = wiring().worker_of(packet.to.unit);
   if (from != to) {
-    EXPECT_FALSE(token.value.is_closure()) << "a closure left its worker";
-    if (from != kLauncher && to != kLauncher) bytes_between_workers += byte_size(token.value);
+    EXPECT_FALSE(packet.value.is_closure()) << "a closure left its worker";
+    if (from != kLauncher && to != kLauncher) bytes_between_workers += byte_size(packet.value);
   }
-  if (on_send) on_send(token);
-  events_.emplace_back([this, token = std::move(token)]() mutable { deliver(std::move(token)); });
+  if (on_send) on_send(packet);
+  events_.emplace_back(
+      [this, packet = std::move(packet)]() mutable { deliver(std::move(packet)); });
 }
 
-void Simulation::deliver(Token token) {
-  if (live_.is_over(token.tag.request)) return;
-  const UnitId unit = token.to.unit;
+void Simulation::deliver(Packet packet) {
+  if (live_.is_over(packet.tag.request)) return;
+  const UnitId unit = packet.to.unit;
   if (unit != kLauncherUnit)
-    return actors_[unit]->on(std::move(token), *workers_[wiring().worker_of(unit)]);
-  ++tokens_to_launcher;
-  Request& request = requests_.at(token.tag.request);
-  if (token.to.index > 0) request.outputs[token.to.index - 1] = std::move(token.value);
+    return actors_[unit]->on(std::move(packet), *workers_[wiring().worker_of(unit)]);
+  ++packets_to_launcher;
+  Request& request = requests_.at(packet.tag.request);
+  if (packet.to.index > 0) request.outputs[packet.to.index - 1] = std::move(packet.value);
   EXPECT_GT(request.missing--, 0);
-  if (token.to.index == kDoneSlot && requests_.size() == 1) {
+  if (packet.to.index == kDoneSlot && requests_.size() == 1) {
     EXPECT_EQ(pending(), 0) << "done came before every actor had fired";
   }
 }

@@ -43,10 +43,10 @@ class Simulation {
 
   // Counted over all requests.
   int64_t kernels_run = 0;
-  int64_t tokens_to_launcher = 0;
+  int64_t packets_to_launcher = 0;
   size_t bytes_between_workers = 0;
   size_t most_in_flight = 0;  // messages, tasks and waiting activations together
-  std::function<void(const Token&)> on_send;
+  std::function<void(const Packet&)> on_send;
 
  private:
   class WorkerOutbox;
@@ -56,8 +56,8 @@ class Simulation {
     std::optional<std::string> failure;
   };
 
-  void post(WorkerId from, Token token);
-  void deliver(Token token);
+  void post(WorkerId from, Packet packet);
+  void deliver(Packet packet);
 
   std::mt19937_64 random_;
   std::vector<std::shared_ptr<WorkerOutbox>> workers_;

@@ -32,8 +32,8 @@ Message received(Pieces pieces) {
 }
 
 Message carrying(const std::vector<Value>& values) {
-  Tokens body;
-  for (const Value& value : values) body.tokens.push_back({{7, 8, 9}, {3, 1}, value});
+  Packets body;
+  for (const Value& value : values) body.packets.push_back({{7, 8, 9}, {3, 1}, value});
   return {1, body};
 }
 
@@ -53,7 +53,7 @@ std::vector<Message> one_of_each() {
       carrying({parse_value("str[2]{a,}"), parse_value("seq(i64[]{1};i64[0]{})"), Value(),
                 Sequence{kFloat16}, counting(5000)})
           .body,
-      Tokens{{{{1, 2, 3}, {4, -1}, {}, {{1, 5, 6}, 7, 8, 9}}}},
+      Packets{{{{1, 2, 3}, {4, -1}, {}, {{1, 5, 6}, 7, 8, 9}}}},
       Offer{{{ContentHash::of(bytes.bytes()), kFloat32, {2, 3}}}},
       Wanted{{0, 2}},
       Chunk{2, bytes},
@@ -131,23 +131,24 @@ TEST(Message, AFullRecordingCrosses) {
 }
 
 TEST(Message, CountersThatWouldOverflowAreRefused) {
-  const Token tokens[] = {
+  const Packet packets[] = {
       {{1, 2, INT64_MAX}, {3, 1}},
       {{1, 2, 3}, {3, INT32_MIN}},
       {{1, 2, 3}, {3, 0}, {}, {{1, 2, INT64_MAX}, 0, 1, 1}},
       {{1, 2, 3}, {3, 0}, {}, {{1, 2, 3}, 0, INT32_MIN, 1}},
   };
-  for (const Token& token : tokens) EXPECT_THROW(received(copy_of({1, Tokens{{token}}})), Error);
+  for (const Packet& packet : packets)
+    EXPECT_THROW(received(copy_of({1, Packets{{packet}}})), Error);
 }
 
 TEST(Message, TooLittleMemoryRefusesTheValuesButNamesTheRequests) {
   const Pieces pieces = copy_of(carrying({counting(100'000)}));
   const int64_t limit = memory_limit();
   set_memory_limit(live_bytes() + 100'000);
-  const auto body = std::get<Tokens>(received(pieces).body);
+  const auto body = std::get<Packets>(received(pieces).body);
   set_memory_limit(limit);
   EXPECT_THAT(body.refusal.value_or(""), testing::HasSubstr("memory limit"));
-  EXPECT_EQ(body.tokens.at(0).tag.request, 7);
+  EXPECT_EQ(body.packets.at(0).tag.request, 7);
 }
 
 TEST(Message, DamageGivesAnErrorOrAnotherMessageAndNothingWorse) {

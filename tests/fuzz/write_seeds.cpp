@@ -20,11 +20,11 @@ std::vector<message::Body> seed_messages() {
   using namespace message;
   const Tensor bytes = Tensor::list<uint8_t>({1, 2, 3});
   const auto carrying = [](const Value& value) {
-    return Token{{1, 2, 3}, {4, 1}, value, {{1, 5, 6}, 7, 8, 9}};
+    return Packet{{1, 2, 3}, {4, 1}, value, {{1, 5, 6}, 7, 8, 9}};
   };
-  return {Tokens{{carrying(Tensor::scalar(true)), carrying(Tensor::zeros(kString, {2})),
-                  carrying(Sequence{kUint8, {bytes, bytes}}), carrying({})}},
-          Tokens{{carrying(Tensor::zeros(kFloat32, {40, 30}))}},
+  return {Packets{{carrying(Tensor::scalar(true)), carrying(Tensor::zeros(kString, {2})),
+                   carrying(Sequence{kUint8, {bytes, bytes}}), carrying({})}},
+          Packets{{carrying(Tensor::zeros(kFloat32, {40, 30}))}},
           Offer{{{ContentHash::of(bytes.bytes()), kFloat32, {2, 3}}}},
           Wanted{{0, 2}},
           Chunk{2, bytes},

@@ -46,7 +46,7 @@ TEST(Recovery, EveryRequestIsAnsweredWhateverFailsWhen) {
   // The kinds of message that a deployment and its requests are made of.
   const std::vector<message::Body> phases = {
       message::Survey{}, message::Surveyed{}, message::Offer{}, message::Wanted{},
-      message::Chunk{},  message::Deploy{},   message::Ready{}, message::Tokens{}};
+      message::Chunk{},  message::Deploy{},   message::Ready{}, message::Packets{}};
   std::set<std::pair<size_t, int>> struck;
   for (int seed = 0; seed < kSeeds && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));

@@ -43,7 +43,7 @@ TEST(Requests, AHundredAtOnceEqualSerialRuns) {
 
 TEST(Requests, ALossWakesEveryCallerThatWaitsForRoom) {
   struct Unanswering final : Deployment {
-    void send(WorkerId, std::vector<Token>, bool) override { ++started; }
+    void send(WorkerId, std::vector<Packet>, bool) override { ++started; }
     void taken(WorkerId, RequestId, int64_t) override {}
     void cancel(const LiveRequests&) override {}
     std::atomic<size_t> started = 0;

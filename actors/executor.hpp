@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "actors/actor.hpp"
-#include "actors/scheduler.hpp"
+#include "actors/actor_system.hpp"
 #include "base/trace/recorder.hpp"
 
 namespace troupe::core {
@@ -18,17 +18,17 @@ class Peers {
  public:
   virtual ~Peers() = default;
 
-  // May throw, which fails the tokens' requests.
-  virtual void send(WorkerId to, std::vector<Token> tokens) = 0;
+  // May throw, which fails the packets' requests.
+  virtual void send(WorkerId to, std::vector<Packet> packets) = 0;
   virtual void fail(RequestId request, const Error& error) = 0;
-  // The launcher answers with Host::taken().
+  // The launcher answers with Executor::taken().
   virtual void emit(RequestId request, int64_t index, Value value) = 0;
   // What this worker records for the launcher.
   virtual Recorder& recorder() = 0;
 };
 
 // Runs one worker's part of one plan: a CAF actor for each of its units.
-class Host final : public Outbox {
+class Executor final : public Outbox {
  public:
   struct Counts {
     int64_t kernels_run;
@@ -37,14 +37,15 @@ class Host final : public Outbox {
     int64_t weight_bytes;
   };
 
-  // `name` is the worker's, for errors. The host stays at work until stop().
-  static std::shared_ptr<Host> start(Scheduler& scheduler, std::unique_ptr<const Script> script,
-                                     std::shared_ptr<Peers> peers, std::string name);
-  Host(Scheduler& scheduler, std::unique_ptr<const Script> script, std::shared_ptr<Peers> peers,
-       std::string name);
+  // `name` is the worker's, for errors. The executor stays at work until stop().
+  static std::shared_ptr<Executor> start(ActorSystem& actor_system,
+                                         std::unique_ptr<const WorkerProgram> worker_program,
+                                         std::shared_ptr<Peers> peers, std::string name);
+  Executor(ActorSystem& actor_system, std::unique_ptr<const WorkerProgram> worker_program,
+           std::shared_ptr<Peers> peers, std::string name);
 
-  // Handles the tokens on this thread, as far as the allowance goes.
-  void deliver(std::vector<Token> tokens, double allowance = Scheduler::kSmallAllowance);
+  // Handles the packets on this thread, as far as the allowance goes.
+  void deliver(std::vector<Packet> packets, double allowance = ActorSystem::kSmallAllowance);
   void taken(RequestId request, int64_t index);
   // Drops all that belongs to requests that are over, now and as it arrives.
   void purge(LiveRequests requests);
@@ -54,9 +55,9 @@ class Host final : public Outbox {
   void fail(RequestId request, const Error& error) override;
 
  private:
-  void send(Token token) override;
-  void run_soon(Work work) override { scheduler_.run_soon(std::move(work)); }
-  void run_in_pool(Work work) override { scheduler_.run_in_pool(std::move(work)); }
+  void send(Packet packet) override;
+  void run_soon(Work work) override { actor_system_.run_soon(std::move(work)); }
+  void run_in_pool(Work work) override { actor_system_.run_in_pool(std::move(work)); }
   int threads() const override { return threads_; }
   void emit(RequestId request, int64_t index, Value value, std::function<void()> taken) override;
   bool is_over(RequestId request) const override;
@@ -64,12 +65,12 @@ class Host final : public Outbox {
   Recorder* recorder() override { return peers_->recorder().if_on(); }
 
   void spawn(UnitId id);
-  void handle(Actor& actor, Token token);
-  void flush(WorkerId to, std::vector<Token> tokens);
+  void handle(Actor& actor, Packet packet);
+  void flush(WorkerId to, std::vector<Packet> packets);
 
-  Scheduler& scheduler_;
+  ActorSystem& actor_system_;
   const int threads_;
-  const std::unique_ptr<const Script> script_;
+  const std::unique_ptr<const WorkerProgram> worker_program_;
   const std::shared_ptr<Peers> peers_;
   const std::string name_;
   std::vector<std::unique_ptr<Actor>> actors_;  // by unit; null for other workers' units

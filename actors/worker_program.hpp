@@ -17,9 +17,9 @@ using ResolveWeights =
 
 // One worker's part of a plan, ready to run: its stages and local functions compiled, and its
 // constants in memory. It never changes.
-class Script {
+class WorkerProgram {
  public:
-  Script(std::shared_ptr<const Plan> plan, WorkerId worker, ResolveWeights resolve);
+  WorkerProgram(std::shared_ptr<const Plan> plan, WorkerId worker, ResolveWeights resolve);
 
   const Plan& plan() const { return *plan_; }
   const Wiring& wiring() const { return wiring_; }

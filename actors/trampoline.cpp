@@ -1,4 +1,4 @@
-#include "actors/fiber.hpp"
+#include "actors/trampoline.hpp"
 
 #include <algorithm>
 
@@ -30,31 +30,34 @@ Value take(const Source& source, Value* slots) {
 
 }  // namespace
 
-Fiber::Fiber(std::shared_ptr<Outbox> outbox, const Tag& tag, UnitId stage, OnReturn on_return)
+Trampoline::Trampoline(std::shared_ptr<Outbox> outbox, const Tag& tag, UnitId stage,
+                       OnReturn on_return)
     : outbox_(std::move(outbox)), tag_(tag), stage_(stage), on_return_(std::move(on_return)) {}
 
-void Fiber::start(std::shared_ptr<Outbox> outbox, const Tag& tag, UnitId stage,
-                  const Routine& routine, std::vector<Value> arguments, OnReturn on_return) {
-  const auto fiber = std::make_shared<Fiber>(std::move(outbox), tag, stage, std::move(on_return));
-  const int threads = fiber->outbox_->threads();
-  fiber->fork_budget_ = threads > 1 ? kForksPerThread * threads : 0;
-  fiber->begin(routine, std::move(arguments), tag.step);
-  fiber->outbox_->run_soon(fiber->continuation());
+void Trampoline::start(std::shared_ptr<Outbox> outbox, const Tag& tag, UnitId stage,
+                       const Routine& routine, std::vector<Value> arguments, OnReturn on_return) {
+  const auto trampoline =
+      std::make_shared<Trampoline>(std::move(outbox), tag, stage, std::move(on_return));
+  const int threads = trampoline->outbox_->threads();
+  trampoline->fork_budget_ = threads > 1 ? kForksPerThread * threads : 0;
+  trampoline->begin(routine, std::move(arguments), tag.step);
+  trampoline->outbox_->run_soon(trampoline->continuation());
 }
 
-void Fiber::begin(const Routine& routine, std::vector<Value> arguments, int64_t step) {
+void Trampoline::begin(const Routine& routine, std::vector<Value> arguments, int64_t step) {
   slots_ = std::move(arguments);
   slots_.resize(routine.slot_count);
   for (int32_t slot : routine.unread_parameters) slots_[slot] = {};
   frames_.push_back({&routine, routine.code.data(), 0, step});
 }
 
-Work Fiber::continuation() {
+Work Trampoline::continuation() {
   return [self = shared_from_this()](double allowance) { self->resume(allowance); };
 }
 
-// Once the fiber has been handed on, another thread may be running it: nothing is touched after.
-void Fiber::resume(double allowance) {
+// Once the trampoline has been handed on, another thread may be running it: nothing is touched
+// after.
+void Trampoline::resume(double allowance) {
   if (outbox_->is_over(tag_.request)) return;
   try {
     spent_ = 0;
@@ -81,7 +84,7 @@ void Fiber::resume(double allowance) {
   }
 }
 
-Fiber::Pause Fiber::run(double allowance) {
+Trampoline::Pause Trampoline::run(double allowance) {
   recorder_ = outbox_->recorder();
   const TraceSpan span(
       recorder_, {.kind = TraceEvent::Kind::kStage, .figures = {tag_.request, tag_.step, stage_}});
@@ -107,7 +110,7 @@ Fiber::Pause Fiber::run(double allowance) {
   }
 }
 
-bool Fiber::run_segment(const Instruction& instruction, Value* slots, double allowance) {
+bool Trampoline::run_segment(const Instruction& instruction, Value* slots, double allowance) {
   const Segment& segment = *instruction.segment;
   Recent& recent = recent_[instruction.segment_number % recent_.size()];
   if (recent.segment != &segment || !recent.schedule->fits(slots)) {
@@ -125,7 +128,8 @@ bool Fiber::run_segment(const Instruction& instruction, Value* slots, double all
   return true;
 }
 
-std::shared_ptr<const Schedule> Fiber::find_schedule(const Segment& segment, const Value* slots) {
+std::shared_ptr<const Schedule> Trampoline::find_schedule(const Segment& segment,
+                                                          const Value* slots) {
   const Nanoseconds start = recorder_ != nullptr ? clock_now() : 0;
   const int64_t inferences_before = tally_.inferences;
   std::shared_ptr<const Schedule> schedule = segment.schedule_for(slots, tally_);
@@ -135,7 +139,8 @@ std::shared_ptr<const Schedule> Fiber::find_schedule(const Segment& segment, con
 }
 
 // Moves the chosen arm's arguments to the slots from `top` on, and releases the other arms'.
-const Instruction::Callee& Fiber::pass_arguments(const Instruction& call, size_t base, size_t top) {
+const Instruction::Callee& Trampoline::pass_arguments(const Instruction& call, size_t base,
+                                                      size_t top) {
   try {
     const Node& node = *call.node;
     const Value* selector = call.inputs.empty() ? nullptr : &read(call.inputs[0], &slots_[base]);
@@ -159,7 +164,7 @@ const Instruction::Callee& Fiber::pass_arguments(const Instruction& call, size_t
   }
 }
 
-void Fiber::call(const Instruction& instruction) {
+void Trampoline::call(const Instruction& instruction) {
   Frame& frame = frames_.back();
   const size_t top = frame.base + frame.routine->slot_count;
   const Instruction::Callee& callee = pass_arguments(instruction, frame.base, top);
@@ -174,7 +179,7 @@ void Fiber::call(const Instruction& instruction) {
   frame = {&routine, routine.code.data(), frame.base, frame.step + 1};
 }
 
-void Fiber::return_to_caller() {
+void Trampoline::return_to_caller() {
   const Frame callee = frames_.back();
   frames_.pop_back();
   Frame& caller = frames_.back();
@@ -185,7 +190,7 @@ void Fiber::return_to_caller() {
   }
 }
 
-void Fiber::fork() {
+void Trampoline::fork() {
   Frame& frame = frames_.back();
   const std::span<const Instruction> calls(frame.next, frame.next->fork_width);
   const size_t top = frame.base + frame.routine->slot_count;
@@ -193,7 +198,7 @@ void Fiber::fork() {
   std::vector<Work> children;
   for (const Instruction& call : calls) {
     const Routine& routine = *pass_arguments(call, frame.base, top).routine;
-    const auto child = std::make_shared<Fiber>(outbox_, tag_, stage_, nullptr);
+    const auto child = std::make_shared<Trampoline>(outbox_, tag_, stage_, nullptr);
     child->on_return_ = [self = shared_from_this(), child = child.get(), &call,
                          spent_before](std::vector<Value> results) {
       Value* slots = self->slots_.data() + self->frames_.back().base;
@@ -215,7 +220,7 @@ void Fiber::fork() {
   for (Work& child : children) outbox_->run_in_pool(std::move(child));
 }
 
-void Fiber::emit() {
+void Trampoline::emit() {
   const Instruction& instruction = *frames_.back().next++;
   Value* slots = slots_.data() + frames_.back().base;
   const int64_t index = to_integer(read(instruction.inputs[0], slots).tensor());
@@ -225,12 +230,12 @@ void Fiber::emit() {
                 [self = shared_from_this()] { self->outbox_->run_soon(self->continuation()); });
 }
 
-void Fiber::reserve_slots(size_t count) {
+void Trampoline::reserve_slots(size_t count) {
   charge_.resize(2 * count * kBytesPerSlot);
   slots_.resize(2 * count);
 }
 
-void Fiber::report(const Error& error) {
+void Trampoline::report(const Error& error) {
   outbox_->count(std::exchange(tally_, {}));
   std::string message = error.what();
   const auto loop = std::find_if(frames_.rbegin(), frames_.rend(),

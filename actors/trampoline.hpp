@@ -13,7 +13,7 @@ namespace troupe::core {
 
 // Runs a routine and the local functions that it calls: the trampoline. Frames are on the heap. It
 // gives its thread up now and then, and whenever it has to wait.
-class Fiber : public std::enable_shared_from_this<Fiber> {
+class Trampoline : public std::enable_shared_from_this<Trampoline> {
  public:
   using OnReturn = std::function<void(std::vector<Value> results)>;
 
@@ -21,7 +21,7 @@ class Fiber : public std::enable_shared_from_this<Fiber> {
   static void start(std::shared_ptr<Outbox> outbox, const Tag& tag, UnitId stage,
                     const Routine& routine, std::vector<Value> arguments, OnReturn on_return);
 
-  Fiber(std::shared_ptr<Outbox> outbox, const Tag& tag, UnitId stage, OnReturn on_return);
+  Trampoline(std::shared_ptr<Outbox> outbox, const Tag& tag, UnitId stage, OnReturn on_return);
 
  private:
   struct Frame {
@@ -53,7 +53,7 @@ class Fiber : public std::enable_shared_from_this<Fiber> {
   std::vector<Frame> frames_;
   std::vector<Value> slots_;
   MemoryCharge charge_;
-  int64_t depth_below_ = 0;  // frames of the fibers that it was forked from
+  int64_t depth_below_ = 0;  // frames of the trampolines that it was forked from
 
   Tally tally_;
   Recorder* recorder_ = nullptr;  // looked up each time that it gets a thread

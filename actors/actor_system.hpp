@@ -13,26 +13,26 @@ namespace troupe::core {
 class Mailbox {
  public:
   virtual ~Mailbox() = default;
-  virtual void post(Token token) = 0;
+  virtual void post(Packet packet) = 0;
   virtual void post(std::shared_ptr<const LiveRequests> requests) = 0;
 };
 
 // CAF's actor system on the pool that kernels use. Actors that a thread wakes run on that same
 // thread when it is free, in one *turn*: a hop between actors then wakes nobody, and all that the
 // turn sends to one worker can share a message.
-class Scheduler {
+class ActorSystem {
  public:
   // What a turn may spend on one piece of work, in arithmetic operations, unless it is given more.
   static constexpr double kSmallAllowance = 50'000;
 
   struct Handlers {
-    std::function<void(Token)> on_token;
+    std::function<void(Packet)> on_packet;
     std::function<void(const LiveRequests&)> on_purge;
   };
 
-  explicit Scheduler(int threads);
+  explicit ActorSystem(int threads);
   // Waits for all actors and tasks. Every Mailbox must be gone, or held only by those.
-  ~Scheduler();
+  ~ActorSystem();
 
   ThreadPool& pool();
   std::unique_ptr<Mailbox> spawn(Handlers handlers);
@@ -43,9 +43,9 @@ class Scheduler {
   void run_in_pool(Work work);
   // These two are for use within a turn.
   void run_soon(Work work);
-  // Has `flush` called with all the tokens that this turn gives for `key`.
-  using Flush = std::function<void(std::vector<Token>)>;
-  void batch(std::pair<const void*, WorkerId> key, Token token, FunctionRef<Flush()> make_flush);
+  // Has `flush` called with all the packets that this turn gives for `key`.
+  using Flush = std::function<void(std::vector<Packet>)>;
+  void batch(std::pair<const void*, WorkerId> key, Packet packet, FunctionRef<Flush()> make_flush);
 
  private:
   class State;

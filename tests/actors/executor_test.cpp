@@ -12,7 +12,7 @@
 namespace troupe::core {
 namespace {
 
-class Hosting : public testing::Test {
+class Executing : public testing::Test {
  protected:
   Launcher launch(Program program) {
     return {std::make_shared<const Program>(std::move(program)),
@@ -27,7 +27,7 @@ NamedValues with_n(int64_t n) {
   return {{"n", Tensor::scalar(n)}};
 }
 
-TEST_F(Hosting, ForksARecursionForManyCallersAtOnce) {
+TEST_F(Executing, ForksARecursionForManyCallersAtOnce) {
   Launcher launcher = launch(sample_program("fibonacci"));
   std::vector<std::future<std::string>> answers(8);
   for (auto& answer : answers)
@@ -35,7 +35,7 @@ TEST_F(Hosting, ForksARecursionForManyCallersAtOnce) {
   for (auto& answer : answers) EXPECT_EQ(answer.get(), "i64[]{6765}");
 }
 
-TEST_F(Hosting, AnEndlessLoopNeitherStarvesOthersNorSurvivesItsCancel) {
+TEST_F(Executing, AnEndlessLoopNeitherStarvesOthersNorSurvivesItsCancel) {
   Launcher launcher = launch(sample_program("even_odd"));
   const std::stop_source stop;
   std::vector<std::future<std::string>> endless(3);
@@ -49,7 +49,7 @@ TEST_F(Hosting, AnEndlessLoopNeitherStarvesOthersNorSurvivesItsCancel) {
   EXPECT_EQ(show(launcher.run(with_n(3))), "bool[]{0}");
 }
 
-TEST_F(Hosting, EmitsInOrderAndWaitsForTheReader) {
+TEST_F(Executing, EmitsInOrderAndWaitsForTheReader) {
   Program program = program_of(R"(g (int64 n) => (y) {
     y = Loop (n, "", n) <body = b (i, c, v) => (c, v) { square = Mul (i, i) }> })");
   for (Function& function : program.functions) {

@@ -1,4 +1,4 @@
-#include "actors/script.hpp"
+#include "actors/worker_program.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -8,7 +8,8 @@
 
 namespace troupe::core {
 
-Script::Script(std::shared_ptr<const Plan> plan, WorkerId worker, ResolveWeights resolve)
+WorkerProgram::WorkerProgram(std::shared_ptr<const Plan> plan, WorkerId worker,
+                             ResolveWeights resolve)
     : plan_(std::move(plan)), worker_(worker), wiring_(wire(*plan_)), call_graph_(plan_->program) {
   load_constants(resolve);
 
@@ -43,13 +44,13 @@ Script::Script(std::shared_ptr<const Plan> plan, WorkerId worker, ResolveWeights
   }
 }
 
-const Value* Script::constant(const Function& function, VariableId id) const {
+const Value* WorkerProgram::constant(const Function& function, VariableId id) const {
   static const Value none;
   if (id == kOmitted) return &none;
   return function.is_constant(id) ? &constants_.at(function.variables[id].weight.get()) : nullptr;
 }
 
-void Script::load_constants(ResolveWeights resolve) {
+void WorkerProgram::load_constants(ResolveWeights resolve) {
   const std::vector<std::shared_ptr<const Weight>> weights = weights_of(*plan_, wiring_, worker_);
   std::vector<Tensor> tensors = resolve(weights);
   std::unordered_set<const std::byte*> counted;
@@ -59,7 +60,7 @@ void Script::load_constants(ResolveWeights resolve) {
   }
 }
 
-void Script::align(const Function& function, VariableId id) {
+void WorkerProgram::align(const Function& function, VariableId id) {
   if (!function.is_constant(id)) return;
   Tensor& tensor = constants_.at(function.variables[id].weight.get()).tensor();
   tensor = tensor.aligned();

@@ -47,13 +47,13 @@ struct Slot {
 };
 
 // Carries a value, a route or, with neither, the news that something is done.
-struct Token {
+struct Packet {
   Tag tag;
   Slot to;
   Value value;
   Route route;
 
-  friend bool operator==(const Token&, const Token&) = default;
+  friend bool operator==(const Packet&, const Packet&) = default;
 };
 
 // Request ids only grow, so this says which are over without remembering any of them.

@@ -1,4 +1,4 @@
-#include "actors/scheduler.hpp"
+#include "actors/actor_system.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -14,7 +14,7 @@
 #include <caf/scheduler/abstract_coordinator.hpp>
 #include <caf/send.hpp>
 
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::core::Token)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::core::Packet)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(std::shared_ptr<const troupe::core::LiveRequests>)
 
 namespace troupe::core {
@@ -27,11 +27,11 @@ constexpr int kJobsPerTurn = 512;
 struct Turn {
   struct Batch {
     std::pair<const void*, WorkerId> key;
-    Scheduler::Flush flush;
-    std::vector<Token> tokens;
+    ActorSystem::Flush flush;
+    std::vector<Packet> packets;
   };
 
-  const Scheduler* scheduler;
+  const ActorSystem* actor_system;
   std::deque<Work> jobs;
   std::vector<Batch> batches;
 };
@@ -40,23 +40,23 @@ thread_local Turn* current_turn = nullptr;
 
 class UnitActor final : public caf::event_based_actor {
  public:
-  UnitActor(caf::actor_config& config, Scheduler::Handlers handlers)
+  UnitActor(caf::actor_config& config, ActorSystem::Handlers handlers)
       : event_based_actor(config), handlers_(std::move(handlers)) {}
 
   caf::behavior make_behavior() override {
-    return {[this](Token& token) { handlers_.on_token(std::move(token)); },
+    return {[this](Packet& packet) { handlers_.on_packet(std::move(packet)); },
             [this](const std::shared_ptr<const LiveRequests>& live) { handlers_.on_purge(*live); }};
   }
 
  private:
-  Scheduler::Handlers handlers_;
+  ActorSystem::Handlers handlers_;
 };
 
 class CafMailbox final : public Mailbox {
  public:
   explicit CafMailbox(caf::actor actor) : actor_(std::move(actor)) {}
 
-  void post(Token token) override { caf::anon_send(actor_, std::move(token)); }
+  void post(Packet packet) override { caf::anon_send(actor_, std::move(packet)); }
   void post(std::shared_ptr<const LiveRequests> requests) override {
     caf::anon_send(actor_, std::move(requests));
   }
@@ -65,15 +65,15 @@ class CafMailbox final : public Mailbox {
   caf::actor actor_;
 };
 
-// Hands CAF's runnable actors to the Scheduler.
+// Hands CAF's runnable actors to the ActorSystem.
 class Coordinator final : public caf::scheduler::abstract_coordinator, caf::execution_unit {
  public:
-  Coordinator(caf::actor_system& system, Scheduler& scheduler)
-      : abstract_coordinator(system), execution_unit(&system), scheduler_(scheduler) {}
+  Coordinator(caf::actor_system& system, ActorSystem& actor_system)
+      : abstract_coordinator(system), execution_unit(&system), actor_system_(actor_system) {}
   ~Coordinator() override { clock_.cancel_dispatch_loop(); }
 
   void enqueue(caf::resumable* actor) override {
-    scheduler_.run_soon([this, actor](double) {
+    actor_system_.run_soon([this, actor](double) {
       if (actor->resume(this, kMessagesPerResume) == caf::resumable::resume_later)
         enqueue(actor);
       else
@@ -90,7 +90,7 @@ class Coordinator final : public caf::scheduler::abstract_coordinator, caf::exec
   std::function<void()> on_stop;
 
  private:
-  Scheduler& scheduler_;
+  ActorSystem& actor_system_;
   caf::detail::thread_safe_actor_clock clock_;
   // No actor uses a timeout, but each tells the clock of its end, and blocks if that queue is full.
   std::jthread timer_{[this] { clock_.run_dispatch_loop(); }};
@@ -98,7 +98,7 @@ class Coordinator final : public caf::scheduler::abstract_coordinator, caf::exec
 
 }  // namespace
 
-class Scheduler::State {
+class ActorSystem::State {
  public:
   explicit State(int threads) : pool(threads) {}
 
@@ -112,7 +112,7 @@ class Scheduler::State {
   std::optional<caf::actor_system> system;
 };
 
-Scheduler::Scheduler(int threads) : state_(std::make_unique<State>(threads)) {
+ActorSystem::ActorSystem(int threads) : state_(std::make_unique<State>(threads)) {
   state_->config.module_factories.emplace_back([this](caf::actor_system& system) {
     auto* coordinator = new Coordinator(system, *this);
     coordinator->on_stop = [this] { state_->wait_until_idle(); };
@@ -121,22 +121,22 @@ Scheduler::Scheduler(int threads) : state_(std::make_unique<State>(threads)) {
   take_turn([&] { state_->system.emplace(state_->config); });
 }
 
-Scheduler::~Scheduler() {
+ActorSystem::~ActorSystem() {
   state_->wait_until_idle();
   state_->system.reset();
 }
 
-ThreadPool& Scheduler::pool() {
+ThreadPool& ActorSystem::pool() {
   return state_->pool;
 }
 
-std::unique_ptr<Mailbox> Scheduler::spawn(Handlers handlers) {
+std::unique_ptr<Mailbox> ActorSystem::spawn(Handlers handlers) {
   return std::make_unique<CafMailbox>(
       state_->system->spawn<UnitActor, caf::lazy_init>(std::move(handlers)));
 }
 
-void Scheduler::take_turn(FunctionRef<void()> body, double allowance) {
-  if (current_turn != nullptr && current_turn->scheduler == this) return body();
+void ActorSystem::take_turn(FunctionRef<void()> body, double allowance) {
+  if (current_turn != nullptr && current_turn->actor_system == this) return body();
   struct Scope {
     Turn* outer;
     ~Scope() { current_turn = outer; }
@@ -153,14 +153,14 @@ void Scheduler::take_turn(FunctionRef<void()> body, double allowance) {
       }
     });
   }
-  for (Turn::Batch& batch : turn.batches) batch.flush(std::move(batch.tokens));
+  for (Turn::Batch& batch : turn.batches) batch.flush(std::move(batch.packets));
   if (!turn.jobs.empty())
     run_in_pool([this, jobs = std::move(turn.jobs)](double) mutable {
       for (Work& job : jobs) run_soon(std::move(job));
     });
 }
 
-void Scheduler::run_in_pool(Work work) {
+void ActorSystem::run_in_pool(Work work) {
   ++state_->unfinished;
   state_->pool.enqueue([this, work = std::move(work)]() mutable {
     take_turn([&] { std::exchange(work, nullptr)(std::numeric_limits<double>::infinity()); });
@@ -168,19 +168,19 @@ void Scheduler::run_in_pool(Work work) {
   });
 }
 
-void Scheduler::run_soon(Work work) {
-  if (current_turn != nullptr && current_turn->scheduler == this)
+void ActorSystem::run_soon(Work work) {
+  if (current_turn != nullptr && current_turn->actor_system == this)
     current_turn->jobs.push_back(std::move(work));
   else
     run_in_pool(std::move(work));
 }
 
-void Scheduler::batch(std::pair<const void*, WorkerId> key, Token token,
-                      FunctionRef<Flush()> make_flush) {
+void ActorSystem::batch(std::pair<const void*, WorkerId> key, Packet packet,
+                        FunctionRef<Flush()> make_flush) {
   std::vector<Turn::Batch>& batches = current_turn->batches;
   auto found = std::ranges::find(batches, key, &Turn::Batch::key);
   if (found == batches.end()) found = batches.insert(found, {key, make_flush()});
-  found->tokens.push_back(std::move(token));
+  found->packets.push_back(std::move(packet));
 }
 
 }  // namespace troupe::core
