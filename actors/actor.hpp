@@ -49,7 +49,7 @@ class MatchingActor : public Actor {
   struct TagHash {
     size_t operator()(const Tag& tag) const {
       constexpr uint64_t kMixer = 0x9E3779B97F4A7C15;
-      return (tag.request * kMixer + tag.frame) * kMixer + tag.step;
+      return (tag.request * kMixer + tag.frame) * kMixer + tag.iteration;
     }
   };
 

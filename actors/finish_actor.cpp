@@ -10,23 +10,23 @@ void FinishActor::on(Packet packet, Outbox& out) {
     activation.route = packet.route;
   else
     ++activation.reports;
-  const int32_t expected = role_.reports + static_cast<int>(packet.tag.step > 0);
+  const int32_t expected = role_.reports + static_cast<int>(packet.tag.iteration > 0);
   if (!activation.route || activation.reports < expected) return;
 
   const Route route = *activation.route;
   table_.erase(packet.tag);
   if (own_.tail_switch)
-    tell_next_step(route, out);
+    tell_next_iteration(route, out);
   else
     tell_caller(route, out);
 }
 
-void FinishActor::tell_next_step(const Route& decision, Outbox& out) const {
+void FinishActor::tell_next_iteration(const Route& decision, Outbox& out) const {
   const FunctionId callee = function_.nodes.back().arms.at(decision.target).function;
   const FunctionWiring& next = worker_program_.wiring().functions[callee];
   out.send({decision.tag, {next.finisher, kDoneSlot}});
-  if (next.tail_switch && closes_window(decision.tag.step))
-    out.send({decision.tag, {*next.tail_switch, kEarlierStepsSlot}});
+  if (next.tail_switch && closes_window(decision.tag.iteration))
+    out.send({decision.tag, {*next.tail_switch, kEarlierIterationsSlot}});
 }
 
 void FinishActor::tell_caller(const Route& continuation, Outbox& out) const {

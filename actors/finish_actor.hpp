@@ -12,8 +12,8 @@ struct UnfinishedActivation {
 };
 
 // An activation is done when its stages, gates and exits have fired, its calls are done, and so is
-// the step before it. This tells the next step, or the caller; no packet of it is then left
-// anywhere.
+// the iteration before it. This tells the next iteration, or the caller; no packet of it is then
+// left anywhere.
 class FinishActor final : public MatchingActor<FinishUnit, UnfinishedActivation> {
  public:
   using MatchingActor::MatchingActor;
@@ -21,7 +21,7 @@ class FinishActor final : public MatchingActor<FinishUnit, UnfinishedActivation>
   void on(Packet packet, Outbox& out) override;
 
  private:
-  void tell_next_step(const Route& decision, Outbox& out) const;
+  void tell_next_iteration(const Route& decision, Outbox& out) const;
   void tell_caller(const Route& continuation, Outbox& out) const;
 };
 

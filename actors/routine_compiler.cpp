@@ -71,15 +71,15 @@ size_t WorkerProgram::Compiler::add_segment(size_t first) {
 
   std::vector<Segment::Operand> operands;
   std::unordered_map<VariableId, int32_t> numbers;
-  std::vector<Segment::Step> steps;
+  std::vector<Segment::Invocation> invocations;
   for (size_t position = first; position < end; ++position) {
     const Node& node = nodes_[position];
-    Segment::Step step{&node, std::move(kernels[position - first])};
+    Segment::Invocation invocation{&node, std::move(kernels[position - first])};
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const VariableId id = node.inputs[i];
       const auto [number, is_new] = numbers.try_emplace(id, operands.size());
-      step.inputs.push_back(number->second);
-      if (i > 0 || !step.kernel.has(kReadsUnaligned)) worker_program_.align(function_, id);
+      invocation.inputs.push_back(number->second);
+      if (i > 0 || !invocation.kernel.has(kReadsUnaligned)) worker_program_.align(function_, id);
       const Value* constant = worker_program_.constant(function_, id);
       if (is_new) operands.emplace_back();
       Segment::Operand& operand = operands[number->second];
@@ -87,19 +87,19 @@ size_t WorkerProgram::Compiler::add_segment(size_t first) {
         operand.constant = *constant;
       else if (is_new)
         operand = {slots_.at(id), {}, true, is_size(id), is_read_after(id, end - 1)};
-      operand.is_keyed |= step.kernel.shape_depends_on(i);
+      operand.is_keyed |= invocation.kernel.shape_depends_on(i);
     }
     for (VariableId id : node.outputs) {
-      step.outputs.push_back(numbers[id] = static_cast<int32_t>(operands.size()));
+      invocation.outputs.push_back(numbers[id] = static_cast<int32_t>(operands.size()));
       operands.push_back({.slot = take_slot(id), .lives_on = is_read_after(id, end - 1)});
     }
     free_slots(node.inputs, position);
     free_slots(node.outputs, position);
-    steps.push_back(std::move(step));
+    invocations.push_back(std::move(invocation));
   }
-  routine_.code.push_back({&nodes_[first],
-                           std::make_unique<const Segment>(std::move(operands), std::move(steps)),
-                           worker_program_.segment_count_++});
+  routine_.code.push_back(
+      {&nodes_[first], std::make_unique<const Segment>(std::move(operands), std::move(invocations)),
+       worker_program_.segment_count_++});
   return end;
 }
 

@@ -10,8 +10,8 @@ void SwitchActor::on(Packet packet, Outbox& out) {
     waiting.continuation = packet.route;
   else if (packet.to.index == kEarlierCallSlot)
     waiting.earlier_call_done = true;
-  else if (packet.to.index == kEarlierStepsSlot)
-    waiting.earlier_steps_done = true;
+  else if (packet.to.index == kEarlierIterationsSlot)
+    waiting.earlier_iterations_done = true;
   else
     waiting.selector = std::move(packet.value);
   if (!is_ready(packet.tag, waiting)) return;
@@ -24,7 +24,7 @@ void SwitchActor::on(Packet packet, Outbox& out) {
     const Node& node = function_.nodes[role_.node];
     out.fail(packet.tag.request,
              Error(error.kind(), fmt::format("{}: {}\n  in:   {}, step {}", node, error.what(),
-                                             node.scope, packet.tag.step)));
+                                             node.scope, packet.tag.iteration)));
   }
 }
 
@@ -32,7 +32,7 @@ bool SwitchActor::is_ready(const Tag& tag, const UndecidedCall& call) const {
   if (!call.continuation || (!unit_.inputs.empty() && !call.selector)) return false;
   const bool takes_turns = call.continuation->budget < own_.budget_divisor;
   if (takes_turns && role_.follows_a_call && !call.earlier_call_done) return false;
-  return role_.site || !closes_window(tag.step) || call.earlier_steps_done;
+  return role_.site || !closes_window(tag.iteration) || call.earlier_iterations_done;
 }
 
 void SwitchActor::decide(const Tag& tag, const Route& continuation, const Value& selector,
@@ -42,7 +42,7 @@ void SwitchActor::decide(const Tag& tag, const Route& continuation, const Value&
   const Node& node = function_.nodes[role_.node];
   const auto arm = static_cast<int32_t>(select_arm(node.call, selector, node.arms));
 
-  Tag callee_tag{tag.request, tag.frame, tag.step + 1};
+  Tag callee_tag{tag.request, tag.frame, tag.iteration + 1};
   Route callee_continuation = continuation;
   if (role_.site) {
     if (continuation.depth >= kMostNestedCalls)

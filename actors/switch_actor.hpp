@@ -10,7 +10,7 @@ struct UndecidedCall {
   std::optional<Route> continuation;
   std::optional<Value> selector;
   bool earlier_call_done = false;
-  bool earlier_steps_done = false;
+  bool earlier_iterations_done = false;
 };
 
 // Picks a call's arm, tells the gates, and starts the callee. It keeps two of the three bounds on
@@ -28,9 +28,9 @@ class SwitchActor final : public MatchingActor<SwitchUnit, UndecidedCall> {
   uint64_t frames_made_ = 0;
 };
 
-// Whether the tail call of this step waits until all earlier steps are done.
-inline bool closes_window(int64_t step) {
-  return (step + 1) % kLoopWindow == 0;
+// Whether the tail call of this iteration waits until all earlier iterations are done.
+inline bool closes_window(int64_t iteration) {
+  return (iteration + 1) % kLoopWindow == 0;
 }
 
 }  // namespace troupe::core

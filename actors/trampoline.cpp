@@ -4,7 +4,7 @@
 
 #include "base/numbers.hpp"
 #include "base/trace/recorder.hpp"
-#include "compute/stage/schedule.hpp"
+#include "compute/stage/bound_segment.hpp"
 #include "graph/selector.hpp"
 
 namespace troupe::core {
@@ -40,15 +40,15 @@ void Trampoline::start(std::shared_ptr<Outbox> outbox, const Tag& tag, UnitId st
       std::make_shared<Trampoline>(std::move(outbox), tag, stage, std::move(on_return));
   const int threads = trampoline->outbox_->threads();
   trampoline->fork_budget_ = threads > 1 ? kForksPerThread * threads : 0;
-  trampoline->begin(routine, std::move(arguments), tag.step);
+  trampoline->begin(routine, std::move(arguments), tag.iteration);
   trampoline->outbox_->run_soon(trampoline->continuation());
 }
 
-void Trampoline::begin(const Routine& routine, std::vector<Value> arguments, int64_t step) {
+void Trampoline::begin(const Routine& routine, std::vector<Value> arguments, int64_t iteration) {
   slots_ = std::move(arguments);
   slots_.resize(routine.slot_count);
   for (int32_t slot : routine.unread_parameters) slots_[slot] = {};
-  frames_.push_back({&routine, routine.code.data(), 0, step});
+  frames_.push_back({&routine, routine.code.data(), 0, iteration});
 }
 
 Work Trampoline::continuation() {
@@ -86,8 +86,8 @@ void Trampoline::resume(double allowance) {
 
 Trampoline::Pause Trampoline::run(double allowance) {
   recorder_ = outbox_->recorder();
-  const TraceSpan span(
-      recorder_, {.kind = TraceEvent::Kind::kStage, .figures = {tag_.request, tag_.step, stage_}});
+  const TraceSpan span(recorder_, {.kind = TraceEvent::Kind::kStage,
+                                   .figures = {tag_.request, tag_.iteration, stage_}});
   const double turn = std::min(allowance, kTurn);
   for (;;) {
     Frame& frame = frames_.back();
@@ -113,29 +113,29 @@ Trampoline::Pause Trampoline::run(double allowance) {
 bool Trampoline::run_segment(const Instruction& instruction, Value* slots, double allowance) {
   const Segment& segment = *instruction.segment;
   Recent& recent = recent_[instruction.segment_number % recent_.size()];
-  if (recent.segment != &segment || !recent.schedule->fits(slots)) {
-    if (spent_ + segment.steps().size() * Schedule::kLaunchCost > allowance) return false;
-    recent = {&segment, find_schedule(segment, slots)};
+  if (recent.segment != &segment || !recent.bound->fits(slots)) {
+    if (spent_ + segment.invocations().size() * BoundSegment::kLaunchCost > allowance) return false;
+    recent = {&segment, find_bound(segment, slots)};
   }
-  const Schedule& schedule = *recent.schedule;
-  if (spent_ + schedule.cost() > allowance) return false;
-  spent_ += schedule.cost();
-  tally_.kernels += schedule.launches();
+  const BoundSegment& bound = *recent.bound;
+  if (spent_ + bound.cost() > allowance) return false;
+  spent_ += bound.cost();
+  tally_.kernels += bound.launches();
   const auto poll = [this] {
     if (outbox_->is_over(tag_.request)) throw Cancelled("the request is over");
   };
-  schedule.run(slots, poll, recorder_);
+  bound.run(slots, poll, recorder_);
   return true;
 }
 
-std::shared_ptr<const Schedule> Trampoline::find_schedule(const Segment& segment,
-                                                          const Value* slots) {
+std::shared_ptr<const BoundSegment> Trampoline::find_bound(const Segment& segment,
+                                                           const Value* slots) {
   const Nanoseconds start = recorder_ != nullptr ? clock_now() : 0;
   const int64_t inferences_before = tally_.inferences;
-  std::shared_ptr<const Schedule> schedule = segment.schedule_for(slots, tally_);
+  std::shared_ptr<const BoundSegment> bound = segment.bound_to(slots, tally_);
   if (recorder_ != nullptr && tally_.inferences != inferences_before)
     recorder_->add({TraceEvent::Kind::kSetUp, "infer shapes"}, start, clock_now());
-  return schedule;
+  return bound;
 }
 
 // Moves the chosen arm's arguments to the slots from `top` on, and releases the other arms'.
@@ -176,7 +176,7 @@ void Trampoline::call(const Instruction& instruction) {
   const size_t arm = &callee - instruction.callees.data();
   const size_t count = instruction.node->arms[arm].capture_count + callee.arguments.size();
   for (size_t i = 0; i < count; ++i) slots_[frame.base + i] = std::move(slots_[top + i]);
-  frame = {&routine, routine.code.data(), frame.base, frame.step + 1};
+  frame = {&routine, routine.code.data(), frame.base, frame.iteration + 1};
 }
 
 void Trampoline::return_to_caller() {
@@ -240,7 +240,7 @@ void Trampoline::report(const Error& error) {
   std::string message = error.what();
   const auto loop = std::find_if(frames_.rbegin(), frames_.rend(),
                                  [](const Frame& frame) { return frame.routine->is_recursive; });
-  if (loop != frames_.rend()) message += fmt::format(", step {}", loop->step);
+  if (loop != frames_.rend()) message += fmt::format(", step {}", loop->iteration);
   slots_ = {};
   charge_ = {};
   outbox_->fail(tag_.request, Error(error.kind(), message));

@@ -28,16 +28,16 @@ class Trampoline : public std::enable_shared_from_this<Trampoline> {
     const Routine* routine;
     const Instruction* next;
     size_t base;  // of its slots
-    int64_t step;
+    int64_t iteration;
   };
   enum class Pause { kNone, kYield, kFork, kEmit, kReturned };
 
-  void begin(const Routine& routine, std::vector<Value> arguments, int64_t step);
+  void begin(const Routine& routine, std::vector<Value> arguments, int64_t iteration);
   Work continuation();
   void resume(double allowance);
   Pause run(double allowance);
   bool run_segment(const Instruction& instruction, Value* slots, double allowance);
-  std::shared_ptr<const Schedule> find_schedule(const Segment& segment, const Value* slots);
+  std::shared_ptr<const BoundSegment> find_bound(const Segment& segment, const Value* slots);
   const Instruction::Callee& pass_arguments(const Instruction& call, size_t base, size_t top);
   void call(const Instruction& instruction);
   void return_to_caller();
@@ -62,10 +62,10 @@ class Trampoline : public std::enable_shared_from_this<Trampoline> {
   int32_t fork_budget_ = 0;
   std::atomic<int32_t> unfinished_forks_{0};
 
-  // The schedules used last, by segment number: a loop then takes no lock.
+  // The bound segments used last, by segment number: a loop then takes no lock.
   struct Recent {
     const Segment* segment = nullptr;
-    std::shared_ptr<const Schedule> schedule;
+    std::shared_ptr<const BoundSegment> bound;
   };
   std::array<Recent, 16> recent_;
 };

@@ -12,10 +12,12 @@ namespace {
 
 // Actors count on from these numbers, which must not overflow. They check the rest themselves.
 bool has_sane_counters(const Packet& packet) {
-  constexpr int64_t kLastStep = INT64_MAX / 2;
-  const auto is_step = [](int64_t step) { return step >= 0 && step <= kLastStep; };
-  return is_step(packet.tag.step) && is_step(packet.route.tag.step) &&
-         packet.to.index >= kEarlierStepsSlot && packet.route.depth >= 0 &&
+  constexpr int64_t kLastIteration = INT64_MAX / 2;
+  const auto is_iteration = [](int64_t iteration) {
+    return iteration >= 0 && iteration <= kLastIteration;
+  };
+  return is_iteration(packet.tag.iteration) && is_iteration(packet.route.tag.iteration) &&
+         packet.to.index >= kEarlierIterationsSlot && packet.route.depth >= 0 &&
          packet.route.budget >= 0;
 }
 
@@ -85,10 +87,10 @@ class Decoder {
     }
     body.packets.reserve(in_.getPackets().size());
     for (const schema::Packet::Reader in : in_.getPackets()) {
-      Packet& packet = body.packets.emplace_back(
-          Packet{{in.getRequest(), in.getFrame(), in.getStep()}, {in.getUnit(), in.getSlot()}});
+      Packet& packet = body.packets.emplace_back(Packet{
+          {in.getRequest(), in.getFrame(), in.getIteration()}, {in.getUnit(), in.getSlot()}});
       if (in.getHasRoute())
-        packet.route = {{in.getRequest(), in.getRouteFrame(), in.getRouteStep()},
+        packet.route = {{in.getRequest(), in.getRouteFrame(), in.getRouteIteration()},
                         in.getTarget(),
                         in.getDepth(),
                         in.getBudget()};

@@ -24,13 +24,13 @@ class Encoder {
       schema::Packet::Builder out = list[i];
       out.setRequest(packet.tag.request);
       out.setFrame(packet.tag.frame);
-      out.setStep(packet.tag.step);
+      out.setIteration(packet.tag.iteration);
       out.setUnit(packet.to.unit);
       out.setSlot(packet.to.index);
       out.setValue(packet.value.is_none() ? 0 : add(packet.value) + 1);
       out.setHasRoute(packet.route != Route());
       out.setRouteFrame(packet.route.tag.frame);
-      out.setRouteStep(packet.route.tag.step);
+      out.setRouteIteration(packet.route.tag.iteration);
       out.setTarget(packet.route.target);
       out.setDepth(packet.route.depth);
       out.setBudget(packet.route.budget);

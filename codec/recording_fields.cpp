@@ -18,7 +18,7 @@ void write_event(TraceEvent::Builder out, const core::TraceEvent& event) {
   out.setStart(event.start);
   out.setEnd(event.end);
   out.setRequest(event.figures.request);
-  out.setStep(event.figures.step);
+  out.setIteration(event.figures.iteration);
   out.setUnit(event.figures.unit);
   out.setFlow(event.figures.flow);
   out.setBytes(event.figures.bytes);
@@ -36,7 +36,7 @@ core::TraceEvent read_event(TraceEvent::Reader in, size_t text_count) {
           in.getDetail(),
           in.getStart(),
           in.getEnd(),
-          {in.getRequest(), in.getStep(), in.getUnit(), in.getFlow(), in.getBytes()}};
+          {in.getRequest(), in.getIteration(), in.getUnit(), in.getFlow(), in.getBytes()}};
 }
 
 }  // namespace

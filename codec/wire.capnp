@@ -31,13 +31,13 @@ struct Value {
 struct Packet {
   request @0 :UInt64;
   frame @1 :UInt64;
-  step @2 :Int64;
+  iteration @2 :Int64;
   unit @3 :Int32;
   slot @4 :Int32;
   # One more than its index among the message's values, so that each value is sent once.
   value @5 :UInt32;
   routeFrame @6 :UInt64;
-  routeStep @7 :Int64;
+  routeIteration @7 :Int64;
   target @8 :Int32;
   depth @9 :Int32;
   budget @10 :Int32;
@@ -134,7 +134,7 @@ struct TraceEvent {
   start @4 :Int64;
   end @5 :Int64;
   request @6 :UInt64;
-  step @7 :Int64;
+  iteration @7 :Int64;
   unit @8 :Int32;
   flow @9 :UInt64;
   bytes @10 :Int64;

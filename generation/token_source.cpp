@@ -80,22 +80,22 @@ TokenSource::TokenSource(const Program& model, LaunchOptions options,
           planned_for(std::move(options), longest_context_.value_or(limits.max_context),
                       limits.streams)) {}
 
-std::vector<int64_t> TokenSource::generate(const Generation& generation, RequestOptions options) {
-  check(generation);
-  if (generation.max_tokens == 0) return {};
+std::vector<int64_t> TokenSource::generate(const Completion& completion, RequestOptions options) {
+  check(completion);
+  if (completion.max_tokens == 0) return {};
   const Stream stream(*this, options);
 
-  const int64_t length = std::ssize(generation.prompt);
+  const int64_t length = std::ssize(completion.prompt);
   const int64_t room = longest_context_.value_or(limits_.max_context) - length;
-  const int64_t end = length + std::min(generation.max_tokens, room);
-  TokenRequest request = {generation.prompt, end, generation.sampling, generation.stop_ids};
+  const int64_t end = length + std::min(completion.max_tokens, room);
+  TokenRequest request = {completion.prompt, end, completion.sampling, completion.stop_ids};
   bool has_stopped = false;
   options.on_emit = [&](const Value& emitted) {
     ++request.first_trip;
     for (const int64_t token : to_integers(emitted.tensor())) {
       request.tokens.push_back(token);
       has_stopped = std::ranges::count(request.stop_ids, token) > 0;
-      if (generation.on_token) generation.on_token(token);
+      if (completion.on_token) completion.on_token(token);
     }
   };
   // What was sent joins the prompt, so it stands even if the new plan rounds differently.
@@ -112,29 +112,29 @@ std::vector<int64_t> TokenSource::generate(const Generation& generation, Request
     launcher_.run(request.inputs(), options);
     shorten_to_time_left(state, options);
   }
-  if (!has_stopped && generation.max_tokens > room)
+  if (!has_stopped && completion.max_tokens > room)
     on_warning_(fmt::format("generation ended at the model's longest context of {} tokens", end));
   return {request.tokens.begin() + length, request.tokens.end()};
 }
 
-void TokenSource::check(const Generation& generation) const {
-  const int64_t length = std::ssize(generation.prompt);
+void TokenSource::check(const Completion& completion) const {
+  const int64_t length = std::ssize(completion.prompt);
   if (length == 0) throw InputError("the prompt is empty");
-  for (const int64_t id : generation.prompt) {
+  for (const int64_t id : completion.prompt) {
     if (id < 0) throw InputError("the prompt's id {} is negative", id);
     if (decoder_.vocabulary && id >= *decoder_.vocabulary)
       throw InputError("the prompt's id {} is outside the vocabulary of {} ids", id,
                        *decoder_.vocabulary);
   }
-  if (generation.max_tokens < 0) throw InputError("max_tokens is {}", generation.max_tokens);
+  if (completion.max_tokens < 0) throw InputError("max_tokens is {}", completion.max_tokens);
   if (longest_context_ && length >= *longest_context_)
     throw LimitError("a prompt of {} tokens leaves no room in the model's longest context of {}",
                      length, *longest_context_);
-  if (!longest_context_ && generation.max_tokens > limits_.max_context - length)
+  if (!longest_context_ && completion.max_tokens > limits_.max_context - length)
     throw LimitError("a prompt of {} tokens and {} new ones do not fit a max_context of {}", length,
-                     generation.max_tokens, limits_.max_context);
+                     completion.max_tokens, limits_.max_context);
 
-  const auto& [temperature, top_k, top_p, seed] = generation.sampling;
+  const auto& [temperature, top_k, top_p, seed] = completion.sampling;
   if (!std::isfinite(temperature) || temperature < 0)
     throw InputError("the temperature is {}, not a number from 0 up", temperature);
   if (top_k < 0) throw InputError("top_k is {}, not a number from 0 up", top_k);

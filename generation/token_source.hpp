@@ -20,7 +20,7 @@ struct GenerationLimits {
   std::optional<int64_t> configured_context;  // the longest that the model's folder allows
 };
 
-struct Generation {
+struct Completion {
   std::vector<int64_t> prompt;
   int64_t max_tokens;
   Sampling sampling;
@@ -35,7 +35,7 @@ class TokenSource {
   TokenSource(const Program& model, LaunchOptions options, const GenerationLimits& limits);
 
   // The new tokens, once a stream is free. Of `options`, only the timeout and stop count.
-  std::vector<int64_t> generate(const Generation& generation, RequestOptions options = {});
+  std::vector<int64_t> generate(const Completion& completion, RequestOptions options = {});
 
   // The model's own, unless that is more than max_context.
   std::optional<int64_t> longest_context() const { return longest_context_; }
@@ -47,7 +47,7 @@ class TokenSource {
  private:
   class Stream;
 
-  void check(const Generation& generation) const;
+  void check(const Completion& completion) const;
 
   const Decoder decoder_;
   const GenerationLimits limits_;

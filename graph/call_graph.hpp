@@ -18,7 +18,7 @@ class CallGraph {
   bool is_recursive(FunctionId function) const { return recursive_[function]; }
 
   // Whether the function's last node reuses its frame. Only a call that can come back to the
-  // function does, so that a frame's steps count the trips of one loop.
+  // function does, so that a frame's iterations count the trips of one loop.
   bool has_tail_call(FunctionId function) const { return has_tail_call_[function]; }
 
  private:

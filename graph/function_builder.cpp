@@ -53,7 +53,7 @@ Operands FunctionBuilder::add_node(Origin origin, Operands inputs, CallKind call
   for (std::string& name : origin.outputs)
     outputs.push_back(
         define(name.empty() ? fmt::format("{}#{}", origin.name, outputs.size()) : std::move(name)));
-  steps_.push_back({{.name = std::move(origin.name),
+  nodes_.push_back({{.name = std::move(origin.name),
                      .scope = name_,
                      .operation = std::move(origin.operation),
                      .call = call,
@@ -64,7 +64,7 @@ Operands FunctionBuilder::add_node(Origin origin, Operands inputs, CallKind call
 }
 
 Operand FunctionBuilder::apply(const Origin& origin, Operation operation, Operands inputs) {
-  std::string output = fmt::format("{}#{}{}", origin.name, operation.type, steps_.size());
+  std::string output = fmt::format("{}#{}{}", origin.name, operation.type, nodes_.size());
   return add_node({origin.name, std::move(operation), {std::move(output)}}, std::move(inputs))[0];
 }
 
@@ -128,11 +128,11 @@ void FunctionBuilder::finish(const Operands& parameters, const Operands& results
   function.name = name_;
   function.variables.reserve(own_used_.size() + others_used_.size());
   function.parameter_count = std::ssize(variables(joined(parameters, captures_)));
-  function.nodes.reserve(steps_.size());
-  for (Step& step : steps_) {
-    step.node.inputs = variables(step.inputs);
-    step.node.outputs = variables(step.outputs);
-    function.nodes.push_back(std::move(step.node));
+  function.nodes.reserve(nodes_.size());
+  for (PendingNode& pending : nodes_) {
+    pending.node.inputs = variables(pending.inputs);
+    pending.node.outputs = variables(pending.outputs);
+    function.nodes.push_back(std::move(pending.node));
   }
   function.results = variables(results);
 }

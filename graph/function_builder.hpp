@@ -73,7 +73,7 @@ class FunctionBuilder {
   void finish(const Operands& parameters, const Operands& results);
 
  private:
-  struct Step {
+  struct PendingNode {
     Node node;
     Operands inputs;
     Operands outputs;
@@ -82,7 +82,7 @@ class FunctionBuilder {
   Program& program_;
   FunctionId id_;
   std::string name_;
-  std::deque<Step> steps_;
+  std::deque<PendingNode> nodes_;
   std::vector<bool> own_used_;  // by Definition::number
   std::unordered_set<Operand> others_used_;
   Operands captures_;

@@ -94,7 +94,8 @@ void Holders::hold_within_loops() {
   }
 }
 
-// A parameter that nothing here uses stays where the argument was; a loop's last step has the say.
+// A parameter that nothing here uses stays where the argument was; a loop's last iteration has the
+// say.
 void Holders::settle(FunctionId id) {
   for (VariableId v = 0; v < plan_.program.functions[id].parameter_count; ++v)
     if (holders_[id][v].empty()) holders_[id][v] = {homes_[id]};

@@ -13,16 +13,17 @@ using UnitId = int32_t;  // an index into Wiring::units
 
 // The depth of nested calls at which a request fails. Tail calls do not count.
 inline constexpr int32_t kMostNestedCalls = 1 << 20;
-// Every this many tail calls, a loop waits for its earlier steps.
+// Every this many tail calls, a loop waits for its earlier iterations.
 inline constexpr int64_t kLoopWindow = 8;
 // How many distributed calls a request may have under way side by side.
 inline constexpr int32_t kForkBudget = 64;
 
-// One activation of a function. A call makes a new frame; a tail call keeps it and takes a step.
+// One activation of a function. A call makes a new frame; a tail call keeps it and begins the next
+// iteration.
 struct Tag {
   RequestId request = 0;
   uint64_t frame = 0;
-  int64_t step = 0;
+  int64_t iteration = 0;
 
   friend bool operator==(const Tag&, const Tag&) = default;
 };

@@ -18,9 +18,9 @@ using Arrows = std::vector<Slot>;
 inline constexpr int32_t kRouteSlot = 0;
 // A finisher hears here of all that is done; so does the launcher, of the whole request.
 inline constexpr int32_t kDoneSlot = -1;
-// A switch may have to wait for the call before it, and for a loop's earlier steps.
+// A switch may have to wait for the call before it, and for a loop's earlier iterations.
 inline constexpr int32_t kEarlierCallSlot = -2;
-inline constexpr int32_t kEarlierStepsSlot = -3;
+inline constexpr int32_t kEarlierIterationsSlot = -3;
 
 // The launcher, as the caller of the entry: it takes the k-th output in slot k + 1.
 inline constexpr UnitId kLauncherUnit = -1;
@@ -54,7 +54,7 @@ struct ExitUnit {
   std::vector<int32_t> results;  // which one each input is
 };
 
-// Sees an activation done, and tells the next step or the caller.
+// Sees an activation done, and tells the next iteration or the caller.
 struct FinishUnit {
   int32_t reports = 0;
 };

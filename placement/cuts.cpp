@@ -40,7 +40,7 @@ std::vector<WorkerProfile> levelled(std::vector<WorkerProfile> workers) {
 
 }  // namespace
 
-// One table, with a row for each worker and a column for each place: the best way to do all steps
+// One table, with a row for each worker and a column for each place: the best way to do all tasks
 // before that place on the workers so far.
 class Cutter::Search {
  public:
@@ -52,8 +52,8 @@ class Cutter::Search {
     for (Workload::Position place : places_) {
       Traffic& traffic = crossing_.emplace_back();
       if (place > 0 && place < cutter.workload_.size())
-        traffic = {cutter.workload_.steps[place].cut_bytes,
-                   cutter.workload_.steps[place].cut_messages};
+        traffic = {cutter.workload_.tasks[place].cut_bytes,
+                   cutter.workload_.tasks[place].cut_messages};
     }
   }
 
@@ -162,13 +162,13 @@ class Cutter::Search {
 Cutter::Cutter(const Workload& workload, const Assignment& pinned, const ClusterProfile& cluster)
     : workload_(workload), cluster_(cluster), packing_(workload, pinned, cluster) {
   for (Workload::Position position = 0; position < workload.size(); ++position) {
-    const Workload::Step& step = workload.steps[position];
+    const Workload::Task& task = workload.tasks[position];
     double held = 0;
-    for (int32_t id : step.holdings) held += workload.holdings[id].bytes;
-    const bool is_free_kernel = step.works() && pinned[position] == kUnassigned;
+    for (int32_t id : task.holdings) held += workload.holdings[id].bytes;
+    const bool is_free_kernel = task.works() && pinned[position] == kUnassigned;
     has_pins_ |= pinned[position] != kUnassigned;
-    inputs_before_.push_back(inputs_before_.back() + step.input_bytes);
-    outputs_before_.push_back(outputs_before_.back() + step.output_bytes);
+    inputs_before_.push_back(inputs_before_.back() + task.input_bytes);
+    outputs_before_.push_back(outputs_before_.back() + task.output_bytes);
     weights_before_.push_back(weights_before_.back() + held);
     kernels_before_.push_back(kernels_before_.back() + (is_free_kernel ? 1 : 0));
   }
@@ -176,8 +176,8 @@ Cutter::Cutter(const Workload& workload, const Assignment& pinned, const Cluster
     const auto worker = static_cast<int32_t>(workers_.size());
     Tables& tables = workers_.emplace_back(Tables{{0}, 0, packing_.reach(worker)});
     for (Workload::Position position = 0; position < workload.size(); ++position) {
-      const Workload::Step& step = workload.steps[position];
-      const double seconds = step.repeats * kernel_seconds(step.work, profile);
+      const Workload::Task& task = workload.tasks[position];
+      const double seconds = task.repeats * kernel_seconds(task.work, profile);
       if (pinned[position] == worker) tables.pinned_seconds += seconds;
       tables.seconds_before.push_back(tables.seconds_before.back() +
                                       (pinned[position] == kUnassigned ? seconds : 0));
@@ -190,7 +190,7 @@ bool Cutter::lies_in_loops(const Team& order) const {
   const std::vector<double>& before = workers_[order[0]].seconds_before;
   double once = 0;
   for (Workload::Position position = 0; position < workload_.size(); ++position)
-    if (workload_.steps[position].repeats <= 1) once += before[position + 1] - before[position];
+    if (workload_.tasks[position].repeats <= 1) once += before[position + 1] - before[position];
   return once < before.back() / order.size() / 2;
 }
 
@@ -206,15 +206,15 @@ std::vector<Workload::Position> Cutter::places_to_cut(const Team& order, bool on
     return std::floor(progress * most / measures.size());
   };
   const auto width_of = [&](Workload::Position position) {
-    const Workload::Step& step = workload_.steps[position];
-    return handling_seconds({step.cut_bytes, step.cut_messages});
+    const Workload::Task& task = workload_.tasks[position];
+    return handling_seconds({task.cut_bytes, task.cut_messages});
   };
 
   std::vector<Workload::Position> places = {0};
   for (Workload::Position position = 1; position < workload_.size(); ++position) {
     const double kernels = kernels_before_[position];
     if (kernels == 0 || kernels == kernels_before_.back()) continue;
-    if (only_in_loops && workload_.steps[position].cut_messages <= 1) continue;
+    if (only_in_loops && workload_.tasks[position].cut_messages <= 1) continue;
     const bool is_same_stretch =
         places.size() > 1 && (kernels == kernels_before_[places.back()] ||
                               stretch_of(position) == stretch_of(places.back()));

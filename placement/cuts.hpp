@@ -7,7 +7,7 @@
 
 namespace troupe::core {
 
-// Cuts a workload into one run of steps for each worker of a given order, by dynamic programming.
+// Cuts a workload into one run of tasks for each worker of a given order, by dynamic programming.
 class Cutter {
  public:
   enum class Aim {
@@ -20,7 +20,7 @@ class Cutter {
 
   const Packing& packing() const { return packing_; }
   bool has_pins() const { return has_pins_; }
-  // What all steps would take on this worker.
+  // What all tasks would take on this worker.
   double seconds_alone(int32_t worker) const { return workers_[worker].seconds_before.back(); }
 
   // Nothing if the workers' memory does not suffice in this order.
@@ -30,7 +30,7 @@ class Cutter {
   class Search;
 
   struct Tables {
-    std::vector<double> seconds_before;  // each position, without pinned steps
+    std::vector<double> seconds_before;  // each position, without pinned tasks
     double pinned_seconds = 0;
     std::vector<Workload::Position> reach;
   };

@@ -14,12 +14,12 @@ class Forecaster {
              const ClusterProfile& cluster)
       : workload_(workload), team_(team), cluster_(cluster) {
     result_.loads.resize(team.size());
-    for (const Workload::Step& step : workload.steps)
-      workers_.push_back(plan.functions[step.function].workers[step.node]);
+    for (const Workload::Task& task : workload.tasks)
+      workers_.push_back(plan.functions[task.function].workers[task.node]);
   }
 
   Forecast run() && {
-    add_steps();
+    add_tasks();
     add_holdings();
     add_flows();
     add_traffic();
@@ -35,21 +35,21 @@ class Forecaster {
   }
 
  private:
-  void add_steps() {
+  void add_tasks() {
     WorkerId previous = workers_.empty() ? 0 : workers_.front();
     traffic_[{kLauncher, previous}].messages = 1;
     for (Workload::Position position = 0; position < workload_.size(); ++position) {
-      const Workload::Step& step = workload_.steps[position];
+      const Workload::Task& task = workload_.tasks[position];
       const WorkerId worker = workers_[position];
       WorkerLoad& load = result_.loads[worker];
       const double seconds =
-          step.repeats * kernel_seconds(step.work, cluster_.workers[team_[worker]]);
+          task.repeats * kernel_seconds(task.work, cluster_.workers[team_[worker]]);
       load.seconds += seconds;
-      load.value_bytes = std::max(load.value_bytes, step.live_bytes);
+      load.value_bytes = std::max(load.value_bytes, task.live_bytes);
       result_.latency += seconds;
-      if (step.output_bytes > 0) traffic_[{worker, kLauncher}].bytes += step.output_bytes;
-      if (!step.works()) continue;
-      if (worker != previous) traffic_[{previous, worker}].messages += step.cut_messages;
+      if (task.output_bytes > 0) traffic_[{worker, kLauncher}].bytes += task.output_bytes;
+      if (!task.works()) continue;
+      if (worker != previous) traffic_[{previous, worker}].messages += task.cut_messages;
       previous = worker;
     }
     traffic_[{previous, kLauncher}].messages = 1;
@@ -58,7 +58,7 @@ class Forecaster {
   void add_holdings() {
     std::vector<const Workload::Holding*> last_added(team_.size());
     for (const Workload::Holding& holding : workload_.holdings) {
-      for (Workload::Position position : holding.steps) {
+      for (Workload::Position position : holding.tasks) {
         if (std::exchange(last_added[workers_[position]], &holding) == &holding) continue;
         WorkerLoad& load = result_.loads[workers_[position]];
         (holding.is_weight ? load.weight_bytes : load.value_bytes) += holding.bytes;
@@ -102,7 +102,7 @@ class Forecaster {
   const Workload& workload_;
   const Team& team_;
   const ClusterProfile& cluster_;
-  std::vector<WorkerId> workers_;  // of each step
+  std::vector<WorkerId> workers_;  // of each task
   std::map<std::pair<WorkerId, WorkerId>, Traffic> traffic_;
   Forecast result_;
 };

@@ -7,7 +7,7 @@
 
 namespace troupe::core {
 
-// Consecutive steps on one worker, and the memory that they need. Both ends only move forwards.
+// Consecutive tasks on one worker, and the memory that they need. Both ends only move forwards.
 class Packing::Run {
  public:
   using Position = Workload::Position;
@@ -19,18 +19,18 @@ class Packing::Run {
         users_(workload_.holdings.size()),
         first_(first),
         end_(first) {
-    for (Position position : packing.pinned_steps_[worker]) {
+    for (Position position : packing.pinned_tasks_[worker]) {
       hold(position, 1);
-      pinned_live_bytes_ = std::max(pinned_live_bytes_, workload_.steps[position].live_bytes);
+      pinned_live_bytes_ = std::max(pinned_live_bytes_, workload_.tasks[position].live_bytes);
     }
   }
 
   bool fits() const {
-    const double live = peaks_.empty() ? 0 : workload_.steps[peaks_.front()].live_bytes;
+    const double live = peaks_.empty() ? 0 : workload_.tasks[peaks_.front()].live_bytes;
     return held_bytes_ + std::max(live, pinned_live_bytes_) <= capacity_;
   }
 
-  // Takes steps until one is too many. Gives the end of those that fit.
+  // Takes tasks until one is too many. Gives the end of those that fit.
   Position grow() {
     while (fits() && end_ < workload_.size()) take(end_++);
     return fits() ? end_ : std::max(end_ - 1, first_);
@@ -47,13 +47,13 @@ class Packing::Run {
   void take(Position position) {
     if (pinned_[position] != kUnassigned) return;
     hold(position, 1);
-    const double live = workload_.steps[position].live_bytes;
-    while (!peaks_.empty() && workload_.steps[peaks_.back()].live_bytes <= live) peaks_.pop_back();
+    const double live = workload_.tasks[position].live_bytes;
+    while (!peaks_.empty() && workload_.tasks[peaks_.back()].live_bytes <= live) peaks_.pop_back();
     peaks_.push_back(position);
   }
 
   void hold(Position position, int32_t change) {
-    for (int32_t id : workload_.steps[position].holdings) {
+    for (int32_t id : workload_.tasks[position].holdings) {
       const bool was_held = users_[id] > 0;
       users_[id] += change;
       if (was_held != (users_[id] > 0)) held_bytes_ += change * workload_.holdings[id].bytes;
@@ -68,16 +68,16 @@ class Packing::Run {
   Position end_;
   double held_bytes_ = 0;
   double pinned_live_bytes_ = 0;
-  std::deque<Position> peaks_;  // the steps with more live bytes than any after them
+  std::deque<Position> peaks_;  // the tasks with more live bytes than any after them
 };
 
 Packing::Packing(const Workload& workload, const Assignment& pinned, const ClusterProfile& cluster)
     : workload_(workload),
       pinned_(pinned),
       cluster_(cluster),
-      pinned_steps_(cluster.workers.size()) {
+      pinned_tasks_(cluster.workers.size()) {
   for (Workload::Position position = 0; position < workload.size(); ++position)
-    if (pinned[position] != kUnassigned) pinned_steps_[pinned[position]].push_back(position);
+    if (pinned[position] != kUnassigned) pinned_tasks_[pinned[position]].push_back(position);
 }
 
 std::vector<Workload::Position> Packing::reach(int32_t worker) const {
@@ -94,7 +94,7 @@ std::optional<Assignment> Packing::fill(const Team& order, double extra_bytes) c
   Assignment assignment;
   for (int32_t worker : order) {
     const auto first = static_cast<Workload::Position>(assignment.size());
-    if (first == workload_.size() && pinned_steps_[worker].empty()) continue;
+    if (first == workload_.size() && pinned_tasks_[worker].empty()) continue;
     Run run(*this, worker, first, extra_bytes);
     if (!run.fits()) return std::nullopt;
     assignment.resize(run.grow(), worker);

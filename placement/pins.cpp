@@ -123,9 +123,9 @@ Assignment resolve_pins(const std::vector<Pin>& pins, const Workload& workload,
     const NodeNames names = pinned_names(pin, program, imported);
     const std::vector<bool> called = called_by(names, program);
     for (Workload::Position position = 0; position < workload.size(); ++position) {
-      const Workload::Step& step = workload.steps[position];
-      if (called[step.function] ||
-          names.contains(program.functions[step.function].nodes[step.node].name))
+      const Workload::Task& task = workload.tasks[position];
+      if (called[task.function] ||
+          names.contains(program.functions[task.function].nodes[task.node].name))
         pinned[position] = worker;
     }
   }

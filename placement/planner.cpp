@@ -35,9 +35,9 @@ Planner::Planner(Plan& plan, const CallGraph& call_graph, const Workload& worklo
       cutter_(workload, pinned, cluster) {
   const Node* first = nullptr;
   for (Workload::Position position = 0; position < workload.size(); ++position) {
-    const Workload::Step& step = workload.steps[position];
-    const Node& node = plan.program.functions[step.function].nodes[step.node];
-    if (pinned[position] == kUnassigned || !touches_closure(plan.functions[step.function], node))
+    const Workload::Task& task = workload.tasks[position];
+    const Node& node = plan.program.functions[task.function].nodes[task.node];
+    if (pinned[position] == kUnassigned || !touches_closure(plan.functions[task.function], node))
       continue;
     if (first != nullptr && pinned[position] != pinned_closure_worker_)
       throw InputError(
@@ -55,7 +55,7 @@ Team Planner::everyone() const {
 }
 
 Arrangement Planner::alone(int32_t worker) {
-  return arrange(Assignment(workload_.size(), worker), {worker}, workload_.steps.empty());
+  return arrange(Assignment(workload_.size(), worker), {worker}, workload_.tasks.empty());
 }
 
 Arrangement Planner::scattered(uint64_t seed) {
@@ -77,7 +77,7 @@ Arrangement Planner::following_pins() {
 }
 
 std::vector<Arrangement> Planner::pipelines(const Team& team, Cutter::Aim aim) {
-  const bool keeps_idle = aim == Cutter::Aim::kEveryWorker || workload_.steps.empty();
+  const bool keeps_idle = aim == Cutter::Aim::kEveryWorker || workload_.tasks.empty();
   std::vector<Arrangement> found;
   for (const Team& order : orders_to_try(team, cluster_, cutter_))
     if (std::optional<Assignment> assignment = cutter_.cut(order, aim))
@@ -99,8 +99,8 @@ Arrangement Planner::arrange(Assignment assignment, Team team, bool keeps_idle,
   std::vector<WorkerId> member_of(cluster_.workers.size());
   for (WorkerId member = 0; member < std::ssize(team); ++member) member_of[team[member]] = member;
   for (Workload::Position position = 0; position < workload_.size(); ++position) {
-    const Workload::Step& step = workload_.steps[position];
-    plan_.functions[step.function].workers[step.node] = member_of[assignment[position]];
+    const Workload::Task& task = workload_.tasks[position];
+    plan_.functions[task.function].workers[task.node] = member_of[assignment[position]];
   }
   plan_.closure_worker =
       pinned_closure_worker_ == kUnassigned ? closure_worker : member_of[pinned_closure_worker_];

@@ -35,14 +35,14 @@ class Planner {
   // These may not fit.
   Arrangement alone(int32_t worker);
   Arrangement scattered(uint64_t seed);
-  // Each step goes where the last pinned step before it is.
+  // Each task goes where the last pinned task before it is.
   Arrangement following_pins();
 
   // For each order of the team that is worth trying, and in which memory suffices.
   std::vector<Arrangement> pipelines(const Team& team, Cutter::Aim aim);
 
  private:
-  // Pinned workers join the team. Unless it keeps the idle, those without a step leave it.
+  // Pinned workers join the team. Unless it keeps the idle, those without a task leave it.
   Arrangement arrange(Assignment assignment, Team team, bool keeps_idle,
                       WorkerId closure_worker = 0);
 

@@ -12,18 +12,18 @@
 namespace troupe::core {
 namespace {
 
-double bytes_for_step(const Workload& workload, const Workload::Step& step) {
-  double bytes = step.live_bytes;
-  for (int32_t id : std::set(step.holdings.begin(), step.holdings.end()))
+double bytes_for_task(const Workload& workload, const Workload::Task& task) {
+  double bytes = task.live_bytes;
+  for (int32_t id : std::set(task.holdings.begin(), task.holdings.end()))
     bytes += workload.holdings[id].bytes;
   return bytes;
 }
 
 // For a node that no number of workers like these could run.
 std::string largest_node_remark(const Workload& workload, const Program& program, double most) {
-  const auto bytes = [&](const Workload::Step& step) { return bytes_for_step(workload, step); };
-  const auto largest = std::ranges::max_element(workload.steps, {}, bytes);
-  if (largest == workload.steps.end() || bytes(*largest) <= most) return "";
+  const auto bytes = [&](const Workload::Task& task) { return bytes_for_task(workload, task); };
+  const auto largest = std::ranges::max_element(workload.tasks, {}, bytes);
+  if (largest == workload.tasks.end() || bytes(*largest) <= most) return "";
   return fmt::format("; {} alone needs {}",
                      program.functions[largest->function].nodes[largest->node],
                      quantity(bytes(*largest), "B"));
@@ -50,7 +50,7 @@ void refuse_for_memory(Planner& planner, const Workload& workload, const Program
 
   double weights = 0;
   for (const Workload::Holding& holding : workload.holdings)
-    if (holding.is_weight && !holding.steps.empty()) weights += holding.bytes;
+    if (holding.is_weight && !holding.tasks.empty()) weights += holding.bytes;
   double usable = 0;
   double most_usable = 0;
   int32_t limited = 0;

@@ -10,7 +10,7 @@ namespace {
 
 using Position = Workload::Position;
 
-std::vector<Workload::Step> lay_in_line(const Program& program, const CallGraph& call_graph,
+std::vector<Workload::Task> lay_in_line(const Program& program, const CallGraph& call_graph,
                                         const Estimator& estimator) {
   struct Visit {
     FunctionId function;
@@ -18,7 +18,7 @@ std::vector<Workload::Step> lay_in_line(const Program& program, const CallGraph&
     size_t arm = 0;
   };
   const std::vector<double> repeats = expected_repeats(program, call_graph);
-  std::vector<Workload::Step> steps;
+  std::vector<Workload::Task> tasks;
   std::vector<bool> seen(program.functions.size());
   seen[Program::kEntry] = true;
   for (std::vector<Visit> path = {{Program::kEntry}}; !path.empty();) {
@@ -31,12 +31,12 @@ std::vector<Workload::Step> lay_in_line(const Program& program, const CallGraph&
       if (!seen[callee]) path.push_back({callee});
       seen[callee] = true;
     } else {
-      steps.push_back(
+      tasks.push_back(
           {visit.function, visit.node++, repeats[visit.function], estimator.work(function, node)});
       visit.arm = 0;
     }
   }
-  return steps;
+  return tasks;
 }
 
 // Follows values through calls and returns to the kernels that read them, as gates and exits do.
@@ -47,14 +47,14 @@ class ReaderFinder {
     bool is_output = false;
   };
 
-  ReaderFinder(const Program& program, const std::vector<Workload::Step>& steps) {
+  ReaderFinder(const Program& program, const std::vector<Workload::Task>& tasks) {
     for (const Function& function : program.functions)
       uses_.emplace_back(function.variables.size());
     for (VariableId id : program.functions[Program::kEntry].results)
       if (id != kOmitted) uses_[Program::kEntry][id].is_output = true;
-    for (Position position = 0; position < std::ssize(steps); ++position) {
-      const FunctionId caller = steps[position].function;
-      const Node& node = program.functions[caller].nodes[steps[position].node];
+    for (Position position = 0; position < std::ssize(tasks); ++position) {
+      const FunctionId caller = tasks[position].function;
+      const Node& node = program.functions[caller].nodes[tasks[position].node];
       for (VariableId id : node.inputs)
         if (id != kOmitted && !node.is_call()) uses_[caller][id].readers.push_back(position);
       for (const Arm& arm : node.arms) {
@@ -105,31 +105,31 @@ class WorkloadBuilder {
       : program_(program),
         estimator_(estimator),
         workload_{lay_in_line(program, call_graph, estimator)},
-        finder_(program, workload_.steps),
+        finder_(program, workload_.tasks),
         live_changes_(workload_.size() + 1),
         cut_changes_(workload_.size() + 1) {}
 
   Workload build() && {
-    if (workload_.steps.empty()) return {};
+    if (workload_.tasks.empty()) return {};
     add_weights();
     add_inputs();
     for (Position position = 0; position < workload_.size(); ++position) add_results(position);
     for (int32_t id = 0; id < std::ssize(workload_.holdings); ++id)
-      for (Position position : workload_.holdings[id].steps)
-        workload_.steps[position].holdings.push_back(id);
+      for (Position position : workload_.holdings[id].tasks)
+        workload_.tasks[position].holdings.push_back(id);
 
     double live = 0;
     double crossing = 0;
     for (Position position = 0; position < workload_.size(); ++position) {
-      Workload::Step& step = workload_.steps[position];
+      Workload::Task& task = workload_.tasks[position];
       live += live_changes_[position];
       crossing += cut_changes_[position];
-      step.live_bytes = std::max(live, 0.0);
-      step.cut_bytes = std::max(crossing, 0.0);
+      task.live_bytes = std::max(live, 0.0);
+      task.cut_bytes = std::max(crossing, 0.0);
       if (position == 0) continue;
       // Inside a loop, the next trip has to go back.
-      const double repeats = std::min(step.repeats, workload_.steps[position - 1].repeats);
-      step.cut_messages = repeats > 1 ? 2 * repeats : repeats;
+      const double repeats = std::min(task.repeats, workload_.tasks[position - 1].repeats);
+      task.cut_messages = repeats > 1 ? 2 * repeats : repeats;
     }
     return std::move(workload_);
   }
@@ -149,10 +149,10 @@ class WorkloadBuilder {
         if (weight == nullptr) continue;
         const auto [place, is_new] = known.try_emplace(weight, workload_.holdings.size());
         if (is_new) workload_.holdings.push_back({static_cast<double>(weight->byte_size()), true});
-        std::vector<Position>& steps = workload_.holdings[place->second].steps;
+        std::vector<Position>& tasks = workload_.holdings[place->second].tasks;
         const ReaderFinder::Found found = finder_.find(id, variable);
-        steps.insert(steps.end(), found.readers.begin(), found.readers.end());
-        if (found.is_output) steps.push_back(workload_.size() - 1);
+        tasks.insert(tasks.end(), found.readers.begin(), found.readers.end());
+        if (found.is_output) tasks.push_back(workload_.size() - 1);
       }
     }
   }
@@ -163,21 +163,21 @@ class WorkloadBuilder {
       const std::vector<Position> readers = finder_.find(Program::kEntry, input).readers;
       if (readers.empty()) continue;
       const double bytes = bytes_of(entry.fact(input));
-      workload_.steps[readers.front()].input_bytes += bytes;
+      workload_.tasks[readers.front()].input_bytes += bytes;
       workload_.holdings.push_back({bytes, false, readers});
       workload_.flows.push_back({Workload::kOutside, bytes, readers});
     }
   }
 
   void add_results(Position maker) {
-    Workload::Step& step = workload_.steps[maker];
-    const Function& function = program_.functions[step.function];
-    if (function.nodes[step.node].is_call()) return;
-    for (VariableId output : function.nodes[step.node].outputs) {
-      auto [readers, is_output] = finder_.find(step.function, output);
+    Workload::Task& task = workload_.tasks[maker];
+    const Function& function = program_.functions[task.function];
+    if (function.nodes[task.node].is_call()) return;
+    for (VariableId output : function.nodes[task.node].outputs) {
+      auto [readers, is_output] = finder_.find(task.function, output);
       const double bytes = bytes_of(function.fact(output));
       const bool is_carried = !readers.empty() && readers.front() <= maker;
-      if (is_output) step.output_bytes += bytes;
+      if (is_output) task.output_bytes += bytes;
       if (is_output || is_carried)
         workload_.holdings.push_back({bytes, false, {maker}});
       else
@@ -219,11 +219,11 @@ class WorkloadBuilder {
 }  // namespace
 
 double Workload::deliveries(const Flow& flow, Position reader) const {
-  return std::min(flow.maker == kOutside ? 1 : steps[flow.maker].repeats, steps[reader].repeats);
+  return std::min(flow.maker == kOutside ? 1 : tasks[flow.maker].repeats, tasks[reader].repeats);
 }
 
 void Workload::forget_passing_values() {
-  for (Step& step : steps) step.live_bytes = 0;
+  for (Task& task : tasks) task.live_bytes = 0;
 }
 
 void Workload::forget_held_values() {

@@ -14,7 +14,7 @@ struct Workload {
   using Position = int32_t;
   static constexpr Position kOutside = -1;
 
-  struct Step {
+  struct Task {
     FunctionId function;
     int32_t node;
     double repeats;  // in one request
@@ -37,19 +37,19 @@ struct Workload {
     std::vector<Position> readers;  // sorted
   };
 
-  // What lies on the worker of each of these steps for a whole request: a weight, an input, an
+  // What lies on the worker of each of these tasks for a whole request: a weight, an input, an
   // output, or the state of a loop.
   struct Holding {
     double bytes;
     bool is_weight;
-    std::vector<Position> steps;
+    std::vector<Position> tasks;
   };
 
-  std::vector<Step> steps;
+  std::vector<Task> tasks;
   std::vector<Flow> flows;
   std::vector<Holding> holdings;
 
-  Position size() const { return static_cast<Position>(steps.size()); }
+  Position size() const { return static_cast<Position>(tasks.size()); }
   // How often a value goes to this reader. What a loop only hands on goes once.
   double deliveries(const Flow& flow, Position reader) const;
   // After these, such values take no memory.

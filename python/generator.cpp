@@ -108,7 +108,7 @@ std::unique_ptr<KeptQueue> start_generation(const KeptGenerator& generator, Toke
 
 void bind_generator(py::module_& module) {
   module.def("read_stop_ids", read_stop_ids);
-  py::class_<KeptQueue>(module, "Generation")
+  py::class_<KeptQueue>(module, "TokenQueue")
       .def("next", next_token)
       .def("run_ahead",
            [](const KeptQueue& queue) {

@@ -166,7 +166,7 @@ HttpReply Service::infer(HttpRequest& request, Visit& visit) {
 }
 
 HttpReply Service::generate(const HttpRequest& request, const SharedVisit& visit) {
-  Generation generation(request, signature_, *model_.generation());
+  GenerateRequest generation(request, signature_, *model_.generation());
   Deadline& deadline = visit->deadline;
   deadline.shorten_to(generation.timeout().value_or(deadline.allowed));
   const Generator& generator = model_.generator(deadline);
@@ -189,7 +189,7 @@ HttpReply Service::generate(const HttpRequest& request, const SharedVisit& visit
 }
 
 // While its reader is far behind, a stream is out of the queue and holds only its tokens.
-std::optional<std::string> Service::stream(Generation& generation, Visit& visit,
+std::optional<std::string> Service::stream(GenerateRequest& generation, Visit& visit,
                                            const HttpReply::Send& send) {
   try {
     if (!visit.place) visit.place.emplace(admission_);

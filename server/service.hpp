@@ -8,7 +8,7 @@
 #include "server/http/allowed_hosts.hpp"
 #include "server/http/bearer_token.hpp"
 #include "server/http/http.hpp"
-#include "server/inference_protocol/generation.hpp"
+#include "server/inference_protocol/generate_request.hpp"
 #include "server/inference_protocol/signature.hpp"
 #include "server/metrics.hpp"
 #include "server/served_model.hpp"
@@ -43,7 +43,7 @@ class Service {
   HttpReply accept(const HttpRequest& request, const SharedVisit& visit);
   HttpReply infer(HttpRequest& request, Visit& visit);
   HttpReply generate(const HttpRequest& request, const SharedVisit& visit);
-  std::optional<std::string> stream(Generation& generation, Visit& visit,
+  std::optional<std::string> stream(GenerateRequest& generation, Visit& visit,
                                     const HttpReply::Send& send);
 
   const Settings settings_;

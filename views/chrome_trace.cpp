@@ -94,7 +94,7 @@ class ChromeTrace {
         return slice("kernel", name, R"("node":)" + detail);
       case EventKind::kStage:
         return slice("stage", fmt::format(R"("stage #{}")", figures.unit),
-                     fmt::format(R"({},"step":{})", request, figures.step));
+                     fmt::format(R"({},"step":{})", request, figures.iteration));
       case EventKind::kSend:
         slice("message", R"("send")",
               fmt::format(R"("message":{},{},"tensor_bytes":{})", name, request, figures.bytes));

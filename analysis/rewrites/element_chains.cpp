@@ -16,11 +16,12 @@ namespace {
 struct ElementChain {
   std::vector<VariableId> inputs;
   std::vector<Tensor> parameters;
-  std::vector<MapStep> steps;
+  std::vector<MapInstruction> steps;
 };
 
 std::optional<ElementChain> as_element_chain(const Editor& editor, const Node* node) {
-  if (is(node, "troupe.Map")) return ElementChain{node->inputs, {}, map_steps(node->operation)};
+  if (is(node, "troupe.Map"))
+    return ElementChain{node->inputs, {}, map_instructions(node->operation)};
   if (node == nullptr || node->is_call() || !node->operation.domain.empty() ||
       find_float_row(node->operation.type) == nullptr || node->outputs.size() != 1)
     return std::nullopt;
@@ -40,7 +41,7 @@ std::optional<ElementChain> as_element_chain(const Editor& editor, const Node* n
   if (is(node, "Clip") || is(node, "PRelu"))
     for (VariableId id : node->inputs)
       if (!same(broadcast(first, editor.fact(id).shape), first)) return std::nullopt;
-  MapStep step = {row, std::vector<int64_t>(row->operands)};
+  MapInstruction step = {row, std::vector<int64_t>(row->operands)};
   std::iota(step.operands.begin(), step.operands.end(), 0);
   return ElementChain{node->inputs, op.parameters(), {step}};
 }
@@ -72,9 +73,10 @@ std::optional<VariableId> add_joined_chain(Editor& editor, ElementChain first, E
   std::vector<VariableId> inputs = chain_inputs(editor, first, second, link);
   const size_t arrays = std::ranges::count_if(
       inputs, [&](VariableId id) { return !editor.fact(id).shape.element_count().is(1); });
-  if (arrays > MapStep::kMostArrays ||
-      inputs.size() + first.parameters.size() + second.parameters.size() > MapStep::kMostInputs ||
-      first.steps.size() + second.steps.size() > MapStep::kMostSteps)
+  if (arrays > MapInstruction::kMostArrays ||
+      inputs.size() + first.parameters.size() + second.parameters.size() >
+          MapInstruction::kMostInputs ||
+      first.steps.size() + second.steps.size() > MapInstruction::kMostSteps)
     return std::nullopt;
   for (ElementChain* chain : {&first, &second}) {
     for (const Tensor& parameter : chain->parameters) {
@@ -83,7 +85,7 @@ std::optional<VariableId> add_joined_chain(Editor& editor, ElementChain first, E
     }
   }
 
-  std::vector<MapStep> steps;
+  std::vector<MapInstruction> steps;
   for (const ElementChain* chain : {&first, &second}) {
     const int64_t first_result = std::ssize(inputs) + std::ssize(steps);
     const auto renumbered = [&](int64_t value) -> int64_t {
@@ -92,7 +94,7 @@ std::optional<VariableId> add_joined_chain(Editor& editor, ElementChain first, E
       if (chain->inputs[value] == link) return first_result - 1;
       return std::ranges::find(inputs, chain->inputs[value]) - inputs.begin();
     };
-    for (MapStep step : chain->steps) {
+    for (MapInstruction step : chain->steps) {
       std::ranges::transform(step.operands, step.operands.begin(), renumbered);
       steps.push_back(std::move(step));
     }

@@ -21,7 +21,7 @@ struct TraceEvent {
   // Those that do not apply are zero.
   struct Figures {
     uint64_t request = 0;
-    int64_t step = 0;
+    int64_t iteration = 0;
     int32_t unit = 0;
     uint64_t flow = 0;  // the same where a message is sent and where it is received
     int64_t bytes = 0;

@@ -39,7 +39,7 @@ class Attender {
  public:
   explicit Attender(AttentionJob& job)
       : job_(job),
-        steps_(job.graph ? job.graph->steps : std::span<const MaskStep>()),
+        steps_(job.graph ? job.graph->steps : std::span<const AppliedMask>()),
         rounds_(job.graph && is_narrow_float(job.graph->type)),
         keys_(job.key.rows()),
         group_(job.out.heads() / job.key.heads()),
@@ -125,7 +125,7 @@ class Attender {
     };
     const bool may_cancel =
         !steps_.empty() &&
-        (raises(job_.mask) || std::ranges::any_of(steps_, raises, &MaskStep::mask));
+        (raises(job_.mask) || std::ranges::any_of(steps_, raises, &AppliedMask::mask));
     const double scale = std::max(std::abs(job_.scale), std::abs(job_.graph->query_scale));
     return largest < kLarge && !may_cancel && scale * largest_product < largest_safe();
   }
@@ -199,7 +199,7 @@ class Attender {
     const auto varies = [](const HeadMatrices& mask) {
       return mask.tensor && mask.layout.strides[1] != 0;
     };
-    return varies(job_.mask) || std::ranges::any_of(steps_, varies, &MaskStep::mask);
+    return varies(job_.mask) || std::ranges::any_of(steps_, varies, &AppliedMask::mask);
   }
 
   // What all masks together make of scores of zero. It borrows the memory of the scores.
@@ -209,7 +209,8 @@ class Attender {
       return std::span(row_of(steps_[0].mask, query), length);
     const std::span<T> mask = scores_.mutable_elements<T>().first(length);
     std::ranges::fill(mask, 0);
-    for (const MaskStep& step : steps_) loops_.mask(mask, 1, step.rule, row_of(step.mask, query));
+    for (const AppliedMask& step : steps_)
+      loops_.mask(mask, 1, step.rule, row_of(step.mask, query));
     if (job_.mask.tensor) loops_.mask(mask, 1, MaskRule::kAdd, row_of(job_.mask, query));
     return mask;
   }
@@ -283,7 +284,7 @@ class Attender {
       mask_literally(query, scores.first(seen), std::exchange(scale, 1));
       mask = nullptr;
     } else {
-      for (const MaskStep& step : steps_)
+      for (const AppliedMask& step : steps_)
         loops_.mask(scores.first(seen), std::exchange(scale, 1), step.rule,
                     row_of(step.mask, query));
     }
@@ -308,7 +309,7 @@ class Attender {
     };
     loops_.apply(scores, {.factor = scale}, scores.data());
     round(scores);
-    for (const MaskStep& step : steps_) apply(step.rule, row_of(step.mask, query));
+    for (const AppliedMask& step : steps_) apply(step.rule, row_of(step.mask, query));
     if (!job_.mask.tensor) return;
     const T* mask = row_of(job_.mask, query);
     apply(MaskRule::kAdd, mask);
@@ -364,7 +365,7 @@ class Attender {
   }
 
   AttentionJob& job_;
-  const std::span<const MaskStep> steps_;
+  const std::span<const AppliedMask> steps_;
   const bool rounds_;
   const RowLoops<T>& loops_ = row_loops<T>();
   const int64_t keys_;
@@ -404,7 +405,7 @@ void fold_groups_into_rows(AttentionJob& job) {
   };
   for (HeadMatrices* matrices : {&job.query, &job.mask, &job.out}) fold(*matrices);
   if (job.graph)
-    for (MaskStep& step : job.graph->steps) fold(step.mask);
+    for (AppliedMask& step : job.graph->steps) fold(step.mask);
 }
 
 }  // namespace

@@ -30,16 +30,16 @@ enum class ZeroedQueries { kNone = 0, kThoseThatSeeNoKey = 1, kThoseWithNaN = 2 
 // Numbered as Attention's qk_matmul_output_mode.
 enum class ScoreStage { kScaled = 0, kCapped = 1, kMasked = 2, kWeights = 3 };
 
-struct MaskStep {
+struct AppliedMask {
   MaskRule rule;
   HeadMatrices mask;  // with dense rows, as long as the keys
 };
 
 // The nodes of a graph, where attention stands in for them and must give what they would.
 struct UnfusedGraph {
-  double query_scale = 1;       // the part of the scale that comes before the product
-  std::vector<MaskStep> steps;  // in order, before the job's own mask
-  ElementType type = kFloat32;  // to which each node rounds its result
+  double query_scale = 1;          // the part of the scale that comes before the product
+  std::vector<AppliedMask> steps;  // in order, before the job's own mask
+  ElementType type = kFloat32;     // to which each node rounds its result
 };
 
 // out = softmax(cap(scale * query x key^T) + mask) x value, all in float32 or all in float64.

@@ -2,58 +2,59 @@
 
 #include <algorithm>
 
-#include "compute/stage/schedule.hpp"
+#include "compute/stage/bound_segment.hpp"
 
 namespace troupe::core {
 namespace {
 
 // A long segment keeps fewer, since each is larger.
-size_t most_schedules(size_t steps) {
-  constexpr size_t kMostScheduledSteps = 20'000;
-  return std::clamp<size_t>(kMostScheduledSteps / steps, 8, 64);
+size_t most_signatures(size_t invocations) {
+  constexpr size_t kMostBoundInvocations = 20'000;
+  return std::clamp<size_t>(kMostBoundInvocations / invocations, 8, 64);
 }
 
 }  // namespace
 
-Segment::Segment(std::vector<Operand> operands, std::vector<Step> steps)
+Segment::Segment(std::vector<Operand> operands, std::vector<Invocation> invocations)
     : operands_(std::move(operands)),
-      steps_(std::move(steps)),
-      last_steps_(operands_.size(), -1),
+      invocations_(std::move(invocations)),
+      last_invocations_(operands_.size(), -1),
       decides_shapes_(operands_.size()) {
-  for (int32_t index = static_cast<int32_t>(steps_.size()) - 1; index >= 0; --index) {
-    const Step& step = steps_[index];
+  for (int32_t index = static_cast<int32_t>(invocations_.size()) - 1; index >= 0; --index) {
+    const Invocation& invocation = invocations_[index];
     bool result_decides_shapes = false;
-    for (int32_t output : step.outputs) {
-      last_steps_[output] = std::max(last_steps_[output], index);
-      result_decides_shapes |= decides_shapes_[output] && !step.kernel.has(kReadsOnlyShapes);
+    for (int32_t output : invocation.outputs) {
+      last_invocations_[output] = std::max(last_invocations_[output], index);
+      result_decides_shapes |= decides_shapes_[output] && !invocation.kernel.has(kReadsOnlyShapes);
     }
-    for (size_t i = 0; i < step.inputs.size(); ++i) {
-      const int32_t input = step.inputs[i];
-      last_steps_[input] = std::max(last_steps_[input], index);
-      if (result_decides_shapes || step.kernel.shape_depends_on(i)) decides_shapes_[input] = true;
+    for (size_t i = 0; i < invocation.inputs.size(); ++i) {
+      const int32_t input = invocation.inputs[i];
+      last_invocations_[input] = std::max(last_invocations_[input], index);
+      if (result_decides_shapes || invocation.kernel.shape_depends_on(i))
+        decides_shapes_[input] = true;
     }
   }
 }
 
-std::shared_ptr<const Schedule> Segment::schedule_for(const Value* frame, Tally& tally) const {
+std::shared_ptr<const BoundSegment> Segment::bound_to(const Value* frame, Tally& tally) const {
   {
     const std::scoped_lock lock(mutex_);
     const auto found =
-        std::ranges::find_if(schedules_, [&](const auto& known) { return known->fits(frame); });
-    if (found != schedules_.end()) {
-      std::rotate(schedules_.begin(), found, found + 1);
-      return schedules_.front();
+        std::ranges::find_if(remembered_, [&](const auto& known) { return known->fits(frame); });
+    if (found != remembered_.end()) {
+      std::rotate(remembered_.begin(), found, found + 1);
+      return remembered_.front();
     }
   }
-  auto schedule = std::make_shared<const Schedule>(*this, frame, tally);
-  std::shared_ptr<const Schedule> evicted;  // freed outside the lock
+  auto bound = std::make_shared<const BoundSegment>(*this, frame, tally);
+  std::shared_ptr<const BoundSegment> evicted;  // freed outside the lock
   const std::scoped_lock lock(mutex_);
-  if (schedules_.size() == most_schedules(steps_.size())) {
-    evicted = std::move(schedules_.back());
-    schedules_.pop_back();
+  if (remembered_.size() == most_signatures(invocations_.size())) {
+    evicted = std::move(remembered_.back());
+    remembered_.pop_back();
   }
-  schedules_.insert(schedules_.begin(), schedule);
-  return schedule;
+  remembered_.insert(remembered_.begin(), bound);
+  return bound;
 }
 
 void rethrow_at(const Node& node) {

@@ -10,7 +10,7 @@
 
 namespace troupe::core {
 
-class Schedule;
+class BoundSegment;
 
 // What a stretch of execution did.
 struct Tally {
@@ -34,34 +34,34 @@ class Segment {
     bool lives_on = false;  // something after the segment reads it
   };
 
-  struct Step {
+  struct Invocation {
     const Node* node;
     Kernel kernel;
     std::vector<int32_t> inputs;  // operands
     std::vector<int32_t> outputs;
   };
 
-  // Only the last step may be kMakesOutputs.
-  Segment(std::vector<Operand> operands, std::vector<Step> steps);
+  // Only the last invocation may be kMakesOutputs.
+  Segment(std::vector<Operand> operands, std::vector<Invocation> invocations);
 
   const std::vector<Operand>& operands() const { return operands_; }
-  const std::vector<Step>& steps() const { return steps_; }
-  // The last step that reads or makes the operand.
-  int32_t last_step(int32_t operand) const { return last_steps_[operand]; }
+  const std::vector<Invocation>& invocations() const { return invocations_; }
+  // The last invocation that reads or makes the operand.
+  int32_t last_invocation(int32_t operand) const { return last_invocations_[operand]; }
   // Whether some shape depends on the operand's elements.
   bool decides_shapes(int32_t operand) const { return decides_shapes_[operand]; }
 
   // Safe from many threads. Throws, naming the node, if the frame's values do not fit a kernel.
-  std::shared_ptr<const Schedule> schedule_for(const Value* frame, Tally& tally) const;
+  std::shared_ptr<const BoundSegment> bound_to(const Value* frame, Tally& tally) const;
 
  private:
   std::vector<Operand> operands_;
-  std::vector<Step> steps_;
-  std::vector<int32_t> last_steps_;
+  std::vector<Invocation> invocations_;
+  std::vector<int32_t> last_invocations_;
   std::vector<bool> decides_shapes_;
 
   mutable std::mutex mutex_;
-  mutable std::vector<std::shared_ptr<const Schedule>> schedules_;  // the latest used first
+  mutable std::vector<std::shared_ptr<const BoundSegment>> remembered_;  // the latest used first
 };
 
 // Throws the exception that is being handled again, as an Error that names the node.

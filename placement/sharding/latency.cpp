@@ -70,21 +70,21 @@ class Timeline {
 // For the inputs, which go to every worker that reads them, and for the outputs.
 double launcher_seconds(const Workload& workload, const Plan& plan, const Team& team,
                         const ClusterProfile& cluster) {
-  const auto worker_at = [&](const Workload::Step& step) {
-    return team[plan.functions[step.function].workers[step.node]];
+  const auto worker_at = [&](const Workload::Task& task) {
+    return team[plan.functions[task.function].workers[task.node]];
   };
   double seconds = 2 * cluster.launcher_links[team.front()].latency_seconds;
   for (const Workload::Flow& flow : workload.flows) {
     if (flow.maker != Workload::kOutside) continue;
     std::vector<bool> has_it(cluster.workers.size());
     for (const Workload::Position reader : flow.readers) {
-      const int32_t worker = worker_at(workload.steps[reader]);
+      const int32_t worker = worker_at(workload.tasks[reader]);
       if (!has_it[worker]) seconds += wire_seconds({flow.bytes}, cluster.launcher_links[worker]);
       has_it[worker] = true;
     }
   }
-  for (const Workload::Step& step : workload.steps)
-    seconds += wire_seconds({step.output_bytes}, cluster.launcher_links[worker_at(step)]);
+  for (const Workload::Task& task : workload.tasks)
+    seconds += wire_seconds({task.output_bytes}, cluster.launcher_links[worker_at(task)]);
   return seconds;
 }
 
@@ -97,10 +97,10 @@ double sharded_latency(const Workload& workload, const Plan& plan, const Estimat
   for (const Function& function : plan.program.functions)
     timelines.emplace_back(function, estimator, team, cluster);
   std::vector<double> repeats(timelines.size());
-  for (const Workload::Step& step : workload.steps) {
-    timelines[step.function].add(plan.program.functions[step.function].nodes[step.node],
-                                 plan.functions[step.function].workers[step.node], step.work);
-    repeats[step.function] = step.repeats;
+  for (const Workload::Task& task : workload.tasks) {
+    timelines[task.function].add(plan.program.functions[task.function].nodes[task.node],
+                                 plan.functions[task.function].workers[task.node], task.work);
+    repeats[task.function] = task.repeats;
   }
   // Entering a function is an exchange too: the decision, and the whole arguments.
   const double entering = cluster.links[team.front()][team.back()].latency_seconds + kWakingSeconds;

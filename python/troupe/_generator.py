@@ -55,7 +55,7 @@ class Generator:
         self._max_context = max_context
         self._streams = streams
         self._stop_ids = _core.read_stop_ids(self._file)
-        self._unfinished: set[_core.Generation] = set()
+        self._unfinished: set[_core.TokenQueue] = set()
         self._generator = _core.Generator(
             _core.Model.load(self._file), launch, max_context, streams
         )

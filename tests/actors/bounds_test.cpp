@@ -51,9 +51,9 @@ TEST(Bounds, IterationsOverlapWithinTheWindow) {
         packet.value.tensor().rank() != 2)
       return;
     if (simulation.wiring().worker_of(packet.to.unit) == 0)
-      latest_on_first = std::max(latest_on_first, packet.tag.step);
-    else if (packet.tag.step > 0)
-      widest_lead = std::max(widest_lead, latest_on_first - packet.tag.step);
+      latest_on_first = std::max(latest_on_first, packet.tag.iteration);
+    else if (packet.tag.iteration > 0)
+      widest_lead = std::max(widest_lead, latest_on_first - packet.tag.iteration);
   };
   simulation.run(two_halves_inputs(200));
   EXPECT_GE(widest_lead, 2);

@@ -19,7 +19,7 @@ class Generating : public testing::Test {
  protected:
   static constexpr int64_t kTokens = 32;
 
-  static Generation job(std::function<void(int64_t)> on_token = {}, uint64_t seed = 0) {
+  static Completion job(std::function<void(int64_t)> on_token = {}, uint64_t seed = 0) {
     return {{20, 203, 114}, kTokens, {.temperature = 1, .seed = seed}, {}, std::move(on_token)};
   }
 

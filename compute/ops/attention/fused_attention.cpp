@@ -107,7 +107,7 @@ class FusedAttention final : public Op {
 
   // The job's own mask costs no pass over the scores, so the last becomes that if it is added.
   void add_masks(Inputs in, AttentionJob& job) const {
-    std::vector<MaskStep> steps;
+    std::vector<AppliedMask> steps;
     for (size_t i = 0; kFirstMask + i < kKeyCount; ++i)
       if (in.has(kFirstMask + i))
         steps.push_back({i < rules_.size() ? rules_[i] : MaskRule::kAdd,

@@ -14,8 +14,8 @@ namespace {
 class Map final : public Op {
  public:
   explicit Map(const Operation& operation)
-      : input_count_(operation.integer("inputs")), steps_(map_steps(operation)) {
-    for (const MapStep& step : steps_) cost_each_ += step.row->cost;
+      : input_count_(operation.integer("inputs")), steps_(map_instructions(operation)) {
+    for (const MapInstruction& step : steps_) cost_each_ += step.row->cost;
     assign_blocks();
   }
 
@@ -29,19 +29,20 @@ class Map final : public Op {
       shape = broadcast(shape, in[i].shape);
       arrays += differ(in[i].shape.element_count(), 1) ? 1 : 0;
     }
-    if (arrays > MapStep::kMostArrays)
-      throw LimitError("at most {} of its inputs may have several elements", MapStep::kMostArrays);
+    if (arrays > MapInstruction::kMostArrays)
+      throw LimitError("at most {} of its inputs may have several elements",
+                       MapInstruction::kMostArrays);
     return {{kFloat32, shape}};
   }
 
   void run(Inputs in, Outputs out) const override {
-    const Tensor* arrays[MapStep::kMostArrays];
+    const Tensor* arrays[MapInstruction::kMostArrays];
     size_t array_count = 0;
     for (size_t i = 0; i < in.size(); ++i)
       if (in[i].size() != 1) arrays[array_count++] = &in[i];
     map_rows(out[0], {arrays, array_count}, cost_each_,
              [&](const RowInput* rows, void* row, int64_t count) {
-               RowInput inputs[MapStep::kMostInputs];
+               RowInput inputs[MapInstruction::kMostInputs];
                for (size_t i = 0; i < in.size(); ++i)
                  inputs[i] = in[i].size() == 1 ? RowInput{in[i].data(), 0} : *rows++;
                run_row(inputs, static_cast<float*>(row), count);
@@ -72,7 +73,7 @@ class Map final : public Op {
   }
 
   void run_row(const RowInput* inputs, float* out, int64_t count) const {
-    alignas(Buffer::kAlignment) float scratch[MapStep::kMostSteps][kBlock];
+    alignas(Buffer::kAlignment) float scratch[MapInstruction::kMostSteps][kBlock];
     for (int64_t first = 0; first < count; first += kBlock) {
       const auto operand = [&](size_t value) -> RowInput {
         if (value >= input_count_) return {scratch[blocks_[value - input_count_]], 1};
@@ -88,35 +89,35 @@ class Map final : public Op {
   }
 
   size_t input_count_;
-  std::vector<MapStep> steps_;
+  std::vector<MapInstruction> steps_;
   std::vector<size_t> blocks_;  // for each step
   double cost_each_ = 0;
 };
 
 }  // namespace
 
-Operation map_operation(int64_t inputs, const std::vector<MapStep>& steps) {
+Operation map_operation(int64_t inputs, const std::vector<MapInstruction>& steps) {
   std::vector<std::string> names;
   std::vector<int64_t> operands;
-  for (const MapStep& step : steps) {
+  for (const MapInstruction& step : steps) {
     names.emplace_back(step.row->name);
     operands.insert(operands.end(), step.operands.begin(), step.operands.end());
   }
   return Operation::own("Map", {{"inputs", inputs}, {"steps", names}, {"operands", operands}});
 }
 
-std::vector<MapStep> map_steps(const Operation& operation) {
+std::vector<MapInstruction> map_instructions(const Operation& operation) {
   const int64_t inputs = operation.integer("inputs");
   const std::vector<std::string> names = operation.texts("steps");
-  if (inputs < 1 || std::cmp_greater(inputs, MapStep::kMostInputs) || names.empty() ||
-      names.size() > MapStep::kMostSteps)
+  if (inputs < 1 || std::cmp_greater(inputs, MapInstruction::kMostInputs) || names.empty() ||
+      names.size() > MapInstruction::kMostSteps)
     throw ModelError("it cannot have {} inputs and {} steps", inputs, names.size());
 
   const std::vector<int64_t> operands = operation.integers("operands");
   auto next = operands.begin();
-  std::vector<MapStep> steps;
+  std::vector<MapInstruction> steps;
   for (const std::string& name : names) {
-    MapStep step = {find_float_row(name)};
+    MapInstruction step = {find_float_row(name)};
     if (step.row == nullptr) throw ModelError("there is no step {}", name);
     for (int k = 0; k < step.row->operands; ++k, ++next) {
       if (next == operands.end() || *next < 0 || *next >= inputs + std::ssize(steps))

@@ -1,4 +1,4 @@
-#include "server/inference_protocol/generation.hpp"
+#include "server/inference_protocol/generate_request.hpp"
 
 #include <algorithm>
 
@@ -33,8 +33,8 @@ Json all_parameters(const JsonObject& root) {
 
 }  // namespace
 
-Generation::Generation(const HttpRequest& request, const Signature& signature,
-                       const GeneratorOptions& limits)
+GenerateRequest::GenerateRequest(const HttpRequest& request, const Signature& signature,
+                                 const GeneratorOptions& limits)
     : signature_(signature), max_context_(limits.max_context) {
   const JsonBody json(request.body, "input_ids", 1);
   const std::optional<std::string_view> prompt = json.bulk_of(json.root());
@@ -47,7 +47,7 @@ Generation::Generation(const HttpRequest& request, const Signature& signature,
   read_parameters({parameters, "\"parameters\""});
 }
 
-void Generation::read_prompt(std::string_view text) {
+void GenerateRequest::read_prompt(std::string_view text) {
   if (const int64_t length = std::ranges::count(text, ',') + 1; length >= max_context_)
     throw bad_request("a prompt of {} tokens leaves no room in the --max-context of {}", length,
                       max_context_);
@@ -60,7 +60,7 @@ void Generation::read_prompt(std::string_view text) {
   }
 }
 
-void Generation::read_parameters(const JsonObject& parameters) {
+void GenerateRequest::read_parameters(const JsonObject& parameters) {
   asked_tokens_ = parameters.count("max_tokens");
   options_.temperature = parameters.number("temperature").value_or(options_.temperature);
   options_.top_k = parameters.count("top_k").value_or(options_.top_k);
@@ -70,7 +70,7 @@ void Generation::read_parameters(const JsonObject& parameters) {
   timeout_ = parameters.timeout();
 }
 
-void Generation::fit_to(const Generator& generator) {
+void GenerateRequest::fit_to(const Generator& generator) {
   const int64_t wanted = asked_tokens_.value_or(options_.max_tokens);
   options_.max_tokens = 0;
   try {
@@ -88,8 +88,8 @@ void Generation::fit_to(const Generator& generator) {
 }
 
 // What was made joins the prompt. A sample follows from the seed and the position, as before.
-void Generation::run(const Generator& generator, const Deadline& deadline,
-                     const std::function<bool(int64_t)>& on_token) {
+void GenerateRequest::run(const Generator& generator, const Deadline& deadline,
+                          const std::function<bool(int64_t)>& on_token) {
   TokenIds prompt = prompt_;
   prompt.insert(prompt.end(), made_.begin(), made_.end());
   GenerateOptions options = options_;
@@ -106,17 +106,17 @@ void Generation::run(const Generator& generator, const Deadline& deadline,
   }
 }
 
-bool Generation::has_stopped() const {
+bool GenerateRequest::has_stopped() const {
   return !made_.empty() && std::ranges::count(*options_.stop_ids, made_.back()) > 0;
 }
 
-Json Generation::answer_with(const TokenIds& tokens) const {
+Json GenerateRequest::answer_with(const TokenIds& tokens) const {
   Json answer = signature_.answer_to(id_);
   answer["output_ids"] = tokens;
   return answer;
 }
 
-Json Generation::last_answer_with(const TokenIds& tokens) const {
+Json GenerateRequest::last_answer_with(const TokenIds& tokens) const {
   Json answer = answer_with(tokens);
   answer["finish_reason"] = has_stopped() ? "stop" : "length";
   if (is_cut_by_the_model_ && !has_stopped())

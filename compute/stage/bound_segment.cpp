@@ -1,4 +1,4 @@
-#include "compute/stage/schedule.hpp"
+#include "compute/stage/bound_segment.hpp"
 
 #include <array>
 
@@ -23,7 +23,7 @@ Tensor grown(const Tensor& old, ElementType type, const Shape& shape) {
 
 }  // namespace
 
-bool Schedule::Expected::fits_otherwise(const Value& value) const {
+bool BoundSegment::Expected::fits_otherwise(const Value& value) const {
   switch (kind) {
     case FactKind::kTensor:
       return value.tensor() == elements;
@@ -36,7 +36,7 @@ bool Schedule::Expected::fits_otherwise(const Value& value) const {
   }
 }
 
-void Schedule::run(Value* frame, FunctionRef<void()> poll, Recorder* recorder) const {
+void BoundSegment::run(Value* frame, FunctionRef<void()> poll, Recorder* recorder) const {
   constexpr size_t kFewOperands = 32;
   std::array<Value*, kFewOperands> few;
   std::vector<Value*> many(most_operands_ > kFewOperands ? most_operands_ : 0);
@@ -53,15 +53,15 @@ void Schedule::run(Value* frame, FunctionRef<void()> poll, Recorder* recorder) c
       const Nanoseconds start = recorder != nullptr ? clock_now() : 0;
       perform(action, frame, arena ? arena->bytes().data() : nullptr, pointers);
       if (recorder != nullptr && action.kind >= Action::Kind::kLaunch) [[unlikely]]
-        record_kernel(*recorder, *action.step->node, start);
+        record_kernel(*recorder, *action.invocation->node, start);
       for (int32_t slot : action.releases) frame[slot] = {};
     }
   } catch (...) {
-    rethrow_at(*current->step->node);
+    rethrow_at(*current->invocation->node);
   }
 }
 
-void Schedule::perform(const Action& action, Value* frame, std::byte* arena, Value** pointers) {
+void BoundSegment::perform(const Action& action, Value* frame, std::byte* arena, Value** pointers) {
   const std::span<Value*> in(pointers, action.inputs.size());
   const std::span<Value*> out(pointers + in.size(), action.outputs.size());
   for (size_t i = 0; i < in.size(); ++i) {
@@ -93,9 +93,9 @@ void Schedule::perform(const Action& action, Value* frame, std::byte* arena, Val
 
   if (action.kind < Action::Kind::kLaunch) return;
   if (action.widens)
-    action.step->kernel.run_widened(Inputs(in), Outputs(out));
+    action.invocation->kernel.run_widened(Inputs(in), Outputs(out));
   else
-    action.step->kernel.op().run(Inputs(in, action.dying), Outputs(out));
+    action.invocation->kernel.op().run(Inputs(in, action.dying), Outputs(out));
 }
 
 }  // namespace troupe::core

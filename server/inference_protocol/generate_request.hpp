@@ -10,11 +10,11 @@
 namespace troupe::server {
 
 // One request to /generate or /generate_stream.
-class Generation {
+class GenerateRequest {
  public:
   // Checks the body's form.
-  Generation(const HttpRequest& request, const Signature& signature,
-             const GeneratorOptions& limits);
+  GenerateRequest(const HttpRequest& request, const Signature& signature,
+                  const GeneratorOptions& limits);
 
   std::optional<Seconds> timeout() const { return timeout_; }
 

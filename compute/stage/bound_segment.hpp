@@ -13,12 +13,12 @@ class Recorder;
 
 // How a segment runs for one signature: every shape is known, arithmetic on sizes is already done,
 // and tensors that stay inside have their place in one arena.
-class Schedule {
+class BoundSegment {
  public:
   // What a kernel costs before it does any work, in arithmetic operations.
   static constexpr double kLaunchCost = 200;
 
-  Schedule(const Segment& segment, const Value* frame, Tally& tally);
+  BoundSegment(const Segment& segment, const Value* frame, Tally& tally);
 
   bool fits(const Value* frame) const {
     for (const Expected& expected : signature_) {
@@ -40,7 +40,7 @@ class Schedule {
   size_t arena_bytes() const { return arena_bytes_; }
 
  private:
-  class Builder;
+  class Binder;
   static constexpr size_t kOwnBuffer = SIZE_MAX;
 
   struct Expected {
@@ -77,7 +77,7 @@ class Schedule {
     // What output 0 takes over from input 0, if that turns out to be held alone.
     enum class Reuse : uint8_t { kNothing, kTensor, kRoomAfter };
 
-    const Segment::Step* step;
+    const Segment::Invocation* invocation;
     Kind kind;
     Reuse reuse = Reuse::kNothing;
     bool widens = false;

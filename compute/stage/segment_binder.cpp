@@ -1,10 +1,11 @@
-// Works a Schedule out: runs the shape rules, folds what the signature decides, plans the arena.
+// Binds a segment to a signature: runs the shape rules, folds what the signature decides, plans the
+// arena.
 
 #include <algorithm>
 #include <numeric>
 
 #include "compute/stage/arena_planner.hpp"
-#include "compute/stage/schedule.hpp"
+#include "compute/stage/bound_segment.hpp"
 
 namespace troupe::core {
 namespace {
@@ -29,10 +30,10 @@ bool is_prefix(const Shape& part, const Shape& whole) {
 
 }  // namespace
 
-class Schedule::Builder {
+class BoundSegment::Binder {
  public:
-  Builder(Schedule& schedule, const Segment& segment, Tally& tally)
-      : schedule_(schedule),
+  Binder(BoundSegment& bound, const Segment& segment, Tally& tally)
+      : bound_(bound),
         segment_(segment),
         tally_(tally),
         facts_(segment.operands().size()),
@@ -45,29 +46,29 @@ class Schedule::Builder {
 
   void build(const Value* frame) {
     take_signature(frame);
-    schedule_.actions_.reserve(segment_.steps().size());
-    for_each_step([&](int32_t index) { schedule_.actions_.push_back(decide(index)); });
-    for_each_step([&](int32_t index) { place_outputs(index); });
-    schedule_.arena_bytes_ = arena_.size();
+    bound_.actions_.reserve(segment_.invocations().size());
+    for_each_invocation([&](int32_t index) { bound_.actions_.push_back(decide(index)); });
+    for_each_invocation([&](int32_t index) { place_outputs(index); });
+    bound_.arena_bytes_ = arena_.size();
     drop_idle_actions();
   }
 
  private:
   // The memory that a tensor and its views share.
   struct Storage {
-    int32_t last_step = -1;
+    int32_t last_invocation = -1;
     bool escapes = false;  // it may be kept beyond the segment
     size_t offset = kOwnBuffer;
     size_t bytes = 0;
   };
 
   template <class Body>
-  void for_each_step(const Body& body) {
-    for (int32_t index = 0; index < std::ssize(segment_.steps()); ++index) {
+  void for_each_invocation(const Body& body) {
+    for (int32_t index = 0; index < std::ssize(segment_.invocations()); ++index) {
       try {
         body(index);
       } catch (...) {
-        rethrow_at(*segment_.steps()[index].node);
+        rethrow_at(*segment_.invocations()[index].node);
       }
     }
   }
@@ -84,24 +85,23 @@ class Schedule::Builder {
       const Tensor& tensor = frame[operand.slot].tensor();
       const bool keyed = tensor && operand.is_keyed;
       facts_[id] = keyed ? Fact::constant(tensor.clone()) : Fact::outline(frame[operand.slot]);
-      schedule_.signature_.push_back({operand.slot, tensor && !keyed, facts_[id].kind,
-                                      facts_[id].type, tensor ? tensor.shape() : Shape(),
-                                      facts_[id].value});
+      bound_.signature_.push_back({operand.slot, tensor && !keyed, facts_[id].kind, facts_[id].type,
+                                   tensor ? tensor.shape() : Shape(), facts_[id].value});
       in_frame_[id] = true;
       note_use(id, id);
     }
   }
 
   Action decide(int32_t index) {
-    const Segment::Step& step = segment_.steps()[index];
-    const Kernel& kernel = step.kernel;
+    const Segment::Invocation& invocation = segment_.invocations()[index];
+    const Kernel& kernel = invocation.kernel;
     std::vector<const Fact*> in;
-    in.reserve(step.inputs.size());
-    for (int32_t id : step.inputs) in.push_back(&facts_[id]);
+    in.reserve(invocation.inputs.size());
+    for (int32_t id : invocation.inputs) in.push_back(&facts_[id]);
     ++tally_.inferences;
     Facts out = kernel.infer(InputFacts(in));
 
-    Action action{&step, Action::Kind::kCopy};
+    Action action{&invocation, Action::Kind::kCopy};
     double cost = 0;
     if (kernel.has(kMakesOutputs)) {
       action.kind = Action::Kind::kLaunchToMake;
@@ -109,15 +109,15 @@ class Schedule::Builder {
     } else if (!all_known(out)) {
       for (size_t i = 0; i < out.size(); ++i)
         action.outputs.push_back(
-            {slot_of(step.outputs[i]), out[i].type, Kernel::shape_to_allocate(out[i])});
+            {slot_of(invocation.outputs[i]), out[i].type, Kernel::shape_to_allocate(out[i])});
       cost = kernel.op().cost(InputFacts(in), out);
-      action.kind = kind_for(step, out, cost);
-      if (action.kind == Action::Kind::kCopy) fold(step, out);
+      action.kind = kind_for(invocation, out, cost);
+      if (action.kind == Action::Kind::kCopy) fold(invocation, out);
     }
     for (size_t i = 0; i < out.size(); ++i) {
       // The kernel's result counts, whatever inference said of it.
       if (action.kind != Action::Kind::kCopy) out[i].value = {};
-      facts_[step.outputs[i]] = std::move(out[i]);
+      facts_[invocation.outputs[i]] = std::move(out[i]);
     }
 
     if (action.kind == Action::Kind::kCopy)
@@ -125,37 +125,38 @@ class Schedule::Builder {
     else
       wire(action, index, cost);
     note_releases(action, index);
-    schedule_.most_operands_ =
-        std::max(schedule_.most_operands_, action.inputs.size() + action.outputs.size());
+    bound_.most_operands_ =
+        std::max(bound_.most_operands_, action.inputs.size() + action.outputs.size());
     return action;
   }
 
-  Action::Kind kind_for(const Segment::Step& step, const Facts& out, double cost) const {
+  Action::Kind kind_for(const Segment::Invocation& invocation, const Facts& out,
+                        double cost) const {
     const auto is_known = [&](int32_t id) { return facts_[id].value || facts_[id].is_none(); };
     const auto decides_shapes = [&](int32_t id) { return segment_.decides_shapes(id); };
     double bytes = 0;
     for (const Fact& fact : out) bytes += estimated_elements(fact) * size_of(fact.type);
-    if (!step.kernel.has(kRandom) && std::ranges::all_of(step.inputs, is_known) &&
-        (std::ranges::any_of(step.outputs, decides_shapes) ||
+    if (!invocation.kernel.has(kRandom) && std::ranges::all_of(invocation.inputs, is_known) &&
+        (std::ranges::any_of(invocation.outputs, decides_shapes) ||
          (bytes <= kLargestKeptBytes && cost <= kCostliestKept)))
       return Action::Kind::kCopy;
-    if (step.kernel.has(kView)) return Action::Kind::kView;
+    if (invocation.kernel.has(kView)) return Action::Kind::kView;
     return bytes == 0 ? Action::Kind::kAllocate : Action::Kind::kLaunch;
   }
 
-  void fold(const Segment::Step& step, Facts& out) {
+  void fold(const Segment::Invocation& invocation, Facts& out) {
     std::vector<Value> values;
-    values.reserve(step.inputs.size());
-    for (int32_t id : step.inputs) values.emplace_back(facts_[id].value);
-    values = step.kernel.run(values, out);
-    tally_.kernels += static_cast<int>(!step.kernel.has(kView));
+    values.reserve(invocation.inputs.size());
+    for (int32_t id : invocation.inputs) values.emplace_back(facts_[id].value);
+    values = invocation.kernel.run(values, out);
+    tally_.kernels += static_cast<int>(!invocation.kernel.has(kView));
     for (size_t i = 0; i < out.size(); ++i) out[i] = Fact::constant(values[i].tensor());
   }
 
-  // Known values stay in the schedule, and get a slot only if they are read after the segment.
+  // Known values stay in the bound segment, and get a slot only if they are read after the segment.
   void publish_known_outputs(Action& action) {
     action.outputs.clear();
-    for (int32_t id : action.step->outputs) {
+    for (int32_t id : action.invocation->outputs) {
       if (!segment_.operands()[id].lives_on) continue;
       action.inputs.push_back(input_for(id));
       action.outputs.push_back({slot_of(id)});
@@ -163,35 +164,36 @@ class Schedule::Builder {
   }
 
   void wire(Action& action, int32_t index, double cost) {
-    const Segment::Step& step = *action.step;
-    for (size_t i = 0; i < step.inputs.size(); ++i) {
-      const int32_t id = step.inputs[i];
+    const Segment::Invocation& invocation = *action.invocation;
+    for (size_t i = 0; i < invocation.inputs.size(); ++i) {
+      const int32_t id = invocation.inputs[i];
       action.inputs.push_back(input_for(id));
       action.widens |= is_narrow(facts_[id]);
-      if (i < 64 && dies_at(id, index) && std::ranges::count(step.inputs, id) == 1)
+      if (i < 64 && dies_at(id, index) && std::ranges::count(invocation.inputs, id) == 1)
         action.dying |= uint64_t{1} << i;
       if (action.kind == Action::Kind::kLaunchToMake) storages_[storage_of_[id]].escapes = true;
     }
-    for (int32_t id : step.outputs) {
+    for (int32_t id : invocation.outputs) {
       if (action.kind == Action::Kind::kLaunchToMake) action.outputs.push_back({slot_of(id)});
       action.widens |= is_narrow(facts_[id]);
       in_frame_[id] = true;
-      note_use(id, action.kind == Action::Kind::kView ? storage_of_[step.inputs[0]] : id);
+      note_use(id, action.kind == Action::Kind::kView ? storage_of_[invocation.inputs[0]] : id);
     }
-    action.widens &= step.kernel.has(kWidens) && action.kind == Action::Kind::kLaunch;
+    action.widens &= invocation.kernel.has(kWidens) && action.kind == Action::Kind::kLaunch;
     action.is_long = cost >= kLongKernelCost;
-    schedule_.cost_ += cost + kLaunchCost;
-    schedule_.launches_ += static_cast<int>(action.kind >= Action::Kind::kLaunch);
+    bound_.cost_ += cost + kLaunchCost;
+    bound_.launches_ += static_cast<int>(action.kind >= Action::Kind::kLaunch);
   }
 
   void note_use(int32_t id, int32_t storage) {
     storage_of_[id] = storage;
-    storages_[storage].last_step = std::max(storages_[storage].last_step, segment_.last_step(id));
+    storages_[storage].last_invocation =
+        std::max(storages_[storage].last_invocation, segment_.last_invocation(id));
     storages_[storage].escapes |= segment_.operands()[id].lives_on;
   }
 
   void note_releases(Action& action, int32_t index) {
-    for (const auto* ids : {&action.step->inputs, &action.step->outputs}) {
+    for (const auto* ids : {&action.invocation->inputs, &action.invocation->outputs}) {
       for (int32_t id : *ids) {
         if (!dies_at(id, index)) continue;
         action.releases.push_back(slot_of(id));
@@ -201,74 +203,77 @@ class Schedule::Builder {
   }
 
   void place_outputs(int32_t index) {
-    Action& action = schedule_.actions_[index];
-    const Segment::Step& step = *action.step;
-    for (size_t i = 0; action.kind == Action::Kind::kLaunch && i < step.outputs.size(); ++i) {
+    Action& action = bound_.actions_[index];
+    const Segment::Invocation& invocation = *action.invocation;
+    for (size_t i = 0; action.kind == Action::Kind::kLaunch && i < invocation.outputs.size(); ++i) {
       Output& output = action.outputs[i];
-      Storage& storage = storages_[step.outputs[i]];
+      Storage& storage = storages_[invocation.outputs[i]];
       storage.bytes = output.shape.element_count() * size_of(output.type);
       const Action::Reuse reuse = i == 0 ? possible_reuse(action) : Action::Reuse::kNothing;
       if (storage.escapes || output.type == kString || storage.bytes <= Tensor::kInlineBytes) {
         if (i == 0) action.reuse = reuse;
         continue;
       }
-      if (reuse == Action::Reuse::kTensor && may_overwrite_input(step, index))
-        storage.offset = std::exchange(storages_[storage_of_[step.inputs[0]]].offset, kOwnBuffer);
+      if (reuse == Action::Reuse::kTensor && may_overwrite_input(invocation, index))
+        storage.offset =
+            std::exchange(storages_[storage_of_[invocation.inputs[0]]].offset, kOwnBuffer);
       else
         storage.offset = arena_.take(storage.bytes);
       output.offset = storage.offset;
     }
-    for (const auto* ids : {&step.inputs, &step.outputs})
+    for (const auto* ids : {&invocation.inputs, &invocation.outputs})
       for (int32_t id : *ids)
         if (Storage& storage = storages_[storage_of_[id]];
-            storage.last_step == index && storage.offset != kOwnBuffer)
+            storage.last_invocation == index && storage.offset != kOwnBuffer)
           arena_.give_back(std::exchange(storage.offset, kOwnBuffer), storage.bytes);
   }
 
   Action::Reuse possible_reuse(const Action& action) const {
     if ((action.dying & 1) == 0) return Action::Reuse::kNothing;
-    const Fact& input = facts_[action.step->inputs[0]];
+    const Fact& input = facts_[action.invocation->inputs[0]];
     const Output& output = action.outputs[0];
     if (!input.is_tensor() || input.type != output.type || input.type == kString)
       return Action::Reuse::kNothing;
     const Shape shape = *input.shape.concrete();
-    if (action.step->kernel.has(kInPlace) && shape == output.shape) return Action::Reuse::kTensor;
+    if (action.invocation->kernel.has(kInPlace) && shape == output.shape)
+      return Action::Reuse::kTensor;
     const bool has_buffer = shape.element_count() * size_of(input.type) > Tensor::kInlineBytes;
-    return action.step->kernel.has(kAppends) && has_buffer && is_prefix(shape, output.shape)
+    return action.invocation->kernel.has(kAppends) && has_buffer && is_prefix(shape, output.shape)
                ? Action::Reuse::kRoomAfter
                : Action::Reuse::kNothing;
   }
 
   // In the arena nothing counts references, so no view of the input may have a later reader.
-  bool may_overwrite_input(const Segment::Step& step, int32_t index) const {
-    const int32_t storage = storage_of_[step.inputs[0]];
+  bool may_overwrite_input(const Segment::Invocation& invocation, int32_t index) const {
+    const int32_t storage = storage_of_[invocation.inputs[0]];
     const auto shares_it = [&](int32_t id) { return storage_of_[id] == storage; };
-    return storages_[storage].offset != kOwnBuffer && storages_[storage].last_step == index &&
-           std::ranges::count_if(step.inputs, shares_it) == 1;
+    return storages_[storage].offset != kOwnBuffer && storages_[storage].last_invocation == index &&
+           std::ranges::count_if(invocation.inputs, shares_it) == 1;
   }
 
   void drop_idle_actions() {
-    std::erase_if(schedule_.actions_, [](const Action& action) {
+    std::erase_if(bound_.actions_, [](const Action& action) {
       return action.kind == Action::Kind::kCopy && action.outputs.empty() &&
              action.releases.empty();
     });
-    schedule_.actions_.shrink_to_fit();
+    bound_.actions_.shrink_to_fit();
   }
 
   Input input_for(int32_t id) {
     if (in_frame_[id]) return {nullptr, slot_of(id)};
     if (constants_[id] == nullptr)
-      constants_[id] = &schedule_.constants_.emplace_back(facts_[id].value);
+      constants_[id] = &bound_.constants_.emplace_back(facts_[id].value);
     return {constants_[id]};
   }
 
   int32_t slot_of(int32_t id) const { return segment_.operands()[id].slot; }
 
   bool dies_at(int32_t id, int32_t index) const {
-    return in_frame_[id] && segment_.last_step(id) == index && !segment_.operands()[id].lives_on;
+    return in_frame_[id] && segment_.last_invocation(id) == index &&
+           !segment_.operands()[id].lives_on;
   }
 
-  Schedule& schedule_;
+  BoundSegment& bound_;
   const Segment& segment_;
   Tally& tally_;
   Facts facts_;
@@ -279,8 +284,8 @@ class Schedule::Builder {
   ArenaPlanner arena_;
 };
 
-Schedule::Schedule(const Segment& segment, const Value* frame, Tally& tally) {
-  Builder(*this, segment, tally).build(frame);
+BoundSegment::BoundSegment(const Segment& segment, const Value* frame, Tally& tally) {
+  Binder(*this, segment, tally).build(frame);
 }
 
 }  // namespace troupe::core
