@@ -54,8 +54,9 @@ size_t WorkerProgram::Compiler::end_of_segment(size_t first, std::vector<Kernel>
       depends_on_data |= kernel.shape_depends_on(i) && !is_settled(node.inputs[i]);
     if (depends_on_data && end > first) break;
 
-    const bool settled = kernel.has(kReadsOnlyShapes) ||
-                         (!kernel.has(kRandom) && std::ranges::all_of(node.inputs, is_settled));
+    const bool settled =
+        kernel.has(kReadsOnlyShapes) ||
+        (!kernel.has(kNeverFolded) && std::ranges::all_of(node.inputs, is_settled));
     for (VariableId id : node.outputs) settled_here[id] = settled;
     const bool is_last = depends_on_data || kernel.has(kMakesOutputs);
     kernels.push_back(std::move(kernel));

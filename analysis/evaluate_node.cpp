@@ -16,7 +16,7 @@ constexpr double kLargestFoldedOutput = 4 << 20;
 constexpr double kCostliestFold = 2e7;
 
 bool is_foldable(const Kernel& kernel, InputFacts in, const Facts& out) {
-  if (kernel.has(kRandom) || kernel.has(kMachineLayout) || all_known(out)) return false;
+  if (kernel.has(kNeverFolded) || kernel.has(kMachineLayout) || all_known(out)) return false;
   size_t input_bytes = 0;
   for (size_t i = 0; i < in.size(); ++i) {
     if (!in[i].value && !in[i].is_none()) return false;

@@ -9,7 +9,7 @@ namespace {
 
 bool is_pure_kernel(const Node& node) {
   const OpEntry* entry = node.is_call() ? nullptr : OpTable::all().find(node.operation);
-  return entry != nullptr && (entry->spec.traits & kRandom) == 0;
+  return entry != nullptr && (entry->spec.traits & kNeverFolded) == 0;
 }
 
 // Rewrites make scalars anew, and exporters give each layer its own copy of a causal mask. Other

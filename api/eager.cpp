@@ -74,7 +74,7 @@ std::vector<Value> Eager::fold(const Operator& op, const std::vector<Operand>& i
   std::vector<Value> values;
   for (const Operand& input : inputs)
     if (std::optional<Value> value = std::visit(OperandValue(), input)) values.push_back(*value);
-  const bool is_random = core::Access::inner(op).keyed.kernel.has(core::kRandom);
+  const bool is_random = core::Access::inner(op).keyed.kernel.has(core::kNeverFolded);
   if (values.size() == inputs.size() && !is_random) return run(op, values);
 
   return naming(op, [&](const core::KeyedKernel& keyed) {

@@ -30,4 +30,16 @@ void OpTable::insert(const std::string& name, OpEntry entry) {
     throw std::logic_error("operator " + name + " is listed twice");
 }
 
+bool has_trait(const Operation& operation, Trait trait) {
+  const OpEntry* entry = OpTable::all().find(operation);
+  return entry != nullptr && (entry->spec.traits & trait) != 0;
+}
+
+bool is_elementwise(const Operation& operation) {
+  constexpr int kSlopeBroadcastsSince = 7;
+  const bool aligns_by_axis = operation.has("axis") || (operation.type == "PRelu" &&
+                                                        operation.version < kSlopeBroadcastsSince);
+  return has_trait(operation, kElementwise) && !aligns_by_axis;
+}
+
 }  // namespace troupe::core

@@ -29,14 +29,17 @@ enum Trait : uint32_t {
   kMakesOutputs = 1 << 4,
   // Inputs may be sequences, closures or none. Otherwise they are checked to be tensors.
   kTakesAnyKind = 1 << 5,
-  // Two runs may differ, so the node is never folded or merged with its like.
-  kRandom = 1 << 6,
+  // The node runs as it stands: it is never folded, repeated, or merged with its like.
+  kNeverFolded = 1 << 6,
   // The outputs' values follow from the inputs' shapes, and infer() gives them.
   kReadsOnlyShapes = 1 << 7,
   // Reads input 0 only through memcpy or unaligned loads, so a weight can stay inside its file.
   kReadsUnaligned = 1 << 8,
   // The output is laid out for this build's kernels, so it is made on the worker that uses it.
   kMachineLayout = 1 << 9,
+  // Each element of the one output follows from those at its place in the broadcast inputs. Ask
+  // is_elementwise(), since old opsets line inputs up in other ways.
+  kElementwise = 1 << 10,
 };
 
 struct OpSpec {
@@ -85,6 +88,11 @@ class OpTable {
 
   std::map<std::string, OpEntry> entries_;
 };
+
+// False for an unknown operator.
+bool has_trait(const Operation& operation, Trait trait);
+// With NumPy's broadcasting, so it may be done on any part of its inputs, and in any layout.
+bool is_elementwise(const Operation& operation);
 
 // The base of kView operators, which have only a shape rule.
 class ViewOp : public Op {

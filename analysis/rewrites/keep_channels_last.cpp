@@ -4,16 +4,12 @@
 #include <numeric>
 
 #include "analysis/rewrites/channels_last.hpp"
+#include "compute/op_table.hpp"
 #include "compute/ops/arguments.hpp"
 
 namespace troupe::core {
 namespace {
 
-constexpr std::string_view kLayoutBlindOperators[] = {
-    "Abs",      "Add",  "Cast",        "Celu",      "Clip",       "Cos",  "Div",  "Elu",     "Erf",
-    "Exp",      "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu",  "Log",  "Max",  "Min",     "Mish",
-    "Mul",      "Neg",  "Pow",         "PRelu",     "Reciprocal", "Relu", "Selu", "Sigmoid", "Sin",
-    "Softplus", "Sqrt", "Sub",         "Sum",       "Swish",      "Tanh"};
 constexpr std::string_view kChannelsLastTwins[] = {"AveragePool", "BatchNormalization", "MaxPool"};
 constexpr std::string_view kImageReductions[] = {"ReduceMax", "ReduceMean", "ReduceMin"};
 
@@ -25,7 +21,7 @@ class LayoutMove {
 
   bool run() {
     const std::string& type = node_.operation.type;
-    if (std::ranges::count(kLayoutBlindOperators, type) > 0) return move_elementwise();
+    if (is_elementwise(node_.operation)) return move_elementwise();
     if (type == "Concat") return move_concat();
     if (channels_last_origin(editor_, node_.inputs[0]) == kOmitted) return false;
     if (type == "Slice" || type == "Pad") return move_listed_axes();
@@ -73,9 +69,6 @@ class LayoutMove {
   }
 
   bool move_elementwise() {
-    constexpr int kFirstOpsetWithNumpyBroadcast = 7;
-    if (node_.inputs.size() > 1 && node_.operation.version < kFirstOpsetWithNumpyBroadcast)
-      return false;
     const auto stays = [&](VariableId id) {
       return is_one_number(id) && channels_last_origin(editor_, id) == kOmitted;
     };

@@ -4,8 +4,7 @@
 #include <algorithm>
 
 #include "analysis/rewrites/patterns.hpp"
-#include "compute/kernel.hpp"
-#include "compute/ops/elementwise/elementwise.hpp"
+#include "compute/op_table.hpp"
 
 namespace troupe::core {
 namespace {
@@ -30,12 +29,8 @@ size_t row_operand_count(const Editor& editor, const Node& node) {
     return right.has_rank() && right.rank() == 2 ? 1 : 0;
   }
   if (is(&node, "troupe.Linear")) return input_of(node, 3) == kOmitted ? 1 : 0;
-  if (is(&node, "Cast") || is(&node, "com.microsoft.MatMulNBits")) return 1;
-  if (node.is_call() || broadcasts_from_axis(node) ||
-      OpTable::all().find(node.operation) == nullptr)
-    return 0;
-  const Kernel kernel(node.operation);
-  return dynamic_cast<const Elementwise*>(&kernel.op()) != nullptr ? node.inputs.size() : 0;
+  if (is(&node, "com.microsoft.MatMulNBits")) return 1;
+  return !node.is_call() && is_elementwise(node.operation) ? node.inputs.size() : 0;
 }
 
 bool may_vary_on(const SymbolicShape& shape, int64_t axis_from_end) {

@@ -136,7 +136,7 @@ class BoundSegment::Binder {
     const auto decides_shapes = [&](int32_t id) { return segment_.decides_shapes(id); };
     double bytes = 0;
     for (const Fact& fact : out) bytes += estimated_elements(fact) * size_of(fact.type);
-    if (!invocation.kernel.has(kRandom) && std::ranges::all_of(invocation.inputs, is_known) &&
+    if (!invocation.kernel.has(kNeverFolded) && std::ranges::all_of(invocation.inputs, is_known) &&
         (std::ranges::any_of(invocation.outputs, decides_shapes) ||
          (bytes <= kLargestKeptBytes && cost <= kCostliestKept)))
       return Action::Kind::kCopy;

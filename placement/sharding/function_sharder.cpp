@@ -251,7 +251,7 @@ class FunctionSharder {
     const auto is_plain = [&](VariableId id) {
       return id == kOmitted || old_.fact(id).is_tensor();
     };
-    return entry != nullptr && (entry->spec.traits & kRandom) == 0 &&
+    return entry != nullptr && (entry->spec.traits & kNeverFolded) == 0 &&
            std::ranges::all_of(node.inputs, is_plain) &&
            std::ranges::all_of(node.outputs, is_plain);
   }

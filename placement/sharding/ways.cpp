@@ -5,17 +5,11 @@
 
 #include "analysis/rewrites/editor.hpp"
 #include "compute/kernels/panel_layout.hpp"
+#include "compute/op_table.hpp"
 #include "placement/sharding/weight_slicer.hpp"
 
 namespace troupe::core {
 namespace {
-
-constexpr std::string_view kElementwiseOperators[] = {
-    "Abs",        "Add",   "Cast",    "Clip",      "Div",        "Elu",
-    "Erf",        "Exp",   "Gelu",    "HardSwish", "Identity",   "LeakyRelu",
-    "Max",        "Min",   "Mish",    "Mul",       "Neg",        "Pow",
-    "Reciprocal", "Relu",  "Sigmoid", "Softplus",  "Sqrt",       "Sub",
-    "Sum",        "Swish", "Tanh",    "Where",     "troupe.Map", "troupe.NameSize"};
 
 // Where an attention operator has its operands, after the queries, keys and values.
 struct AttentionLayout {
@@ -63,10 +57,8 @@ class WayFinder {
   }
 
   bool follows_axis() {
-    const auto is_this = [&](std::string_view name) { return is_a(name); };
-    // Before opset 7, an attribute may line the operands up in another way.
-    if (std::ranges::any_of(kElementwiseOperators, is_this))
-      return !operation_.has("broadcast") && broadcasts_from(0);
+    if (is_elementwise(operation_) || is_a("Identity") || is_a("troupe.NameSize"))
+      return broadcasts_from(0);
     if (is_a("troupe.Linear") || is_a("troupe.LinearGroup")) return divides_columns();
     if (is_a("Reshape") || is_a("Flatten") || is_a("Unsqueeze")) return follows_view();
     if (is_a("Squeeze")) return (operation_.has("axes") || !input(1).is_none()) && follows_view();

@@ -23,12 +23,6 @@ WeightSlicer::Pointer derived(const Operation& recipe, std::vector<WeightSlicer:
       Weight{result.type, Kernel::shape_to_allocate(result), {}, recipe, std::move(sources)});
 }
 
-bool works_by_element(const Operation& recipe) {
-  constexpr std::string_view kTypes[] = {"Add", "Cast", "Mul", "Neg", "Sqrt", "Sub"};
-  return recipe.domain.empty() && !recipe.has("broadcast") &&
-         std::ranges::count(kTypes, recipe.type) > 0;
-}
-
 // The axis of the matrix that troupe.PackMatrix packs.
 Axis axis_of_matrix(const Operation& pack, Packed split) {
   return (split == Packed::kByColumns) == pack.flag("transposed") ? 0 : 1;
@@ -139,11 +133,13 @@ WeightSlicer::Pointer WeightSlicer::slice_plain(const Pointer& weight, Axis axis
     const Axis before = order.empty() ? rank - 1 - axis : normalize_axis(order[axis], rank);
     return derived(recipe, {slice_plain(sources[0], before, first, count, depth + 1)});
   }
-  if (depth < kDeepestRecipe && works_by_element(recipe)) {
-    for (Pointer& source : sources)
-      if (const Axis own = axis + source->shape.rank() - weight->shape.rank();
-          own >= 0 && source->shape[own] != 1)
+  if (depth < kDeepestRecipe && is_elementwise(recipe)) {
+    for (Pointer& source : sources) {
+      if (!source) continue;
+      const Axis own = axis + source->shape.rank() - weight->shape.rank();
+      if (own >= 0 && source->shape[own] != 1)
         source = slice_plain(source, own, first, count, depth + 1);
+    }
     return derived(recipe, std::move(sources));
   }
   const auto list_of = [](int64_t number) { return Weight::of(Tensor::list<int64_t>({number})); };

@@ -57,6 +57,10 @@ constexpr TriedGraph kProductGraphs[] = {
     {"a narrow table", kExact, "t = Cast<to=1>(whalf) y = Gather(t, ids)"},
     {"four bits", kExact,
      "y = com.microsoft.MatMulNBits<K=16, N=96, block_size=16>(x, wcodes, wb)"},
+    {"divided elements of other types", kExact,
+     "p = MatMul(x, w) g = Less(p, wb) n = Not(g) f = Floor(p) e = Where(n, f, r) a = PRelu(e, wb) "
+     "y = MatMul(a, wdown)"},
+    {"a clipped matrix", kExact, "c = Clip(w, , tenth) s = Sign(c) y = MatMul(x, s)"},
     {"a chain of divided elements", kInexact,
      "p = MatMul(x, w) a = Sub(p, r) c = Abs(a) e = Sqrt(c) y = MatMul(e, wdown)"},
 };
@@ -137,6 +141,8 @@ constexpr TriedGraph kImageGraphs[] = {
      "c = Conv<pads=[1,1,1,1]>(x, w) n = BatchNormalization(c, wb, wb, wb, variance) y = Relu(n)"},
     {"a residual", kExact,
      "c = Conv<pads=[1,1,1,1]>(x, w, wb) a = Add(c, x) y = Clip(a, zero, six)"},
+    {"chosen by a comparison", kExact,
+     "c = Conv(x, w1) g = Greater(c, wchannel) f = Floor(c) e = Where(g, f, x) y = Conv(e, w1)"},
     {"pooled", kExact, "c = Conv(x, w1) p = MaxPool<kernel_shape=[1,2]>(c) y = Conv(p, w1)"},
     {"averaged", kInexact, "c = Conv(x, w1) y = GlobalAveragePool(c)"},
 };

@@ -20,7 +20,7 @@ class Doubt final : public Op {
 }  // namespace
 
 void add_doubt_ops(OpTable& table) {
-  table.add<Doubt>("troupe.Doubt", {.traits = kMakesOutputs | kRandom});
+  table.add<Doubt>("troupe.Doubt", {.traits = kMakesOutputs | kNeverFolded});
 }
 
 }  // namespace troupe::core

@@ -22,7 +22,7 @@ class Fail final : public Op {
 
 void add_fail_ops(OpTable& table) {
   table.add<Fail>("troupe.Fail", {.inputs = {0, OpSpec::kMany},
-                                  .traits = kMakesOutputs | kTakesAnyKind | kRandom});
+                                  .traits = kMakesOutputs | kTakesAnyKind | kNeverFolded});
 }
 
 }  // namespace troupe::core

@@ -152,7 +152,7 @@ void add_activation_ops(OpTable& table) {
   add("ThresholdedRelu", 10, rule(thresholded_relu, Parameter{"alpha", 1}));
 
   table.add<PRelu>("PRelu", elementwise_spec(2));
-  table.add<Clip>("Clip", {.inputs = {1, 3}, .traits = kWidens | kInPlace});
+  table.add<Clip>("Clip", {.inputs = {1, 3}, .traits = kElementwise | kWidens | kInPlace});
 }
 
 }  // namespace troupe::core

@@ -138,7 +138,8 @@ void add_binary_ops(OpTable& table) {
   table.add<Elementwise>(
       "Mod", noted(elementwise_spec(2, 10), "An integer divisor of zero is an error."), &mod_rule);
 
-  const OpSpec variadic = {.inputs = {1, OpSpec::kMany}, .traits = kWidens | kInPlace};
+  const OpSpec variadic = {.inputs = {1, OpSpec::kMany},
+                           .traits = kElementwise | kWidens | kInPlace};
   const OpSpec extreme = noted(variadic, "NaN in any input gives NaN.");
   ElementRule float_sum = {.float_row = "Add"};
   float_sum.loops[kFloat64] = sums[kFloat64];

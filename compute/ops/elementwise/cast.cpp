@@ -70,7 +70,7 @@ class BitCast final : public Op {
 void add_cast_ops(OpTable& table) {
   table.add<Cast>(
       "Cast",
-      {.traits = kInPlace,
+      {.traits = kElementwise | kInPlace,
        .note = "NaN becomes the integer 0. A float beyond the range of int32 or "
                "int64 saturates; narrower integers wrap. Text that is no number is an error."});
   table.add<Cast>("CastLike", {.since = 15, .inputs = {2, 2}, .traits = kInPlace});

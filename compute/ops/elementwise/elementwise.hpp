@@ -64,7 +64,7 @@ class Elementwise : public Op {
 };
 
 inline OpSpec elementwise_spec(int inputs, int since = 1) {
-  return {.since = since, .inputs = {inputs, inputs}, .traits = kWidens | kInPlace};
+  return {.since = since, .inputs = {inputs, inputs}, .traits = kElementwise | kWidens | kInPlace};
 }
 
 // What the C library takes for a transcendental function, in additions.

@@ -94,7 +94,7 @@ void add_logic_ops(OpTable& table) {
   add("BitwiseXor", 2, 18, bitwise_rule([]<class T>(T a, T b) -> T { return a ^ b; }));
   add("BitShift", 2, 11, &bit_shift_rule);
 
-  table.add<Where>("Where", {.since = 9, .inputs = {3, 3}, .traits = kInPlace});
+  table.add<Where>("Where", {.since = 9, .inputs = {3, 3}, .traits = kElementwise | kInPlace});
 }
 
 }  // namespace troupe::core

@@ -130,7 +130,7 @@ std::vector<MapInstruction> map_instructions(const Operation& operation) {
 }
 
 void add_map_ops(OpTable& table) {
-  table.add<Map>("troupe.Map", {.inputs = {1, OpSpec::kMany}, .traits = kInPlace});
+  table.add<Map>("troupe.Map", {.inputs = {1, OpSpec::kMany}, .traits = kElementwise | kInPlace});
 }
 
 }  // namespace troupe::core

@@ -67,7 +67,8 @@ class Dropout final : public Op {
 
 void add_dropout_ops(OpTable& table) {
   table.add<Dropout>(
-      "Dropout", {.inputs = {1, 3}, .traits = kRandom | kWidens | kInPlace, .note = Seed::kNote});
+      "Dropout",
+      {.inputs = {1, 3}, .traits = kNeverFolded | kWidens | kInPlace, .note = Seed::kNote});
 }
 
 }  // namespace troupe::core

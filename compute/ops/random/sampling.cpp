@@ -144,7 +144,7 @@ class Multinomial final : public Op {
 
 void add_sampling_ops(OpTable& table) {
   const auto spec = [](int since, int inputs) {
-    return OpSpec{since, {inputs, inputs}, kRandom | kWidens, {}, Seed::kNote};
+    return OpSpec{since, {inputs, inputs}, kNeverFolded | kWidens, {}, Seed::kNote};
   };
   table.add<RandomFill>("RandomNormal", spec(1, 0), RandomFill::Law::kNormal);
   table.add<RandomFill>("RandomNormalLike", spec(1, 1), RandomFill::Law::kNormal);
