@@ -6,6 +6,17 @@
 #include "views/chrome_trace.hpp"
 
 namespace troupe {
+namespace {
+
+core::Completion completion_of(const TokenIds& prompt, const GenerateOptions& options,
+                               const TokenIds& usual_stop_ids) {
+  return {prompt,
+          options.max_tokens,
+          {options.temperature, options.top_k, options.top_p, options.seed},
+          options.stop_ids.value_or(usual_stop_ids)};
+}
+
+}  // namespace
 
 Generator::Generator(const Model& model, const SessionOptions& session,
                      const GeneratorOptions& options)
@@ -29,13 +40,14 @@ bool Generator::accepts(const Model& model) {
 TokenIds Generator::generate(const TokenIds& prompt, const GenerateOptions& options,
                              std::function<void(int64_t)> on_token) const {
   return core::guarded([&] {
-    return source_->generate({prompt,
-                              options.max_tokens,
-                              {options.temperature, options.top_k, options.top_p, options.seed},
-                              options.stop_ids.value_or(stop_ids_),
-                              std::move(on_token)},
-                             {options.timeout, options.stop});
+    core::Completion completion = completion_of(prompt, options, stop_ids_);
+    completion.on_token = std::move(on_token);
+    return source_->generate(completion, {options.timeout, options.stop});
   });
+}
+
+void Generator::check(const TokenIds& prompt, const GenerateOptions& options) const {
+  core::guarded([&] { source_->check(completion_of(prompt, options, stop_ids_)); });
 }
 
 std::optional<int64_t> Generator::longest_context() const {

@@ -34,6 +34,9 @@ class TokenSource {
  public:
   TokenSource(const Program& model, LaunchOptions options, const GenerationLimits& limits);
 
+  // Throws what generate() would before it starts.
+  void check(const Completion& completion) const;
+
   // The new tokens, once a stream is free. Of `options`, only the timeout and stop count.
   std::vector<int64_t> generate(const Completion& completion, RequestOptions options = {});
 
@@ -46,8 +49,6 @@ class TokenSource {
 
  private:
   class Stream;
-
-  void check(const Completion& completion) const;
 
   const Decoder decoder_;
   const GenerationLimits limits_;

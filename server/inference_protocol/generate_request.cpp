@@ -72,19 +72,18 @@ void GenerateRequest::read_parameters(const JsonObject& parameters) {
 
 void GenerateRequest::fit_to(const Generator& generator) {
   const int64_t wanted = asked_tokens_.value_or(options_.max_tokens);
-  options_.max_tokens = 0;
-  try {
-    generator.generate(prompt_, options_);
-  } catch (const Error& error) {
-    throw bad_request("{}", error.what());
-  }
   const std::optional<int64_t> longest = generator.longest_context();
   const int64_t room = longest.value_or(max_context_) - std::ssize(prompt_);
   if (!longest && asked_tokens_ > room)
     throw bad_request("a prompt of {} tokens and {} new ones do not fit the --max-context of {}",
                       prompt_.size(), wanted, max_context_);
-  options_.max_tokens = std::min(wanted, room);
+  options_.max_tokens = std::clamp<int64_t>(room, 0, wanted);
   is_cut_by_the_model_ = longest && wanted > room;
+  try {
+    generator.check(prompt_, options_);
+  } catch (const Error& error) {
+    throw bad_request("{}", error.what());
+  }
 }
 
 // What was made joins the prompt. A sample follows from the seed and the position, as before.

@@ -52,6 +52,9 @@ class Generator {
   TokenIds generate(const TokenIds& prompt, const GenerateOptions& options,
                     std::function<void(int64_t)> on_token = {}) const;
 
+  // Throws what generate() would for a prompt or options that it cannot take, and runs nothing.
+  void check(const TokenIds& prompt, const GenerateOptions& options) const;
+
   // The most tokens that the model itself takes, prompt included, as its folder's config and its
   // tables of positions say. Nothing if that is more than max_context. A prompt that fills it is
   // refused, and a generation that it cuts short ends with a call of SessionOptions::on_warning.
