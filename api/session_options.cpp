@@ -1,3 +1,5 @@
+#include "api/session_options.hpp"
+
 #include "api/bridge.hpp"
 #include "cluster/hosts/cluster_file.hpp"
 #include "cluster/weight_store.hpp"
@@ -5,22 +7,77 @@
 namespace troupe::core {
 namespace {
 
-Placement placement_of(const SessionOptions& options) {
-  Placement placement = Placement::parse(options.placement);
-  if (options.goal == "throughput")
-    placement.goal = Placement::Goal::kThroughput;
-  else if (options.goal != "latency")
-    throw InputError("the goal \"{}\" is not latency or throughput", options.goal);
-  for (const auto& [nodes, worker] : options.pins) placement.pins.push_back({nodes, worker});
-  return placement;
+constexpr int kMostLocalWorkers = 256;
+
+bool is_placement(std::string_view text) {
+  return Placement::parse(text).has_value();
 }
 
-std::string checked_weights(const SessionOptions& options) {
-  if (options.weights.empty()) return {};
-  if (options.weights != "bf16" && options.weights != "int8")
-    throw InputError("the weight format \"{}\" is not bf16 or int8", options.weights);
-  if (!options.rewrites) throw InputError("weights cannot be compressed without the rewrites");
-  return options.weights;
+constexpr SessionOption kSessionOptions[] = {
+    {"local", &SessionOptions::local, "--local", "N", "Start this many workers on this machine",
+     kMostLocalWorkers, nullptr, true},
+    {"workers", &SessionOptions::workers, "--workers", "HOST:PORT,...", "Use these running workers",
+     0, nullptr, true},
+    {"cluster", &SessionOptions::cluster, "--cluster", "FILE",
+     "Use the workers of this cluster file", 0, nullptr, true},
+    {"key", &SessionOptions::key, "--key", "FILE",
+     "The workers' key; - reads it from standard input"},
+    {"goal", &SessionOptions::goal, "--goal", "latency|throughput",
+     "What auto placement is for; latency by default", 0,
+     [](std::string_view text) { return text == "latency" || text == "throughput"; }},
+    {"pins", &SessionOptions::pins, "--pin", "NODES=WORKER",
+     "Run the nodes of this name or pattern on that worker; may be repeated"},
+    {"placement", &SessionOptions::placement, "--placement", "auto|pipeline|tensor|random:SEED",
+     "How to cut the model; auto by default", 0, is_placement},
+    {"weights", &SessionOptions::weights, "--weights", "bf16|int8",
+     "Compress the constant matrices at load", 0,
+     [](std::string_view text) { return text == "bf16" || text == "int8"; }},
+    {"rewrites", &SessionOptions::rewrites, "--no-rewrites", "",
+     "Neither fuse operators nor inline calls"},
+    {"threads", &SessionOptions::threads, "--threads", "N", "Compute threads in each process",
+     kMostThreads},
+    {"cache", &SessionOptions::cache, "--cache", "DIR",
+     "The weight cache; ~/.cache/troupe by default"},
+    {"shapes", &SessionOptions::shapes, "--shape", "NAME=1x128",
+     "An input's sizes, to plan or inspect for; may be repeated"},
+    {"program", &SessionOptions::program},
+    {"trace", &SessionOptions::trace},
+};
+
+void check_value(const SessionOption& option, int count) {
+  if (count < 0 || count > option.most)
+    throw InputError("{} is {}, not from 0 to {}", option.name, count, option.most);
+}
+
+void check_value(const SessionOption& option, const std::string& text) {
+  if (option.accepts != nullptr && !option.accepts(text))
+    throw InputError("{} is \"{}\", not {}", option.name, text, option.form);
+}
+
+void check_value(const SessionOption&, const auto&) {}
+
+void check_options(const SessionOptions& options) {
+  const SessionOptions defaults;
+  std::vector<std::string_view> naming_workers;
+  for (const SessionOption& option : kSessionOptions) {
+    const auto check_if_given = [&](auto field) {
+      if (options.*field == defaults.*field) return;
+      check_value(option, options.*field);
+      if (option.names_workers) naming_workers.emplace_back(option.name);
+    };
+    std::visit(check_if_given, option.field);
+  }
+  if (naming_workers.size() > 1)
+    throw InputError("{} cannot be used together", fmt::join(naming_workers, " and "));
+  if (!options.weights.empty() && !options.rewrites)
+    throw InputError("weights cannot be compressed without the rewrites");
+}
+
+Placement placement_of(const SessionOptions& options) {
+  Placement placement = Placement::parse(options.placement).value();
+  if (options.goal == "throughput") placement.goal = Placement::Goal::kThroughput;
+  for (const auto& [nodes, worker] : options.pins) placement.pins.push_back({nodes, worker});
+  return placement;
 }
 
 ClusterProfile on_paper(const ClusterFile& file) {
@@ -37,7 +94,18 @@ ClusterProfile on_paper(const ClusterFile& file) {
 
 }  // namespace
 
+std::span<const SessionOption> session_option_table() {
+  return kSessionOptions;
+}
+
+const SessionOption& session_option(std::string_view name) {
+  const auto* found = std::ranges::find(kSessionOptions, name, &SessionOption::name);
+  if (found == std::end(kSessionOptions)) throw InputError("there is no option {}", name);
+  return *found;
+}
+
 LaunchOptions inner(const SessionOptions& options) {
+  check_options(options);
   LaunchOptions result{
       .local_workers = options.local,
       .workers = options.workers,
@@ -45,7 +113,7 @@ LaunchOptions inner(const SessionOptions& options) {
       .placement = placement_of(options),
       .shapes = inner(options.shapes),
       .rewrites = options.rewrites,
-      .weights = checked_weights(options),
+      .weights = options.weights,
       .cache = options.cache.empty() ? WeightStore::default_folder() : options.cache,
       .program = options.program,
       .on_progress = options.on_progress,
@@ -53,8 +121,6 @@ LaunchOptions inner(const SessionOptions& options) {
   if (options.on_warning) result.on_warning = options.on_warning;
   std::filesystem::path key = options.key;
   if (!options.cluster.empty()) {
-    if (!options.workers.empty())
-      throw InputError("workers and a cluster file cannot be used together");
     const ClusterFile file = ClusterFile::load(options.cluster);
     result.on_paper = on_paper(file);
     result.workers = result.on_paper.addresses;

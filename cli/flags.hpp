@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/session_options.hpp"
 #include "cli/commands.hpp"
 
 namespace CLI {
@@ -9,7 +10,7 @@ class App;
 // The flags that several commands share.
 namespace troupe::cli {
 
-constexpr int kMostThreads = 4096;
+using core::kMostThreads;
 constexpr int64_t kMostTokens = 1 << 29;
 
 void add_model(CLI::App& command, Arguments& arguments);    // MODEL and --shape

@@ -10,8 +10,6 @@
 namespace troupe::core {
 namespace {
 
-constexpr int kMostLocalWorkers = 256;
-
 ClusterProfile this_machine(const LaunchOptions& options) {
   const int32_t count = options.worker_count();
   ThreadPool pool(options.local_threads());
@@ -30,13 +28,6 @@ ClusterProfile this_machine(const LaunchOptions& options) {
 }  // namespace
 
 int32_t LaunchOptions::worker_count() const {
-  if (local_workers > 0 && !workers.empty())
-    throw InputError("local workers and running workers cannot be used together");
-  if (local_workers < 0 || threads < 0)
-    throw InputError("a count of workers or threads is negative");
-  if (local_workers > kMostLocalWorkers)
-    throw LimitError("at most {} local workers can be started, not {}", kMostLocalWorkers,
-                     local_workers);
   return std::max<int32_t>({1, local_workers, static_cast<int32_t>(workers.size())});
 }
 

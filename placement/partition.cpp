@@ -53,18 +53,18 @@ bool leaves_nothing_to_decide(const ClusterProfile& cluster, const Placement& pl
 
 }  // namespace
 
-Placement Placement::parse(std::string_view text) {
+std::optional<Placement> Placement::parse(std::string_view text) {
   constexpr std::string_view kRandomPrefix = "random:";
-  if (text == "auto") return {Kind::kAuto};
-  if (text == "pipeline") return {Kind::kPipeline};
-  if (text == "tensor") return {Kind::kTensor};
+  if (text == "auto") return Placement{Kind::kAuto};
+  if (text == "pipeline") return Placement{Kind::kPipeline};
+  if (text == "tensor") return Placement{Kind::kTensor};
   Placement random{Kind::kRandom};
   if (text.starts_with(kRandomPrefix)) {
     const auto [end, error] =
         std::from_chars(text.begin() + kRandomPrefix.size(), text.end(), random.seed);
     if (error == std::errc() && end == text.end()) return random;
   }
-  throw InputError("the placement \"{}\" is not auto, pipeline, tensor or random:SEED", text);
+  return std::nullopt;
 }
 
 Layout partition(Program program, const Estimator& estimator, const ClusterProfile& cluster,

@@ -51,7 +51,7 @@ struct Placement {
   std::vector<Pin> pins;
 
   // "auto", "pipeline", "tensor" or "random:SEED". Throws an InputError for anything else.
-  static Placement parse(std::string_view text);
+  static std::optional<Placement> parse(std::string_view text);
 };
 
 // What one request is predicted to ask of one worker.

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <unordered_map>
 
+#include "api/session_options.hpp"
 #include "base/printable.hpp"
 #include "python/arrays.hpp"
 #include "python/bindings.hpp"
@@ -106,6 +107,15 @@ void print_warning(const std::string& warning) {
   std::fprintf(stderr, "troupe: warning: %s\n", core::printable_message(warning).c_str());
 }
 
+void set_option(SessionOptions& options, const std::string& name, const py::object& value) {
+  const auto assign = [&]<class T>(T SessionOptions::* field) { options.*field = value.cast<T>(); };
+  try {
+    std::visit(assign, core::session_option(name).field);
+  } catch (const py::cast_error&) {
+    throw py::type_error(name + " cannot be " + std::string(py::repr(value)));
+  }
+}
+
 void bind_options(py::module_& module) {
   py::class_<SessionOptions>(module, "LaunchOptions")
       .def(py::init([](bool prints_warnings) {
@@ -113,20 +123,7 @@ void bind_options(py::module_& module) {
         if (prints_warnings) options.on_warning = print_warning;
         return options;
       }))
-      .def_readwrite("local", &SessionOptions::local)
-      .def_readwrite("workers", &SessionOptions::workers)
-      .def_readwrite("cluster", &SessionOptions::cluster)
-      .def_readwrite("key", &SessionOptions::key)
-      .def_readwrite("threads", &SessionOptions::threads)
-      .def_readwrite("placement", &SessionOptions::placement)
-      .def_readwrite("goal", &SessionOptions::goal)
-      .def_readwrite("pins", &SessionOptions::pins)
-      .def_readwrite("shapes", &SessionOptions::shapes)
-      .def_readwrite("rewrites", &SessionOptions::rewrites)
-      .def_readwrite("weights", &SessionOptions::weights)
-      .def_readwrite("trace", &SessionOptions::trace)
-      .def_readwrite("cache", &SessionOptions::cache)
-      .def_readwrite("program", &SessionOptions::program);
+      .def("set", set_option);
 }
 
 }  // namespace

@@ -44,21 +44,8 @@ class Model(metaclass=_Bound):
     def metadata(self) -> dict[str, Any]: ...
 
 class LaunchOptions(metaclass=_Bound):
-    local: int
-    workers: list[str]
-    cluster: Path
-    key: Path
-    threads: int
-    placement: str
-    goal: str
-    pins: list[tuple[str, str]]
-    shapes: dict[str, list[int]]
-    rewrites: bool
-    weights: str
-    trace: bool
-    cache: Path
-    program: str
     def __init__(self, prints_warnings: bool, /) -> None: ...
+    def set(self, name: str, value: object, /) -> None: ...
 
 class Stop(metaclass=_Bound):
     def __init__(self) -> None: ...

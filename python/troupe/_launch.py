@@ -11,8 +11,6 @@ from troupe._program import PROGRAM
 
 StrPath = str | os.PathLike[str]
 
-_MOST_THREADS = 4096
-
 
 class Where(TypedDict, total=False):
     """As the flags of the troupe command. None is the same as leaving one out."""
@@ -46,16 +44,5 @@ def launch_options(options: SessionOptions, where: Where) -> _core.LaunchOptions
 
     launch = _core.LaunchOptions(shows_warnings(options.log_severity_level))
     for name, value in settings.items():
-        try:
-            setattr(launch, name, value)
-        except TypeError:
-            raise TypeError(f"{name} cannot be {value!r}") from None
-    if len(places := [name for name in ("local", "workers", "cluster") if settings.get(name)]) > 1:
-        raise InputError(f"{' and '.join(places)} cannot be used together")
-    if launch.local < 0:
-        raise InputError(f"local is {launch.local}, not a number from 0 up")
-    if not 0 <= launch.threads <= _MOST_THREADS:
-        raise InputError(
-            f"the number of threads is {launch.threads}, not from 0 to {_MOST_THREADS}"
-        )
+        launch.set(name, value)
     return launch

@@ -46,9 +46,9 @@ class InferenceSession:
         launch = launch_options(self._options, where)
         self._model = _load(path_or_bytes)
         self._signature = Signature(self._model, self._options._sizes)
-        launch.shapes = self._signature.overridden_shapes()
+        launch.set("shapes", self._signature.overridden_shapes())
         self._session = _core.Session(self._model, launch)
-        self._is_profiling = launch.trace
+        self._is_profiling = self._options.enable_profiling
         # It starts threads only when they are needed, and they end with it.
         self._async_runs = ThreadPoolExecutor(_MOST_ASYNC_RUNS, "troupe")
 

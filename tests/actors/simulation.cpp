@@ -57,7 +57,7 @@ Simulation::Simulation(const Program& imported, const Scatter& scatter)
   const std::shared_ptr<const Plan> plan =
       partition(std::move(analysis.program), estimator,
                 ClusterProfile::assumed(std::vector<std::string>(scatter.workers)),
-                Placement::parse(scatter.placement))
+                Placement::parse(scatter.placement).value())
           .replicas.at(0)
           .plan;
   validate(*plan);

@@ -17,7 +17,7 @@ Plan plan_of(const Program& imported, std::string_view placement) {
   Analysis analysis = analyse(imported);
   const Estimator estimator(analysis.program, {});
   return *partition(std::move(analysis.program), estimator, ClusterProfile::assumed({"a", "b"}),
-                    Placement::parse(placement))
+                    Placement::parse(placement).value())
               .replicas.at(0)
               .plan;
 }

@@ -31,7 +31,7 @@ class Generating : public testing::Test {
     return {model_,
             {.workers = cluster.addresses,
              .network = cluster.network.at("launcher"),
-             .placement = Placement::parse("pipeline"),
+             .placement = Placement::parse("pipeline").value(),
              .cache = cache_.path()},
             {64, streams}};
   }

@@ -27,7 +27,7 @@ class TestCluster {
         std::make_shared<const Program>(std::move(program)),
         LaunchOptions{.workers = addresses,
                       .network = network.at(fmt::format("launcher{}", launchers_++)),
-                      .placement = Placement::parse(placement),
+                      .placement = Placement::parse(placement).value(),
                       .cache = cache_.path() / "launcher"});
   }
 

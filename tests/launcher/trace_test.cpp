@@ -61,7 +61,7 @@ class Tracing : public testing::Test {
 
   // A loop of n trips, whose two products lie on the first and the last worker.
   std::unique_ptr<Launcher> launch(bool trace) {
-    Placement placement = Placement::parse("pipeline");
+    Placement placement = Placement::parse("pipeline").value();
     if (workers_.size() > 1) placement.pins = {{"v", "0"}, {"w", addresses_.back()}};
     return std::make_unique<Launcher>(
         std::make_shared<const Program>(program_of(R"(
