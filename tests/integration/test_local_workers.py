@@ -12,6 +12,7 @@ import pytest
 
 from tests.python_support import TEST_DATA, built_program, start_troupe, succeed, troupe
 from tests.python_support.cluster_models import SWAPPING_LOOP
+from tests.python_support.needs import lacks
 from tests.python_support.processes import (
     children_of,
     wait_until,
@@ -84,8 +85,9 @@ def first_byte_for(user, name):
         return client.recv(1)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="acting as another user takes root")
 def test_another_user_finds_no_port_and_is_told_nothing(loop):
+    if os.geteuid() != 0:
+        lacks("root", "acting as another user takes root")
     with Server(loop, "--local", 1) as server:
         assert swapped_by(server) == [2, 1]
         (worker,) = children_of(server.process.pid)

@@ -5,7 +5,9 @@ from typing import Literal, NoReturn, get_args
 
 import pytest
 
-Need = Literal["containers", "namespaces", "downloads", "pytorch", "slurm", "debootstrap"]
+Need = Literal[
+    "containers", "namespaces", "root", "ipv6", "downloads", "pytorch", "slurm", "debootstrap"
+]
 OPT_OUT = "TROUPE_TEST_WITHOUT"
 
 

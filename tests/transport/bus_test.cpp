@@ -1,6 +1,7 @@
 #include "transport/bus.hpp"
 
 #include <atomic>
+#include <cstring>
 #include <future>
 #include <thread>
 
@@ -112,8 +113,11 @@ TEST(Bus, LinksOnlyWithTheBusThatIsMeant) {
 }
 
 TEST(Bus, WithoutAHostListensOverBothFamilies) {
-  if (refusal_of([] { const Station probe("[::1]:0"); }) != "nothing was thrown")
-    GTEST_SKIP() << "this machine has no IPv6";
+  if (refusal_of([] { const Station probe("[::1]:0"); }) != "nothing was thrown") {
+    const char* opted_out = std::getenv("TROUPE_TEST_WITHOUT");
+    if (opted_out != nullptr && std::strstr(opted_out, "ipv6") != nullptr) GTEST_SKIP();
+    FAIL() << "this machine has no IPv6; to go on without it, set TROUPE_TEST_WITHOUT=ipv6";
+  }
   const Security security{Key::generate()};
   const Station worker(":0", {}, security);
   const std::string port = worker.bus.address().substr(worker.bus.address().rfind(':'));
