@@ -100,7 +100,8 @@ class Worker:
     """A keyless `troupe worker` on a free port of loopback, for the length of a `with` block."""
 
     def __init__(self, *flags: Argument) -> None:
-        command = _command(["worker", "--listen", "127.0.0.1:0", "--insecure", *flags])
+        access = [] if "--key" in flags else ["--insecure"]
+        command = _command(["worker", "--listen", "127.0.0.1:0", *access, *flags])
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdout=pipe, stderr=subprocess.STDOUT, text=True)
         assert self.process.stdout is not None
