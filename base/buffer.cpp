@@ -98,6 +98,18 @@ class HeapBuffer final : public Buffer {
   std::unique_ptr<std::byte[]> block_;
 };
 
+// With no slack and no reuse, so that AddressSanitizer sees an overrun by a single element.
+class ExactBuffer final : public Buffer {
+ public:
+  explicit ExactBuffer(size_t bytes) : Buffer(true), charge_(bytes) {
+    bytes_ = {static_cast<std::byte*>(operator new(bytes, std::align_val_t{kAlignment})), bytes};
+  }
+  ~ExactBuffer() override { operator delete(bytes_.data(), std::align_val_t{kAlignment}); }
+
+ private:
+  MemoryCharge charge_;
+};
+
 class StringBuffer final : public Buffer {
  public:
   explicit StringBuffer(size_t count)
@@ -124,6 +136,9 @@ class BorrowedBuffer final : public Buffer {
 }  // namespace
 
 std::shared_ptr<Buffer> Buffer::allocate(size_t bytes) {
+#ifdef __SANITIZE_ADDRESS__
+  return std::make_shared<ExactBuffer>(bytes);
+#endif
   if (bytes >= BlockPool::kSmallestBlock) return std::make_shared<PooledBuffer>(bytes);
   return std::make_shared<HeapBuffer>(bytes);
 }

@@ -26,7 +26,7 @@ add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>")
 add_link_options(LINKER:-z,separate-code)
 
 if(TROUPE_SANITIZERS)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -fno-omit-frame-pointer")
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS")
   add_compile_options(-fsanitize=${TROUPE_SANITIZERS} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${TROUPE_SANITIZERS})
 endif()

@@ -29,5 +29,4 @@ target_link_libraries(launcher_tests PRIVATE troupe_views)
 # It runs on the same cluster in memory.
 troupe_sources(generation_tests ${CMAKE_CURRENT_SOURCE_DIR}/launcher/memory_network.cpp)
 
-include(${PROJECT_SOURCE_DIR}/cmake/SanitizedTests.cmake)
 add_subdirectory(conformance)
