@@ -1,29 +1,18 @@
 """Each folder includes only what docs/architecture.md says that it may."""
 
+import graphlib
+import re
+
 import pytest
 
 from tools.places import ROOT
 from tools.sources import cpp_files, includes_of, source_folders, with_included_files
 
-ENGINE = {"graph", "compute", "analysis", "placement", "actors", "codec", "transport", "cluster"}
+ARCHITECTURE = (ROOT / "docs/architecture.md").read_text()
+ROW = re.compile(r"^\| `(\w+)` \|.*\|([a-z, ]+)\|$", re.MULTILINE)
 MAY_INCLUDE = {
-    "base": set(),
-    "graph": set(),
-    "formats": {"graph"},
-    "compute": {"graph"},
-    "analysis": {"graph", "compute"},
-    "placement": {"graph", "compute", "analysis"},
-    "actors": {"graph", "compute"},
-    "codec": {"graph"},
-    "transport": set(),
-    "cluster": {"graph", "compute", "actors", "codec", "transport"},
-    "launcher": ENGINE,
-    "views": {"graph", "placement"},
-    "generation": {"graph", "compute", "analysis", "launcher"},
-    "api": ENGINE | {"formats", "launcher", "views", "generation"},
-    "server": {"api"},
-    "cli": {"api", "server", "cluster"},
-    "python": {"api"},
+    folder: set(included.replace(",", " ").split())
+    for folder, included in ROW.findall(ARCHITECTURE.split("\n## ")[1])
 }
 UNRESTRICTED = {"tests", "bench", "examples", "docs", "tools"}
 
@@ -43,9 +32,14 @@ PRODUCT = [
 ]
 
 
-def test_every_folder_has_a_place_in_the_table():
-    assert PRODUCT
-    assert {file.parts[0] for file in PRODUCT} <= MAY_INCLUDE.keys()
+def test_the_table_and_its_picture_have_every_folder_and_no_other():
+    assert {file.parts[0] for file in PRODUCT} == MAY_INCLUDE.keys()
+    picture = ARCHITECTURE.split("```")[1]
+    assert MAY_INCLUDE.keys() <= set(picture.split())
+
+
+def test_the_table_has_no_cycle():
+    assert set(graphlib.TopologicalSorter(MAY_INCLUDE).static_order()) == MAY_INCLUDE.keys()
 
 
 def test_includes_follow_the_table():
