@@ -53,7 +53,7 @@ std::vector<troupe::Value> outer(std::vector<Value> values);
 ValueType outer(const Fact& fact);
 Report outer(const LaunchReport& counted);
 
-// Runs the body of a public function, so that only troupe::Error leaves it.
+// Runs the body of a public function, so that our errors leave it as troupe::Error.
 template <class Body>
 auto guarded(const Body& body) {
   try {

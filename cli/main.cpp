@@ -92,7 +92,7 @@ void add_generate(CLI::App& app, Arguments& arguments) {
       ->check(CLI::Range(0.0, 1.0).description(""));
   command.add_option("--seed", options.seed, "For sampling; 0 by default");
   command
-      .add_option("--max-context", generation.max_context, "Reserve memory for this many tokens")
+      .add_option("--max-context", generation.max_context, "Plan the KV cache for this many tokens")
       ->check(CLI::Range(int64_t{1}, kMostTokens).description(""));
   command.add_option("--streams", generation.streams, "How many prompts at a time; all by default")
       ->check(CLI::Range(1, kMostThreads).description(""));

@@ -37,10 +37,10 @@ struct Decoder {
   std::vector<Cache> caches;  // in the order of their inputs
   size_t logits = 0;          // an output
   std::optional<int64_t> vocabulary;
-  // It has one graph for the prompt and another, which may take only one token, for the rest.
+  // It has one graph for prefill and another, which may take only one token, for the rest.
   bool is_merged = false;
   bool takes_one_token = false;
-  // It takes several tokens only while its caches are empty.
+  // It takes several tokens only while its KV cache is empty.
   bool needs_whole_prompt = false;
 };
 

@@ -12,7 +12,7 @@ namespace {
 
 using Id = PositionGraph::Id;
 
-// A small value that follows from the lengths and reaches a cache. Most only count tokens.
+// A small value that follows from the lengths and reaches the KV cache. Most only count tokens.
 struct SettingCandidate {
   Id id;
   bool scales = false;  // whether it is a factor of something, rather than an offset or a bound

@@ -9,7 +9,7 @@ namespace troupe::core {
 
 // Some decoders compute a token's keys from the length of the whole sequence: LongRoPE changes its
 // rotary tables at one length, and dynamic NTK scaling at each beyond some. A regime is a run of
-// lengths over which such settings stay the same, and a cache is good only within its regime.
+// lengths over which such settings stay the same, and a KV cache is good only within its regime.
 class LengthRegimes {
  public:
   struct Span {

@@ -16,7 +16,7 @@ struct Sampling {
   uint64_t seed = 0;
 };
 
-// A program that feeds a decoder the prompt, a piece a trip, and then what it samples. Every trip
+// A program that prefills a decoder, a piece of the prompt a trip, and then decodes. Every trip
 // emits a list of new tokens: one, or none while some of the prompt is left.
 Program token_loop(Program model, const Decoder& decoder, bool heeds_first_piece = false);
 

@@ -29,7 +29,7 @@ std::optional<int64_t> longest_context_of(const Decoder& decoder, const LengthRe
   return longest < beyond ? std::optional(longest) : std::nullopt;
 }
 
-// Caches grow in step with the context, so those of all streams take as much as one long one.
+// KV caches grow in step with the context, so those of all streams take as much as one long one.
 LaunchOptions planned_for(LaunchOptions options, int64_t context, int64_t streams) {
   options.shapes = token_loop_shapes(context * streams);
   return options;

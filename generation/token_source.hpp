@@ -13,7 +13,7 @@
 
 namespace troupe::core {
 
-// What placement reserves memory for, and so what generations may use.
+// What placement counts memory for, and so what generations may use.
 struct GenerationLimits {
   int64_t max_context;
   int64_t streams;

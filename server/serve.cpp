@@ -13,7 +13,7 @@ namespace troupe::server {
 namespace {
 
 constexpr int kDefaultConcurrency = 8;
-constexpr int kDefaultStreams = 4;  // each reserves memory for a whole context
+constexpr int kDefaultStreams = 4;  // placement counts a whole context's KV cache for each
 // A request without a place never waits, so these are enough for health checks, refusals and
 // transfers, and too few to take the processors from the model.
 constexpr int kSpareThreads = 2;

@@ -1,5 +1,5 @@
 // Where they cannot have padding, ONNX Runtime's attention operators become Concat and
-// troupe.FusedAttention, whose cache a loop grows in place.
+// troupe.FusedAttention, whose KV cache a loop grows in place.
 
 #include <cmath>
 #include <limits>

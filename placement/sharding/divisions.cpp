@@ -225,7 +225,7 @@ class DivisionFinder {
   }
 
   // Whether another pass would differ. A family fails only by what its products' own function
-  // needs: putting a cache together once, after its loop, is no reason to keep it whole.
+  // needs: putting a KV cache together once, after its loop, is no reason to keep it whole.
   bool learn() {
     std::set<std::pair<FunctionId, FamilyId>> gathered;
     for (const auto& [id, family] : needed_whole_) gathered.emplace(id, families_.root(family));
@@ -244,7 +244,8 @@ class DivisionFinder {
     return changed;
   }
 
-  // A cache with one head cannot be divided. Each worker then grows its own, so that none is sent.
+  // A KV cache with one head cannot be divided. Each worker then grows its own, so that none is
+  // sent.
   void copy_undivided_caches() {
     const auto is_divided = [](const auto& node) { return node.has_value(); };
     if (keep_signature_.contains(id_) || std::ranges::none_of(own().nodes, is_divided)) return;

@@ -9,8 +9,8 @@
 
 namespace troupe::core {
 
-// Rewrites an analysed program so that the workers share each product's weights and each
-// attention's heads, and places it. None if it has no product to share.
+// Tensor parallelism: rewrites an analysed program so that the workers share each product's weights
+// and each attention's heads, and places it. None if it has no product to share.
 std::optional<Plan> shard(const Program& program, const Estimator& estimator,
                           const std::vector<WorkerProfile>& workers);
 

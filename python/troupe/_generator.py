@@ -43,7 +43,7 @@ class Sampling(TypedDict, total=False):
 class Generator:
     """A decoder with Hugging Face's past_key_values.* inputs, from a model folder or an ONNX file.
 
-    Memory is reserved for `streams` generations at once, each of `max_context` tokens with its
+    Memory is counted for `streams` generations at once, each of `max_context` tokens with its
     prompt; a further one waits its turn. The other keywords are InferenceSession's.
     """
 

@@ -364,7 +364,7 @@ def test_a_slow_reader_holds_it_back_and_a_vanished_one_ends_it(workers):
     wait_until_idle(pids)
 
 
-def test_memory_is_reserved_for_every_stream():
+def test_memory_is_counted_for_every_stream():
     with Worker("--memory", "256M") as first, Worker("--memory", "256M") as second:
         flags = ["--workers", f"{first.address},{second.address}", "--max-context", 100_000]
         assert generate(LLAMA, PROMPT, 4, *flags) == GREEDY[:4]

@@ -19,7 +19,7 @@ class TokenSource;
 using TokenIds = std::vector<int64_t>;
 
 struct GeneratorOptions {
-  // Placement reserves memory for this many generations of this many tokens, prompt included.
+  // Placement counts the KV cache of this many generations of this many tokens, prompt included.
   // A longer generation is refused, and a further one waits for its turn.
   int64_t max_context = 2048;
   int streams = 1;

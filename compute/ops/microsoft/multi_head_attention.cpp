@@ -100,7 +100,7 @@ class MultiHeadAttention final : public Op {
   enum Input : size_t { kQuery, kKey, kValue, kBias, kPadding, kScoreBias, kPastKey, kPastValue };
   static constexpr float kDefaultPaddingScore = -10000;
 
-  // Keys and values that come by head are from a cache, and have had their bias.
+  // Keys and values that come by head are from a KV cache, and have had their bias.
   HeadMatrices biased(const Tensor& x, const Tensor& biases, int64_t first) const {
     if (!biases || x.rank() == 4) return head_matrices(x, heads_);
     return head_matrices(result_of(add_, {x, biases.view(first, {x.dim(2)})}), heads_);
