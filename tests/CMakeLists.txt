@@ -21,7 +21,7 @@ foreach(folder base graph formats compute analysis placement actors codec transp
   endif()
 endforeach()
 
-# These need plans, and aligned traces.
+# These need plans, token loops and aligned traces.
 target_link_libraries(actors_tests PRIVATE troupe_generation)
 target_link_libraries(codec_tests PRIVATE troupe_placement)
 target_link_libraries(launcher_tests PRIVATE troupe_views)
