@@ -4,7 +4,8 @@
 
 #include "base/type_dispatch.hpp"
 #include "compute/kernels/gemm.hpp"
-#include "compute/kernels/onednn_convolution.hpp"
+#include "compute/kernels/packed_convolution.hpp"
+#include "compute/kernels/strided.hpp"
 #include "compute/kernels/unfolding.hpp"
 #include "compute/parallel.hpp"
 
@@ -100,6 +101,36 @@ void spread_into_planes(const Window& window, MatrixView<T> filters, const T* x,
   }
 }
 
+// Packing the filters and turning the images on every call pays only for whole vectors of filters
+// with many outputs each, and where unfolding would leave products of one row.
+const ConvolutionMethod* method_worth_packing_for(const Window& window, int64_t groups,
+                                                  const Tensor& filters, const Tensor& y) {
+  constexpr int64_t kLeastFilters = 16;
+  constexpr int64_t kLeastPixels = 256;
+  if (y.type() != kFloat32 || window.is_pointwise() || y.dim(1) < kLeastFilters) return nullptr;
+  if (y.dim(1) == groups && filters.dim(1) == 1) return &depthwise_method();
+  return groups == 1 && y.dim(0) * window.output_size() >= kLeastPixels ? &patch_method() : nullptr;
+}
+
+void convolve_channels_last(const ConvolutionMethod& method, const Window& window, int64_t groups,
+                            const Tensor& x, const Tensor& filters, const Tensor& bias, Tensor& y) {
+  Tensor packed(kFloat32, method.packed_shape(filters.shape(), groups));
+  method.pack(filters, groups, packed);
+  const Shape exchange = {0, 2, 1};
+  const Tensor pixels = transposed(x.reshaped({x.dim(0), x.dim(1), window.input_size()}), exchange);
+  Tensor result(kFloat32, {y.dim(0), window.output_size(), y.dim(1)});
+  method.run({.window = window,
+              .images = x.dim(0),
+              .channels = x.dim(1),
+              .filters = y.dim(1),
+              .groups = groups,
+              .x = pixels.data<float>(),
+              .packed = packed.data<float>(),
+              .bias = bias ? bias.data<float>() : nullptr,
+              .y = result.mutable_data<float>()});
+  transpose(result, exchange, y);
+}
+
 }  // namespace
 
 void convolve_unfolded(int64_t groups, FunctionRef<void(int64_t, Interval, Tensor&)> fill,
@@ -126,8 +157,8 @@ void convolve_unfolded(int64_t groups, FunctionRef<void(int64_t, Interval, Tenso
 void convolve(const Window& window, int64_t groups, const Tensor& x, const Tensor& filters,
               const Tensor& bias, Tensor& y) {
   if (gives_only_bias(x, bias, y)) return;
-  if (suits_onednn(window, x, filters, y))
-    return convolve_with_onednn(window, groups, x, filters, bias, y);
+  if (const ConvolutionMethod* method = method_worth_packing_for(window, groups, filters, y))
+    return convolve_channels_last(*method, window, groups, x, filters, bias, y);
   const int64_t channels = x.dim(1);
   const int64_t plane = window.input_size();
   with_float_type(x.type(), [&]<class T>() {

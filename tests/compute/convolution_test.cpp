@@ -16,9 +16,6 @@
 #include "tests/support/literals.hpp"
 #include "tests/support/simd_targets.hpp"
 
-extern "C" int omp_get_max_threads();
-extern "C" void omp_set_num_threads(int count);
-
 namespace troupe::core {
 namespace {
 
@@ -378,15 +375,6 @@ TEST(Convolution, PhasesAgreeWithTheTransposedProduct) {
     check_phases(operation, with_one(c.x, NAN), random_image(c.w));
     check_phases(operation, random_image(c.x), with_one(c.w, INFINITY));
   }
-}
-
-TEST(Convolution, LeavesOpenMpsThreadCountAlone) {
-  const int before = omp_get_max_threads();
-  omp_set_num_threads(5);
-  run_serially(
-      [] { image_from({"Conv"}, {random_image({1, 16, 20, 20}), random_image({16, 16, 3, 3})}); });
-  EXPECT_EQ(omp_get_max_threads(), 5);
-  omp_set_num_threads(before);
 }
 
 Tensor plain_pool(const Operation& operation, const Tensor& x) {

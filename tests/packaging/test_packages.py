@@ -46,7 +46,7 @@ def test_the_wheel_has_its_libraries_licences_and_the_floor_that_the_manual_stat
 
     names = zipfile.ZipFile(wheel).namelist()
     libraries = [match[1] for name in names if (match := re.search(r"\.libs/(.+)-\w{8}\.", name))]
-    assert {"libzmq", "libtbb", "libdnnl"} <= set(libraries)
+    assert {"libzmq", "libtbb"} <= set(libraries)
     notices = {name.rpartition("/licenses/bundled/")[2] for name in names}
     for library in libraries:
         owners = run_command("dpkg-query", "--search", f"*/{library}*.so*").splitlines()

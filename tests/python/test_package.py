@@ -11,7 +11,6 @@ from tests.python.support import printed_by, python
 from tests.python_support import TEST_DATA
 from tests.python_support.commands import torch_python
 
-# Its filter is no constant, so it runs on oneDNN, which uses OpenMP as PyTorch does.
 CONVOLVE = """
     import numpy as np
     images, filters = np.ones((2, 8, 32, 32), "f"), np.ones((8, 8, 3, 3), "f")
