@@ -29,6 +29,8 @@ bool ungroup_products(Editor& editor, const Node& node) {
   return true;
 }
 
+}  // namespace
+
 Program with_single_products(Program program) {
   for (Function& function : program.functions) {
     Editor editor(std::move(function));
@@ -37,8 +39,6 @@ Program with_single_products(Program program) {
   }
   return program;
 }
-
-}  // namespace
 
 std::optional<Plan> shard(const Program& program, const Estimator& estimator,
                           const std::vector<WorkerProfile>& workers) {

@@ -105,6 +105,7 @@ onnx::Model model_of(const std::string& text, ElementType type, ElementType roun
 struct Variant {
   std::string name;
   Function entry;
+  bool is_sharded = false;
 };
 
 struct Plans {
@@ -122,16 +123,17 @@ Plans plans_of(const Program& imported, bool keeps_promises, Coverage& coverage)
     plans.variants.push_back({name, program.functions.at(0)});
     for (const auto& [rewrite, count] : analysis.rewrites) coverage.rewrites.insert(rewrite);
 
+    const Program ungrouped = with_single_products(program);
     for (const int32_t workers : {2, 3}) {
       const auto plan =
           shard(program, Estimator(program, {}), std::vector<WorkerProfile>(workers, {1e9, 1e9}));
       if (!plan) continue;
       plans.variants.push_back(
-          {fmt::format("{} and in {} shards", name, workers), plan->program.functions.at(0)});
-      const auto divided = find_divisions(program, workers, 0).functions.at(0).nodes;
+          {fmt::format("{} and in {} shards", name, workers), plan->program.functions.at(0), true});
+      const auto divided = find_divisions(ungrouped, workers, 0).functions.at(0).nodes;
       for (size_t i = 0; i < divided.size(); ++i)
         if (divided[i])
-          coverage.divided_operators.insert(to_string(program.functions[0].nodes[i].operation));
+          coverage.divided_operators.insert(to_string(ungrouped.functions[0].nodes[i].operation));
     }
   }
   return plans;
@@ -145,9 +147,18 @@ double typical_size(std::vector<double> numbers) {
   return numbers.empty() ? 1 : std::max(1.0, numbers[numbers.size() / 2]);
 }
 
+// An all-reduce regroups each sum of a row, and huge terms that cancel there show only in the
+// row's other sums.
+double typical_size_in_row(const Tensor& tensor, int64_t element) {
+  const int64_t length = tensor.rank() == 0 ? 1 : tensor.dim(-1);
+  std::vector<double> row(length);
+  for (int64_t i = 0; i < length; ++i) row[i] = number_at(tensor, element / length * length + i);
+  return typical_size(row);
+}
+
 // `wide` is what the graph gives if no step rounds to a narrow type.
 std::string unlawful_difference(const Tensor& got, const Tensor& want, const Tensor& wide,
-                                Results results, Data data) {
+                                Results results, Data data, bool is_sharded) {
   if (got == want) return "";
   if (got.type() != want.type() || got.shape() != want.shape() || !is_float(want.type()))
     return fmt::format("{} differs from {}", got, want);
@@ -162,7 +173,9 @@ std::string unlawful_difference(const Tensor& got, const Tensor& want, const Ten
     const auto is_near = [&](double wanted) {
       if (std::isnan(wanted) || std::isinf(wanted))
         return may_overflow || number == wanted || (std::isnan(number) && std::isnan(wanted));
-      return std::abs(number - wanted) <= tolerance * (std::abs(wanted) + typical);
+      const bool may_cancel = is_sharded && data == Data::kOneHuge;
+      const double terms = may_cancel ? std::max(typical, typical_size_in_row(want, i)) : typical;
+      return std::abs(number - wanted) <= tolerance * (std::abs(wanted) + terms);
     };
     const bool is_nearer_the_truth =
         may_overflow && std::isfinite(number_at(wide, i)) && is_near(number_at(wide, i));
@@ -214,21 +227,21 @@ class Trials {
     const bool is_trusted = bind_inputs(imported_.inputs, named, trusting_.promises).keeps_promises;
     for (const Plans* plans : {&trusting_, &cautious_}) {
       if (plans == &trusting_ && !is_trusted) continue;
-      for (const auto& [name, entry] : plans->variants)
-        if (const std::string fault = compare(entry, inputs, want, wide, data); !fault.empty())
-          return fmt::format("{}, on {}: {}", name, fmt::join(inputs, " "), fault);
+      for (const Variant& variant : plans->variants)
+        if (const std::string fault = compare(variant, inputs, want, wide, data); !fault.empty())
+          return fmt::format("{}, on {}: {}", variant.name, fmt::join(inputs, " "), fault);
     }
     return "";
   }
 
-  std::string compare(const Function& entry, const std::vector<Value>& inputs,
+  std::string compare(const Variant& variant, const std::vector<Value>& inputs,
                       const std::vector<Value>& want, const std::vector<Value>& wide, Data data) {
     try {
-      const std::vector<Value> got = run_straight_through(entry, inputs);
+      const std::vector<Value> got = run_straight_through(variant.entry, inputs);
       std::string fault;
       for (size_t i = 0; i < want.size() && fault.empty(); ++i)
         fault = unlawful_difference(got[i].tensor(), want[i].tensor(), wide[i].tensor(), results_,
-                                    data);
+                                    data, variant.is_sharded);
       return fault;
     } catch (const Error& error) {
       return error.what();

@@ -205,6 +205,7 @@ constexpr TriedGraph kLayerGraphs[] = {
     {"ONNX Runtime's", kInexact,
      "r = com.microsoft.RotaryEmbedding(q, at, wcos, wsin) "
      "o = com.microsoft.MultiHeadAttention<num_heads=4>(r, k, v)"},
+    {"its rotation alone", kInexact, "o = com.microsoft.RotaryEmbedding(v, at, wcos, wsin)"},
     {"grouped queries", kInexact,
      "n = Shape<start=1, end=2>(x) old = Shape<start=2, end=3>(past_keys) all = Add(n, old) "
      "total = Cast<to=6>(all) less = Sub(all, one) z = Shape<end=1>(x) each = Expand(less, z) "
