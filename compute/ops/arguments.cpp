@@ -51,6 +51,8 @@ ListArgument::ListArgument(const Operation& operation, std::string_view name, si
 }
 
 std::optional<Dims> ListArgument::sizes(InputFacts in) const {
+  if (attribute_ && in.has(input_))
+    throw ModelError("{} is given both as an attribute and as an input", name_);
   if (attribute_) return Dims(attribute_->begin(), attribute_->end());
   return in.has(input_) ? listed_sizes(in[input_], name_) : Dims();
 }
