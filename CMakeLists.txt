@@ -7,6 +7,7 @@ option(TROUPE_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(TROUPE_PYTHON "Build the Python package's extension" OFF)
 option(TROUPE_FUZZ "Build only the fuzzers, with Clang; tests/fuzz/run sets this" OFF)
 set(TROUPE_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
+set(TROUPE_SANITIZED_FOLDERS "" CACHE STRING "The folders that the sanitizers cover; all if empty")
 set(TROUPE_BATCH_SIZE 12 CACHE STRING "How many neighbouring sources are compiled as one")
 
 include(cmake/Compiler.cmake)

@@ -26,7 +26,10 @@ add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>")
 add_link_options(LINKER:-z,separate-code)
 
 if(TROUPE_SANITIZERS)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS")
-  add_compile_options(-fsanitize=${TROUPE_SANITIZERS} -fno-sanitize-recover=all)
+  set(TROUPE_SANITIZER_FLAGS -fsanitize=${TROUPE_SANITIZERS} -fno-sanitize-recover=all
+      -Og -g1 -fno-omit-frame-pointer -UNDEBUG -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${TROUPE_SANITIZERS})
+  if(NOT TROUPE_SANITIZED_FOLDERS)
+    add_compile_options(${TROUPE_SANITIZER_FLAGS})
+  endif()
 endif()

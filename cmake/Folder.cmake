@@ -38,4 +38,8 @@ function(troupe_folder name)
   troupe_sources(troupe_${name} ${sources})
   target_include_directories(troupe_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(troupe_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  # The other folders compile as ever, so a compiler cache has them already.
+  if(name IN_LIST TROUPE_SANITIZED_FOLDERS)
+    target_compile_options(troupe_${name} PRIVATE ${TROUPE_SANITIZER_FLAGS})
+  endif()
 endfunction()
