@@ -8,7 +8,7 @@ option(TROUPE_PYTHON "Build the Python package's extension" OFF)
 option(TROUPE_FUZZ "Build only the fuzzers, with Clang; tests/fuzz/run sets this" OFF)
 set(TROUPE_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
 set(TROUPE_SANITIZED_FOLDERS "" CACHE STRING "The folders that the sanitizers cover; all if empty")
-set(TROUPE_BATCH_SIZE 12 CACHE STRING "How many neighbouring sources are compiled as one")
+set(TROUPE_BATCH_SIZE 40 CACHE STRING "At most how many neighbouring sources are compiled as one")
 
 include(cmake/Compiler.cmake)
 include(cmake/Folder.cmake)

@@ -1,4 +1,4 @@
-# Adds the sources to the target, a few neighbours to each compiler run: most of a file's time goes
+# Adds the sources to the target, with one compiler run for neighbours: most of a file's time goes
 # into headers and templates that it shares with them. So neighbours may not reuse a private name.
 # CMake's own unity builds name sources by absolute paths, which no other clone finds in its cache.
 function(troupe_sources target)
