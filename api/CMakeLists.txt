@@ -1,4 +1,4 @@
-troupe_folder(api PRIVATE troupe_formats troupe_generation troupe_views)
+troupe_folder(api PRIVATE troupe_formats troupe_text troupe_generation troupe_views)
 # The public headers. They include nothing else of the project.
 target_include_directories(troupe_api PUBLIC include)
 

@@ -10,8 +10,8 @@ target_link_libraries(troupe_test_support PUBLIC troupe_formats troupe_compute G
 target_compile_definitions(troupe_test_support PUBLIC TROUPE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 # One program for each folder of the product that has a folder here.
-foreach(folder base graph formats compute analysis placement actors codec transport cluster launcher
-               views generation api)
+foreach(folder base graph formats text compute analysis placement actors codec transport cluster
+               launcher views generation api)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(sources)
     add_executable(${folder}_tests)
