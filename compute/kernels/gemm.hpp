@@ -5,7 +5,7 @@
 
 #include "compute/kernels/activation.hpp"
 #include "compute/kernels/channel_scaling.hpp"
-#include "compute/kernels/panel_layout.hpp"
+#include "graph/panel_layout.hpp"
 
 namespace troupe::core {
 

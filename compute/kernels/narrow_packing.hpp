@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "compute/kernels/panel_layout.hpp"
+#include "graph/panel_layout.hpp"
 
 // Writing panels of any format, in parallel. `packed` has the type and shape of a PanelLayout.
 namespace troupe::core {

@@ -11,8 +11,8 @@
 
 #include <hwy/highway.h>
 
-#include "compute/kernels/panel_layout.hpp"
 #include "compute/kernels/vector_steps-inl.hpp"
+#include "graph/panel_layout.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE::streams {

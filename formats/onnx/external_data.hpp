@@ -4,7 +4,6 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "graph/model_file.hpp"
@@ -29,8 +28,5 @@ class ExternalData {
   std::filesystem::path source_;
   std::map<std::filesystem::path, std::shared_ptr<ModelFile>> files_;
 };
-
-// Throws if these are the bytes of a Git LFS pointer, which stands in for a file not yet fetched.
-void refuse_lfs_pointer(std::string_view bytes);
 
 }  // namespace troupe::core::onnx

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <optional>
 
+#include "formats/companion_file.hpp"
 #include "formats/onnx/fields.hpp"
 #include "formats/onnx/load.hpp"
 #include "formats/onnx/message.hpp"

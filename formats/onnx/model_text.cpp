@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "formats/companion_file.hpp"
 #include "formats/onnx/limits.hpp"
 #include "formats/onnx/load.hpp"
 #include "formats/onnx/tensor_text.hpp"

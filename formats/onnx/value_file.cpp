@@ -2,6 +2,7 @@
 
 #include <protozero/pbf_writer.hpp>
 
+#include "formats/companion_file.hpp"
 #include "formats/onnx/fields.hpp"
 #include "formats/onnx/message.hpp"
 #include "formats/onnx/tensor_proto.hpp"

@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "analysis/rewrites/editor.hpp"
-#include "compute/kernels/panel_layout.hpp"
 #include "compute/op_table.hpp"
+#include "graph/panel_layout.hpp"
 #include "placement/sharding/weight_slicer.hpp"
 
 namespace troupe::core {

@@ -4,7 +4,7 @@
 #include <climits>
 
 #include "compute/kernel.hpp"
-#include "graph/weight_part.hpp"
+#include "graph/derived_weights.hpp"
 
 namespace troupe::core {
 namespace {
@@ -118,15 +118,8 @@ WeightSlicer::Pointer WeightSlicer::slice_packed(const Weight& packed, Packed sp
 WeightSlicer::Pointer WeightSlicer::slice_plain(const Pointer& weight, Axis axis, int64_t first,
                                                 int64_t count, int depth) {
   if (count == weight->shape[axis]) return weight;
-  if (weight->stored && weight->shape.product(0, axis) == 1) {
-    Shape shape = weight->shape;
-    shape[axis] = count;
-    return Weight::of(weight->stored.view(first * shape.product(axis + 1, shape.rank()), shape));
-  }
   const Operation& recipe = weight->recipe;
   std::vector<Pointer> sources = weight->sources;
-  if (const auto part = WeightPart::of(*weight); part && part->axis == axis)
-    return slice_plain(sources[0], axis, part->first + first, count, depth);
   if (depth < kDeepestRecipe && recipe.is("Transpose")) {
     const std::vector<int64_t> order = recipe.integers("perm");
     const int64_t rank = weight->shape.rank();
@@ -142,8 +135,7 @@ WeightSlicer::Pointer WeightSlicer::slice_plain(const Pointer& weight, Axis axis
     }
     return derived(recipe, std::move(sources));
   }
-  const auto list_of = [](int64_t number) { return Weight::of(Tensor::list<int64_t>({number})); };
-  return derived({"Slice"}, {weight, list_of(first), list_of(first + count), list_of(axis)});
+  return sliced(weight, axis, first, count);
 }
 
 }  // namespace troupe::core

@@ -68,10 +68,8 @@ class PackMatrix final : public Op {
           PanelLayout::of_codes(PanelFormat::kByteCodes, depth, kWeightsPerScale, false);
       if (codes.has_codes()) return codes;
     }
-    if (type == kFloat16) return {PanelFormat::kHalves, depth};
-    if (type == kBfloat16 || compression_ != Compression::kNone)
-      return {PanelFormat::kBrainFloats, depth};
-    return {PanelFormat::kFloats, depth};
+    const bool narrows = compression_ != Compression::kNone && type != kFloat16;
+    return PanelLayout::of_floats(narrows ? kBfloat16 : type, depth);
   }
 
   bool transposes_;

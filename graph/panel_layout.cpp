@@ -1,9 +1,14 @@
-#include "compute/kernels/panel_layout.hpp"
+#include "graph/panel_layout.hpp"
 
 #include <numeric>
 #include <stdexcept>
 
 namespace troupe::core {
+
+PanelLayout PanelLayout::of_floats(ElementType type, int64_t depth) {
+  if (type == kFloat16) return {PanelFormat::kHalves, depth};
+  return {type == kBfloat16 ? PanelFormat::kBrainFloats : PanelFormat::kFloats, depth};
+}
 
 PanelLayout PanelLayout::of_codes(PanelFormat format, int64_t depth, int64_t block,
                                   bool real_zeros) {

@@ -48,6 +48,8 @@ struct PanelLayout {
   int64_t block = 0;
   bool real_zeros = false;
 
+  // A 16-bit type stays so, and any other becomes float32.
+  static PanelLayout of_floats(ElementType type, int64_t depth);
   // For codes whose scales change every `block` steps. Float32 if the depth allows no blocks.
   static PanelLayout of_codes(PanelFormat format, int64_t depth, int64_t block, bool real_zeros);
   // Nothing unless this is the type and shape of a packed matrix.

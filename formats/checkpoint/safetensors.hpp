@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+
+#include "formats/checkpoint/tensor_list.hpp"
+
+namespace troupe::core {
+
+// Whether a folder has model.safetensors, or an index of shards.
+bool has_safetensors(const std::filesystem::path& folder);
+
+// The headers of such a folder, or of one .safetensors file. No weight is read.
+TensorList read_safetensors(const std::filesystem::path& path);
+
+}  // namespace troupe::core
