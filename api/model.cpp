@@ -25,7 +25,8 @@ std::string encoded(const core::LoadedModel& model) {
 
 }  // namespace
 
-Model Model::load(const std::filesystem::path& path) {
+Model Model::load(const std::filesystem::path& name) {
+  const std::filesystem::path path = find_model(name);
   return core::guarded([&] {
     core::onnx::Model model = core::onnx::load_model(path);
     return core::Access::outer(std::move(model), std::filesystem::absolute(path));

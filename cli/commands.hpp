@@ -62,7 +62,6 @@ NamedValues read_inputs(const Model& model, const InputArguments& arguments);
 std::vector<std::filesystem::path> input_files(const Model& model, const InputArguments& arguments);
 // A JSON number, string, bool, nested list or null, as a value of this input.
 Value parse_literal(const std::string& text, const Port& port);
-std::function<void(int64_t, int64_t)> progress_bar();
 
 // The arguments' own, with a trace if they name a file for one.
 SessionOptions session_options(const Arguments& arguments);

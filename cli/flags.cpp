@@ -9,7 +9,7 @@
 namespace troupe::cli {
 
 void add_model(CLI::App& command, Arguments& arguments) {
-  command.add_option("MODEL", arguments.model, "An .onnx file, or ONNX's text syntax in .onnxtxt")
+  command.add_option("MODEL", arguments.model, "A file, a folder, or owner/name[:TAG] on the hub")
       ->required()
       ->type_name("");
   add_session_flag(command, arguments.session, "shapes");

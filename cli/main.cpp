@@ -6,11 +6,13 @@
 #include <fmt/core.h>
 
 #include "base/complaints.hpp"
+#include "base/progress_bar.hpp"
 #include "cli/commands.hpp"
 #include "cli/flags.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/launch.hpp"
 #include "cli/serve_flags.hpp"
+#include "cli/time_limit.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -154,8 +156,15 @@ void add_worker(CLI::App& app, Arguments& arguments) {
   keygen.footer("Example:\n  troupe keygen cluster.key");
 }
 
-void perform(const std::string& command, Arguments& arguments,
-             const server::ServeOptions& serving) {
+// A file's name without its extension, or the last part of a folder's or of a name on the hub.
+std::string usual_name(const std::filesystem::path& model) {
+  if (std::error_code missing; std::filesystem::is_regular_file(model, missing))
+    return model.stem();
+  const std::filesystem::path whole = std::filesystem::absolute(model).lexically_normal();
+  return whole.has_filename() ? whole.filename() : whole.parent_path().filename();
+}
+
+void perform(const std::string& command, Arguments& arguments, server::ServeOptions& serving) {
   const std::stop_token interrupt = command == "serve"
                                         ? watch_for_interrupts(kFailed, serving.longest_drain())
                                         : watch_for_interrupts(command == "worker" ? 0 : kFailed);
@@ -164,7 +173,11 @@ void perform(const std::string& command, Arguments& arguments,
                                         : Format::kText;
   arguments.session.program = std::filesystem::read_symlink("/proc/self/exe");
   arguments.session.on_warning = core::print_warning;
-  arguments.session.on_progress = progress_bar();
+  arguments.session.on_progress = core::progress_bar("sending weights");
+  if (command == "serve" && serving.name.empty()) serving.name = usual_name(arguments.model);
+  arguments.model = TimeLimit(arguments.timeout_seconds).guard([&] {
+    return find_model(arguments.model, interrupt);
+  });
   if (command == "keygen") make_key(arguments);
   if (command == "run") run(arguments, interrupt);
   if (command == "bench") bench(arguments, interrupt);

@@ -58,7 +58,7 @@ void add_serving_limits(CLI::App& command, server::ServeOptions& serving) {
 void add_serve(CLI::App& app, Arguments& arguments, server::ServeOptions& serving) {
   CLI::App& command = *app.add_subcommand("serve", "Serve a model over HTTP until stopped");
   add_model(command, arguments);
-  command.add_option("--name", serving.name, "The model's name in routes; the file's by default")
+  command.add_option("--name", serving.name, "The model's name in routes; its own by default")
       ->check(fault_of_text);
   command.add_option("--listen", serving.listen, "127.0.0.1:8000 by default; port 0 picks one")
       ->type_name("HOST:PORT")

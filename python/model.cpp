@@ -3,6 +3,7 @@
 #include "python/arrays.hpp"
 #include "python/bindings.hpp"
 #include "python/interrupts.hpp"
+#include "troupe/find_model.hpp"
 
 namespace troupe::python {
 namespace {
@@ -36,14 +37,26 @@ py::dict metadata_of(const Model& model) {
                   "custom_metadata_map"_a = metadata.properties);
 }
 
+// An interrupt ends a download, which the process would otherwise wait for at its exit.
+std::filesystem::path found_model(const std::filesystem::path& name) {
+  std::stop_source stop;
+  try {
+    return abandonably([name, token = stop.get_token()] { return find_model(name, token); });
+  } catch (...) {
+    stop.request_stop();
+    throw;
+  }
+}
+
 }  // namespace
 
 void bind_model(py::module_& module) {
+  module.def("find_model", found_model);
   bind_port(module);
   py::class_<Model>(module, "Model")
       .def_static("load",
-                  [](const std::filesystem::path& path) {
-                    return abandonably([path] { return Model::load(path); });
+                  [](const std::filesystem::path& name) {
+                    return abandonably([path = found_model(name)] { return Model::load(path); });
                   })
       .def_static(
           "from_bytes",

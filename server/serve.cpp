@@ -50,8 +50,7 @@ void serve(const std::filesystem::path& model_file, const SessionOptions& sessio
   // The name that it was told to listen on is one of its own.
   std::vector<std::string> hosts = options.allowed_hosts;
   hosts.push_back(options.listen);
-  Service::Settings settings{options.name.empty() ? model_file.stem().string() : options.name,
-                             Seconds(options.timeout_seconds), AllowedHosts(hosts)};
+  Service::Settings settings{options.name, Seconds(options.timeout_seconds), AllowedHosts(hosts)};
   if (!options.token_file.empty()) settings.token = BearerToken::load(options.token_file);
   const Model model = Model::load(model_file);
   const Signature signature(model, settings.name);

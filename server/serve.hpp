@@ -13,7 +13,7 @@
 namespace troupe::server {
 
 struct ServeOptions {
-  std::string name;  // by default, the file's
+  std::string name;
   std::string listen = "127.0.0.1:8000";
   std::filesystem::path token_file;
   bool insecure = false;

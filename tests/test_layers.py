@@ -21,6 +21,7 @@ HOME_OF_LIBRARY = {
     "zmq": "transport",
     "capnp/": "codec",
     "kj/": "codec",
+    "curl/": "formats/hub",
     "protozero/": "formats/onnx",
 }
 

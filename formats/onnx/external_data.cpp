@@ -53,7 +53,9 @@ std::vector<std::filesystem::path> ExternalData::files() const {
 }
 
 const std::shared_ptr<ModelFile>& ExternalData::open(const std::string& location) {
-  std::shared_ptr<ModelFile>& file = files_[std::filesystem::path(location).lexically_normal()];
+  const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
+  std::shared_ptr<ModelFile>& file = files_[relative];
+  if (!file && fetch_) fetch_(relative);
   if (!file) file = open_companion(source_, location, "external data");
   return file;
 }

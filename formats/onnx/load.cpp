@@ -5,12 +5,12 @@
 
 namespace troupe::core::onnx {
 
-Model load_model(const std::filesystem::path& path) {
+Model load_model(const std::filesystem::path& path, const FetchData& fetch) {
   const auto file = std::make_shared<ModelFile>(path);
   try {
     Model model = file->read_unchanged([&] {
       Model parsed = path.extension() == ".onnxtxt" ? parse_model_text(file->text(), path)
-                                                    : parse_model(file, path);
+                                                    : parse_model(file, path, fetch);
       file->add_rest_to_outline();
       return parsed;
     });

@@ -271,9 +271,10 @@ class ModelReader {
 
 }  // namespace
 
-Model parse_model(std::shared_ptr<Buffer> bytes, const std::filesystem::path& source) {
+Model parse_model(std::shared_ptr<Buffer> bytes, const std::filesystem::path& source,
+                  const FetchData& fetch) {
   refuse_other_formats(bytes->text());
-  TensorReader tensors(std::move(bytes), source);
+  TensorReader tensors(std::move(bytes), ExternalData(source, fetch));
   Model model = ModelReader(tensors).read_model(Message(tensors.file()));
   model.files = tensors.external().files();
   return model;

@@ -126,8 +126,8 @@ int64_t sparse_position(const Tensor& indices, int64_t k, const Shape& shape) {
 
 }  // namespace
 
-TensorReader::TensorReader(std::shared_ptr<Buffer> owner, std::filesystem::path source)
-    : owner_(std::move(owner)), external_(std::move(source)) {
+TensorReader::TensorReader(std::shared_ptr<Buffer> owner, ExternalData external)
+    : owner_(std::move(owner)), external_(std::move(external)) {
   if (file().size() > kMaxFileBytes)
     throw LimitError(
         "it has {} bytes, and ONNX's format allows {}; "

@@ -14,7 +14,7 @@ namespace troupe::core::onnx {
 // Reads the tensors of one file, whose bytes `owner` keeps alive.
 class TensorReader {
  public:
-  TensorReader(std::shared_ptr<Buffer> owner, std::filesystem::path source);
+  TensorReader(std::shared_ptr<Buffer> owner, ExternalData external);
 
   std::string_view file() const { return owner_->text(); }
   const ExternalData& external() const { return external_; }

@@ -84,7 +84,7 @@ Value read_value(const std::filesystem::path& path, const Fact& declared) {
   const std::shared_ptr<MappedFile> file = MappedFile::open(path);
   try {
     refuse_lfs_pointer(file->text());
-    TensorReader tensors(file, path);
+    TensorReader tensors(file, ExternalData(path));
     ValueReader reader(tensors, declared.type);
     return file->read_unchanged([&]() -> Value {
       if (declared.may_be_none) return reader.read_optional(file->text());

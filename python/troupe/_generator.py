@@ -6,13 +6,12 @@ import collections.abc
 import functools
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from troupe import _core
 from troupe._errors import InputError
 from troupe._launch import StrPath, Where, launch_options
-from troupe._model_folder import find_decoder, find_tokenizer_folder
+from troupe._model_folder import find_tokenizer_folder
 from troupe._options import SessionOptions
 
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ class Sampling(TypedDict, total=False):
 
 
 class Generator:
-    """A decoder with Hugging Face's past_key_values.* inputs, from a model folder or an ONNX file.
+    """A decoder with Hugging Face's past_key_values.* inputs, from a file, a folder or the hub.
 
     Memory is counted for `streams` generations at once, each of `max_context` tokens with its
     prompt; a further one waits its turn. The other keywords are InferenceSession's.
@@ -51,7 +50,7 @@ class Generator:
         self, model: StrPath, *, max_context: int = 2048, streams: int = 1, **where: Unpack[Where]
     ) -> None:
         launch = launch_options(SessionOptions(), where)
-        self._file = find_decoder(Path(model).absolute())
+        self._file = _core.find_model(model).absolute()
         self._max_context = max_context
         self._streams = streams
         self._stop_ids = _core.read_stop_ids(self._file)

@@ -59,8 +59,8 @@ def test_a_bad_file(command, content, cause, tmp_path):
     assert_fails(troupe(command, model), str(model), cause)
 
 
-def test_a_folder_for_a_model(tmp_path):
-    assert_fails(troupe("run", tmp_path), str(tmp_path), "it is a folder")
+def test_a_folder_without_a_model(tmp_path):
+    assert_fails(troupe("run", tmp_path), str(tmp_path), "it has no .onnx file")
 
 
 @pytest.mark.parametrize(("kept_bytes", "fault"), [(None, "missing"), (8, "truncated")])

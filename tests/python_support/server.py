@@ -59,13 +59,18 @@ class Server:
     """A server on a free port of loopback, for the length of a `with` block."""
 
     def __init__(
-        self, model: Path, *flags: Argument, name: str | bytes = "m", under: Sequence[Argument] = ()
+        self,
+        model: Path,
+        *flags: Argument,
+        name: str | bytes | None = "m",
+        under: Sequence[Argument] = (),
     ) -> None:
         command = [*under, built_program(), "serve", model, "--listen=127.0.0.1:0", *flags]
         self._cleanup = contextlib.ExitStack()
         self._log = self._cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        naming = [] if name is None else ["--name", name]
         self.process = subprocess.Popen(
-            [*map(str, command), "--name", name], stdout=subprocess.PIPE, stderr=self._log
+            [*map(str, command), *naming], stdout=subprocess.PIPE, stderr=self._log
         )
         self._cleanup.enter_context(self.process)
         self._cleanup.callback(self.process.kill)

@@ -42,9 +42,9 @@ enum class Format { kText, kJson, kDot };
 // An ONNX model. Copies share it.
 class Model {
  public:
-  // An .onnx file, or text in an .onnxtxt file. Large weights stay in the file: if it changes,
-  // running sessions go on, and whatever has to read them again throws.
-  static Model load(const std::filesystem::path& path);
+  // A file, a folder or a name on the hub; see find_model(). Large weights stay in the file: if it
+  // changes, running sessions go on, and whatever has to read them again throws.
+  static Model load(const std::filesystem::path& name);
   static Model from_bytes(std::span<const std::byte> bytes);
   static Model from_text(std::string_view text);
 

@@ -6,6 +6,7 @@
 #include "troupe/eager.hpp"
 #include "troupe/error.hpp"
 #include "troupe/files.hpp"
+#include "troupe/find_model.hpp"
 #include "troupe/generator.hpp"
 #include "troupe/model.hpp"
 #include "troupe/session.hpp"
