@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "formats/json_text.hpp"
 
 namespace troupe::core {
 namespace {
@@ -32,27 +33,6 @@ constexpr const char* kContextNames[] = {
     "max_sequence_length",     "seq_length",  "max_target_positions", "n_ctx",
     "model_max_length"};
 
-// Python writes the floats that JSON lacks as bare words. No setting that we read can be one.
-std::string with_null_for_non_finite(std::string_view text) {
-  constexpr std::string_view kWords[] = {"-Infinity", "Infinity", "NaN"};
-  std::string json;
-  bool is_quoted = false;
-  while (!text.empty()) {
-    const auto comes_next = [&](std::string_view word) { return text.starts_with(word); };
-    const auto* word = is_quoted ? std::end(kWords) : std::ranges::find_if(kWords, comes_next);
-    if (word != std::end(kWords)) {
-      json += "null";
-      text.remove_prefix(word->size());
-      continue;
-    }
-    if (text.front() == '"') is_quoted = !is_quoted;
-    const std::string_view letters = text.substr(0, text.front() == '\\' ? 2 : 1);
-    json += letters;
-    text.remove_prefix(letters.size());
-  }
-  return json;
-}
-
 // Null if there is no such file.
 Json read_config(const std::filesystem::path& path) {
   std::error_code ignored;
@@ -60,10 +40,8 @@ Json read_config(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
   if (!file) throw InputError("it cannot be read: {}", std::generic_category().message(errno));
   const std::string text(std::istreambuf_iterator<char>(file), {});
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
-    throw InputError("it is in UTF-16; save it as UTF-8");
   try {
-    Json config = Json::parse(with_null_for_non_finite(text));
+    Json config = Json::parse(with_null_for_non_finite(json_text_of(text)));
     if (!config.is_object()) throw InputError("it is not a JSON object");
     return config;
   } catch (const Json::exception& error) {
