@@ -7,7 +7,7 @@
 namespace troupe::core {
 
 // Who wrote a piece of a prompt. Only trusted text can spell a control token.
-enum class Trust {
+enum class Trust : char {
   kPlain,    // a message, a tool's description or its result
   kTrusted,  // the chat template
 };

@@ -15,7 +15,10 @@
 
 namespace troupe::core {
 
-struct Pipeline;
+namespace tokenization {
+class Pipeline;
+struct Parts;
+}  // namespace tokenization
 
 // Whether a text gets the begin and end tokens that the tokenizer puts around it.
 enum class Framing { kBare, kFramed };
@@ -33,9 +36,9 @@ using NamedTokens = std::map<std::string, std::string, std::less<>>;
 // Between text and token ids. Copies share their tables, and many threads may use one at once.
 class Tokenizer {
  public:
-  // From a folder with a tokenizer.json, from that file, or from a GGUF file's vocabulary.
+  // From a GGUF file, from a tokenizer.json, or from the one that text_folder_of() finds.
   static Tokenizer load(const std::filesystem::path& path);
-  explicit Tokenizer(Pipeline pipeline);
+  explicit Tokenizer(tokenization::Parts parts);
 
   // All of this text is trusted. Text that is not UTF-8 is an InputError.
   std::vector<int64_t> encode(std::string_view text, Framing framing) const;
@@ -63,7 +66,7 @@ class Tokenizer {
  private:
   friend class StreamDecoder;
 
-  std::shared_ptr<const Pipeline> pipeline_;
+  std::shared_ptr<const tokenization::Pipeline> pipeline_;
 };
 
 }  // namespace troupe::core

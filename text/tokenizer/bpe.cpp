@@ -1,0 +1,185 @@
+#include <atomic>
+#include <bitset>
+
+#include "base/error.hpp"
+#include "base/printable.hpp"
+#include "text/tokenizer/byte_fallback.hpp"
+#include "text/tokenizer/characters.hpp"
+#include "text/tokenizer/merging.hpp"
+#include "text/tokenizer/pair_map.hpp"
+#include "text/tokenizer/word_model.hpp"
+
+namespace troupe::core::tokenization {
+namespace {
+
+// What both kinds of byte-pair encoding share: all but which neighbours merge.
+class Bpe : public WordModel {
+ public:
+  Bpe(SharedVocabulary vocabulary, const BpeOptions& options)
+      : vocabulary_(std::move(vocabulary)),
+        options_(options),
+        bytes_(options.falls_back_on_bytes ? ByteFallback(*vocabulary_) : ByteFallback()),
+        merges_into_itself_(vocabulary_->size()) {
+    for (TokenId id = 0; id < vocabulary_->size(); ++id) {
+      const std::string_view token = vocabulary_->token(id).value_or("");
+      for (size_t at = token.find(kMetaspace, 1); at != token.npos;
+           at = token.find(kMetaspace, at + 1))
+        joins_metaspace_.set(static_cast<uint8_t>(token[at - 1]));
+    }
+  }
+
+  void encode(std::string_view word, const TokenSet& barred, TokenIds& ids) const final {
+    if (options_.takes_whole_words) {
+      const std::optional<TokenId> id = vocabulary_->find(word);
+      if (id && !barred.contains(*id)) return ids.push_back(*id);
+    }
+    while (!word.empty()) {
+      const std::string_view part = word.substr(0, first_seam(word));
+      encode_part(part, barred, ids);
+      word.remove_prefix(part.size());
+    }
+  }
+
+ protected:
+  virtual void merge(std::string_view word, const TokenSet& barred, Merger& merger) const = 0;
+
+  // Calls append(id) for what stands for a character that is no token.
+  template <class Append>
+  void spell_unknown(std::string_view character, std::optional<TokenId> last,
+                     const Append& append) const {
+    if (bytes_.can_spell(character)) {
+      for (const char byte : character) append(bytes_.id_of(byte));
+    } else if (options_.unknown && !(options_.fuses_unknowns && last == options_.unknown)) {
+      append(*options_.unknown);
+    }
+  }
+
+  const Vocabulary& vocabulary() const { return *vocabulary_; }
+
+ private:
+  // SentencePiece's vocabularies take a whole text as one word. But no merge crosses the place
+  // before a space unless some token does, and short parts are much quicker.
+  size_t first_seam(std::string_view word) const {
+    size_t at = word.find(kMetaspace, 1);
+    for (; at != word.npos; at = word.find(kMetaspace, at + 1)) {
+      if (joins_metaspace_[static_cast<uint8_t>(word[at - 1])]) continue;
+      if (vocabulary_->find(last_character(word.substr(0, at))) && has_metaspace_) break;
+    }
+    return at;
+  }
+
+  void encode_part(std::string_view part, const TokenSet& barred, TokenIds& ids) const {
+    const std::optional<TokenId> whole = barred.empty() ? vocabulary_->find(part) : std::nullopt;
+    if (whole && merges_into_itself_[*whole].load(std::memory_order_relaxed))
+      return ids.push_back(*whole);
+
+    // Only a small one is worth keeping for the thread's life.
+    thread_local Merger kept;
+    Merger large;
+    Merger& merger = part.size() <= kLongestToken ? kept : large;
+    merger.clear();
+    merge(part, barred, merger);
+
+    const size_t count_before = ids.size();
+    const auto append = [&](TokenId id) { ids.push_back(id); };
+    merger.for_each_symbol([&](const Symbol& symbol) {
+      if (symbol.id != Symbol::kNoToken) return append(symbol.id);
+      spell_unknown(part.substr(symbol.start, symbol.size), std::nullopt, append);
+    });
+    if (ids.size() == count_before + 1 && ids.back() == whole)
+      merges_into_itself_[*whole].store(true, std::memory_order_relaxed);
+  }
+
+  SharedVocabulary vocabulary_;
+  BpeOptions options_;
+  ByteFallback bytes_;
+  bool has_metaspace_ = vocabulary_->find(kMetaspace).has_value();
+  std::bitset<256> joins_metaspace_;  // the bytes that come before one in some token
+  // Most words are one token. This remembers, by id, those that were seen to be.
+  mutable std::vector<std::atomic<bool>> merges_into_itself_;
+};
+
+class BpeByRules final : public Bpe {
+ public:
+  BpeByRules(SharedVocabulary tokens, std::span<const MergeRule> rules, const BpeOptions& options)
+      : Bpe(std::move(tokens), options) {
+    // A float counts no further.
+    constexpr size_t kMostRules = size_t{1} << 24;
+    if (rules.size() > kMostRules) throw ModelError("it has over {} merges", kMostRules);
+    merges_.reserve(rules.size());
+    std::string joined;
+    for (size_t rank = 0; rank < rules.size(); ++rank) {
+      const auto& [left, right] = rules[rank];
+      joined.assign(left).append(right);
+      merges_.at(merged_id(left), merged_id(right)) = {static_cast<float>(rank), merged_id(joined)};
+    }
+  }
+
+ private:
+  TokenId merged_id(std::string_view token) const {
+    const std::optional<TokenId> id = vocabulary().find(token);
+    if (!id) throw ModelError("a merge has \"{}\", which is no token", printable(token));
+    return *id;
+  }
+
+  void merge(std::string_view word, const TokenSet& barred, Merger& merger) const override {
+    std::optional<TokenId> last;
+    const auto append = [&](TokenId id) {
+      merger.append({.id = id});
+      last = id;
+    };
+    for_each_character(word, [&](std::string_view character) {
+      if (const std::optional<TokenId> id = vocabulary().find(character)) return append(*id);
+      spell_unknown(character, last, append);
+    });
+    merger.merge([&](const Symbol& left, const Symbol& right) {
+      const Merge* found = merges_.find(left.id, right.id);
+      return found == nullptr || barred.contains(found->id) ? std::nullopt : std::optional(*found);
+    });
+  }
+
+  PairMap<Merge> merges_;
+};
+
+class BpeByScores final : public Bpe {
+ public:
+  BpeByScores(SharedVocabulary tokens, std::vector<float> scores, const BpeOptions& options)
+      : Bpe(std::move(tokens), options), scores_(std::move(scores)) {}
+
+ private:
+  void merge(std::string_view word, const TokenSet& barred, Merger& merger) const override {
+    for_each_character(word, [&](std::string_view character) {
+      merger.append({.id = vocabulary().find(character).value_or(Symbol::kNoToken),
+                     .start = static_cast<uint32_t>(character.data() - word.data()),
+                     .size = static_cast<uint32_t>(character.size())});
+    });
+    merger.merge([&](const Symbol& left, const Symbol& right) -> std::optional<Merge> {
+      const auto id = vocabulary().find(word.substr(left.start, left.size + right.size));
+      if (!id || barred.contains(*id)) return std::nullopt;
+      return Merge{.rank = -scores_[*id], .id = *id};
+    });
+  }
+
+  std::vector<float> scores_;
+};
+
+}  // namespace
+
+MergeRule parse_merge_rule(std::string_view text) {
+  const size_t space = text.find(' ', 1);
+  if (space == text.npos) throw ModelError("the merge \"{}\" is not two tokens", printable(text));
+  return {text.substr(0, space), text.substr(space + 1)};
+}
+
+std::unique_ptr<WordModel> bpe_by_rules(SharedVocabulary vocabulary,
+                                        std::span<const MergeRule> rules,
+                                        const BpeOptions& options) {
+  return std::make_unique<BpeByRules>(std::move(vocabulary), rules, options);
+}
+
+std::unique_ptr<WordModel> bpe_by_scores(SharedVocabulary vocabulary, std::vector<float> scores,
+                                         const BpeOptions& options) {
+  return std::make_unique<BpeByScores>(std::move(vocabulary), std::move(scores), options);
+}
+
+}  // namespace troupe::core::tokenization
