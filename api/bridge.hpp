@@ -29,6 +29,7 @@ struct PreparedOperator {
 struct Access {
   static const Tensor& inner(const troupe::Tensor& tensor) { return *tensor.tensor_; }
   static const PreparedOperator& inner(const Operator& op) { return *op.operator_; }
+  static const Tokenizer& inner(const troupe::Tokenizer& outer) { return *outer.tokenizer_; }
   static const std::shared_ptr<const LoadedModel>& inner(const Model& model) {
     return model.model_;
   }

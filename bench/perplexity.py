@@ -68,7 +68,7 @@ def main() -> None:
     arguments = parser.parse_args()
     tokenizer = tokenizers.Tokenizer.from_file(str(hugging_face_file(SMOLLM, "tokenizer.json")))
     text = " ".join(arguments.text.read_text().split())
-    tokens = tokenizer.compile().encode(text).ids[: arguments.tokens]
+    tokens = tokenizer.encode(text).ids[: arguments.tokens]
     headings = ["file", "flags", "perplexity", "same likeliest token as float32"]
     print_table(headings, rows(Llama.published(), tokens))
 

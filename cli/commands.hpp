@@ -24,10 +24,16 @@ struct GenerationArguments {
   std::optional<int> streams;
 };
 
+struct TokenizeArguments {
+  std::filesystem::path text_file;
+  bool adds_no_special = false;
+};
+
 struct Arguments {
   std::filesystem::path model;
   InputArguments inputs;
   GenerationArguments generation;
+  TokenizeArguments tokenizing;
   SessionOptions session;
   std::filesystem::path report;
   std::filesystem::path trace;
@@ -56,6 +62,7 @@ void generate(const Arguments& arguments, const std::stop_token& interrupt);
 void work(const Arguments& arguments, const std::stop_token& interrupt);
 
 void make_key(const Arguments& arguments);
+void tokenize(const Arguments& arguments);
 
 NamedValues read_inputs(const Model& model, const InputArguments& arguments);
 // Those that read_inputs() may read.

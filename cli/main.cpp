@@ -107,6 +107,19 @@ void add_generate(CLI::App& app, Arguments& arguments) {
   troupe generate model.onnx --prompt-ids 1,2 --prompt-ids 3,4 --local 2 --placement pipeline)");
 }
 
+void add_tokenize(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand("tokenize", "Print the token ids of a text");
+  TokenizeArguments& tokenizing = arguments.tokenizing;
+  command.add_option("MODEL", arguments.model, "A folder, a GGUF file or a name on the hub")
+      ->required()
+      ->type_name("");
+  command.add_option("--text-file", tokenizing.text_file, "The text, byte for byte, in UTF-8")
+      ->required()
+      ->type_name("FILE");
+  command.add_flag("--no-special", tokenizing.adds_no_special, "Add no begin or end token");
+  command.footer("Example:\n  troupe tokenize model.gguf --text-file prompt.txt");
+}
+
 void add_descriptions(CLI::App& app, Arguments& arguments) {
   CLI::App& plan = *app.add_subcommand("plan", "Show each worker's actors, without starting any");
   add_model(plan, arguments);
@@ -176,13 +189,14 @@ void perform(const std::string& command, Arguments& arguments, server::ServeOpti
   arguments.session.on_progress = core::progress_bar("sending weights");
   if (command == "serve" && serving.name.empty()) serving.name = usual_name(arguments.model);
   arguments.model = TimeLimit(arguments.timeout_seconds).guard([&] {
-    return find_model(arguments.model, interrupt);
+    return (command == "tokenize" ? find_text_source : find_model)(arguments.model, interrupt);
   });
   if (command == "keygen") make_key(arguments);
   if (command == "run") run(arguments, interrupt);
   if (command == "bench") bench(arguments, interrupt);
   if (command == "generate") generate(arguments, interrupt);
   if (command == "serve") server::serve(arguments.model, arguments.session, serving, interrupt);
+  if (command == "tokenize") tokenize(arguments);
   if (command == "worker") work(arguments, interrupt);
   if (command == "operators") fmt::print("{}", describe_operators());
   if (command == "plan")
@@ -203,6 +217,7 @@ int parse_and_perform(int count, char** words) {
   add_run(app, arguments);
   add_bench(app, arguments);
   add_generate(app, arguments);
+  add_tokenize(app, arguments);
   server::ServeOptions serving;
   add_serve(app, arguments, serving);
   add_descriptions(app, arguments);

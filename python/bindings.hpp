@@ -12,6 +12,7 @@ namespace py = pybind11;
 void bind_model(py::module_& module);
 void bind_session(py::module_& module);
 void bind_generator(py::module_& module);
+void bind_tokenizer(py::module_& module);
 void bind_operators(py::module_& module);
 
 }  // namespace troupe::python

@@ -47,5 +47,6 @@ PYBIND11_MODULE(_core, module) {
   bind_model(module);
   bind_session(module);
   bind_generator(module);
+  bind_tokenizer(module);
   bind_operators(module);
 }

@@ -22,6 +22,8 @@ HOME_OF_LIBRARY = {
     "capnp/": "codec",
     "kj/": "codec",
     "curl/": "formats/hub",
+    "pcre2": "text/tokenizer",
+    "simdjson": "text/tokenizer",
     "protozero/": "formats/onnx",
 }
 

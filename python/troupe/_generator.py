@@ -13,12 +13,12 @@ from troupe._errors import InputError
 from troupe._launch import StrPath, Where, launch_options
 from troupe._model_folder import find_tokenizer_folder
 from troupe._options import SessionOptions
+from troupe._tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
     from troupe._chat_template import ChatTemplate
-    from troupe._tokenizer import Tokenizer
 
 Tokens = collections.abc.Generator[int, None, None]
 Text = collections.abc.Generator[str, None, None]
@@ -153,9 +153,7 @@ class Generator:
 
     @functools.cached_property
     def _tokenizer(self) -> Tokenizer:
-        from troupe._tokenizer import Tokenizer
-
-        return Tokenizer(find_tokenizer_folder(self._file))
+        return Tokenizer(self._file)
 
     @functools.cached_property
     def _template(self) -> ChatTemplate:

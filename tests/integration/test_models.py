@@ -40,7 +40,7 @@ def test_control_flow(case, where):
 @pytest.mark.parametrize("where", ["", PIPELINE])
 def test_published_minilm_embeds_sentences(where, tmp_path):
     model = hugging_face_file(MINILM, "onnx/model.onnx")
-    tokenizer = Tokenizer.from_file(str(hugging_face_file(MINILM, "tokenizer.json"))).compile()
+    tokenizer = Tokenizer.from_file(str(hugging_face_file(MINILM, "tokenizer.json")))
     sentences = [
         "A man is playing the guitar on stage.",
         "Someone performs music for an audience.",

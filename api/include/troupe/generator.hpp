@@ -10,13 +10,12 @@
 #include <vector>
 
 #include "troupe/session.hpp"
+#include "troupe/tokenizer.hpp"
 
 namespace troupe {
 namespace core {
 class TokenSource;
 }
-
-using TokenIds = std::vector<int64_t>;
 
 struct GeneratorOptions {
   // Placement counts the KV cache of this many generations of this many tokens, prompt included.

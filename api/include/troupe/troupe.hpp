@@ -10,4 +10,5 @@
 #include "troupe/generator.hpp"
 #include "troupe/model.hpp"
 #include "troupe/session.hpp"
+#include "troupe/tokenizer.hpp"
 #include "troupe/value.hpp"
