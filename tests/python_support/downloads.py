@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tests.python_support.commands import run_command, torch_python
 from tests.python_support.needs import lacks
-from tools import published_models
+from tools import llama_cpp, published_models
 from tools.places import DEV_CACHE, ROOT
 
 
@@ -18,6 +18,13 @@ def hugging_face_file(repository: str, name: str) -> Path:
 def silero_vad(version: str = published_models.SILERO_VERSION) -> Path:
     try:
         return published_models.silero_vad(version)
+    except published_models.Unavailable as reason:
+        lacks("downloads", reason)
+
+
+def llama_cpp_source() -> Path:
+    try:
+        return llama_cpp.source()
     except published_models.Unavailable as reason:
         lacks("downloads", reason)
 
