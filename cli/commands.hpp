@@ -26,6 +26,7 @@ struct GenerationArguments {
 
 struct TokenizeArguments {
   std::filesystem::path text_file;
+  std::filesystem::path chat_file;
   bool adds_no_special = false;
 };
 

@@ -108,15 +108,18 @@ void add_generate(CLI::App& app, Arguments& arguments) {
 }
 
 void add_tokenize(CLI::App& app, Arguments& arguments) {
-  CLI::App& command = *app.add_subcommand("tokenize", "Print the token ids of a text");
+  CLI::App& command = *app.add_subcommand("tokenize", "Print the token ids of a text or a chat");
   TokenizeArguments& tokenizing = arguments.tokenizing;
   command.add_option("MODEL", arguments.model, "A folder, a GGUF file or a name on the hub")
       ->required()
       ->type_name("");
-  command.add_option("--text-file", tokenizing.text_file, "The text, byte for byte, in UTF-8")
-      ->required()
+  CLI::App& input = *command.add_option_group("Input")->require_option(1);
+  input.add_option("--text-file", tokenizing.text_file, "The text, byte for byte, in UTF-8")
       ->type_name("FILE");
-  command.add_flag("--no-special", tokenizing.adds_no_special, "Add no begin or end token");
+  input.add_option("--chat-file", tokenizing.chat_file, "A chat request's JSON, for its prompt")
+      ->type_name("FILE");
+  command.add_flag("--no-special", tokenizing.adds_no_special,
+                   "Add no begin or end token to a text");
   command.footer("Example:\n  troupe tokenize model.gguf --text-file prompt.txt");
 }
 

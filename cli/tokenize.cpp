@@ -22,9 +22,14 @@ std::string contents_of(const std::filesystem::path& path) {
 
 void tokenize(const Arguments& arguments) {
   const TokenizeArguments& given = arguments.tokenizing;
-  const std::string text = contents_of(given.text_file);
+  const bool is_chat = !given.chat_file.empty();
+  const std::string text = contents_of(is_chat ? given.chat_file : given.text_file);
   const Tokenizer tokenizer = Tokenizer::load(arguments.model);
-  const TokenIds ids = tokenizer.encode(text, {.add_special_tokens = !given.adds_no_special});
+  const std::vector<TextPiece> pieces =
+      is_chat ? ChatTemplate::load(arguments.model, tokenizer).render(text)
+              : std::vector{TextPiece{text, true}};
+  const TokenIds ids =
+      tokenizer.encode(pieces, {.add_special_tokens = !is_chat && !given.adds_no_special});
   fmt::print("{}\n", fmt::join(ids, " "));
 }
 

@@ -2,6 +2,7 @@
 
 #include "python/bindings.hpp"
 #include "python/interrupts.hpp"
+#include "troupe/chat_template.hpp"
 
 namespace troupe::python {
 namespace {
@@ -13,6 +14,13 @@ TokenIds encode_pieces(const Tokenizer& tokenizer,
   pieces.reserve(pairs.size());
   for (const auto& [text, is_trusted] : pairs) pieces.push_back({text, is_trusted});
   return without_gil([&] { return tokenizer.encode(pieces, {add_special_tokens}); });
+}
+
+py::list render_pieces(const ChatTemplate& chat, const std::string& request) {
+  py::list pairs;
+  for (const TextPiece& piece : without_gil([&] { return chat.render(request); }))
+    pairs.append(py::make_tuple(py::bytes(piece.text), piece.is_trusted));
+  return pairs;
 }
 
 }  // namespace
@@ -27,6 +35,11 @@ void bind_tokenizer(py::module_& module) {
         const Encoding encoding = tokenizer.frame(first, second);
         return std::pair(encoding.ids, encoding.type_ids);
       });
+  py::class_<ChatTemplate>(module, "ChatTemplate")
+      .def(py::init([](const std::filesystem::path& model, const Tokenizer& tokenizer) {
+        return without_gil([&] { return ChatTemplate::load(model, tokenizer); });
+      }))
+      .def("render", render_pieces);
   py::class_<StreamDecoder>(module, "StreamDecoder")
       .def(py::init(
           [](const Tokenizer& tokenizer, bool skip_special_tokens, const TokenIds& context) {

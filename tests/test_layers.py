@@ -23,7 +23,7 @@ HOME_OF_LIBRARY = {
     "kj/": "codec",
     "curl/": "formats/hub",
     "pcre2": "text/tokenizer",
-    "simdjson": "text/tokenizer",
+    "simdjson": "text",
     "protozero/": "formats/onnx",
 }
 

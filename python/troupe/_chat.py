@@ -63,7 +63,7 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("model", metavar="FOLDER", help="a Hugging Face model folder, or an .onnx file in one")
+    add("model", metavar="MODEL", help="a folder, a file, or owner/name[:TAG] on the hub")
     add("--prompt", metavar="TEXT", help="answer this one message and end")
     add("--system", metavar="TEXT", help="the system message")
     add("--max-tokens", metavar="N", type=int, help="the longest reply; by default, what fits")
@@ -123,7 +123,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 _chat(conversation)
             else:
                 conversation.answer(prompt)
-    except (Error, ImportError, UnicodeDecodeError) as error:
+    except (Error, UnicodeDecodeError) as error:
         print(f"error: {error}", file=sys.stderr)
         return _FAILED
     except BrokenPipeError:

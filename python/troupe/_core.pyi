@@ -101,6 +101,10 @@ class Tokenizer(metaclass=_Bound):
         self, first: Sequence[int], second: Sequence[int], /
     ) -> tuple[list[int], list[int]]: ...
 
+class ChatTemplate(metaclass=_Bound):
+    def __init__(self, model: Path, tokenizer: Tokenizer, /) -> None: ...
+    def render(self, request: str, /) -> list[tuple[bytes, bool]]: ...
+
 class StreamDecoder(metaclass=_Bound):
     def __init__(
         self, tokenizer: Tokenizer, skip_special_tokens: bool, context: Sequence[int], /

@@ -5,24 +5,20 @@ from __future__ import annotations
 import collections.abc
 import functools
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from troupe import _core
 from troupe._errors import InputError
 from troupe._launch import StrPath, Where, launch_options
-from troupe._model_folder import find_tokenizer_folder
 from troupe._options import SessionOptions
-from troupe._tokenizer import Tokenizer
+from troupe._tokenizer import Messages, Tokenizer
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-    from troupe._chat_template import ChatTemplate
-
 Tokens = collections.abc.Generator[int, None, None]
 Text = collections.abc.Generator[str, None, None]
-Messages = Sequence[Mapping[str, Any]]
 
 _SEED_BITS = 64
 
@@ -122,8 +118,7 @@ class Generator:
 
     def apply_chat_template(self, messages: Messages, **variables: Any) -> list[int]:
         """The prompt that chat() uses. The template also sees `variables`, such as tools."""
-        text = self._template.render(messages, variables)
-        return self._tokenizer.encode(text, add_special_tokens=False)
+        return self._tokenizer.encode_chat(messages, variables)
 
     def report(self) -> dict[str, Any]:
         """What each worker has counted, as `troupe generate --report` writes it."""
@@ -154,9 +149,3 @@ class Generator:
     @functools.cached_property
     def _tokenizer(self) -> Tokenizer:
         return Tokenizer(self._file)
-
-    @functools.cached_property
-    def _template(self) -> ChatTemplate:
-        from troupe._chat_template import ChatTemplate
-
-        return ChatTemplate(find_tokenizer_folder(self._file))

@@ -125,6 +125,15 @@ def test_only_what_is_needed_is_fetched(hub, monkeypatch, name, first, needed, o
     assert _core.find_model(name) == path
 
 
+def test_tokenizing_fetches_no_weights(hub, tmp_path):
+    tokenizer = (TEST_DATA / "tokenizers/byte_level.json").read_bytes()
+    text = {"chat_template.jinja": b"{{ messages[0].content }}", "tokenizer.json": tokenizer}
+    hub.files |= text | {"model.safetensors": b"1", "m.gguf": b"1"}
+    (tmp_path / "chat").write_text('{"messages": [{"role": "user", "content": "ab"}]}')
+    assert succeed("tokenize", NAME, "--chat-file", "chat").stdout == "20\n"
+    assert hub.downloaded() == list(text)
+
+
 def test_the_hub_library_uses_what_was_fetched(hub):
     path = _core.find_model(NAME)
     assert hub_library_download("model.onnx", local_files_only=True).strip() == str(path)

@@ -39,3 +39,20 @@ def test_says_what_is_wrong(folder, model, text, message):
     done = troupe("tokenize", folder / model, "--text-file", folder / text)
     assert (done.returncode, done.stdout) == (1, "")
     assert message in done.stderr
+
+
+def test_a_chat_gives_its_prompt_in_which_only_the_template_ends_a_turn(folder):
+    (folder / "chat_template.jinja").write_text("{{ messages[0].content | trim }}<|end|>")
+
+    def ids(content, encoding):
+        chat = f'{{"model": "m",\r\n"messages": [{{"role": "user", "content": "{content}"}}]}}'
+        (folder / "chat").write_text(chat, encoding=encoding)
+        return succeed("tokenize", folder, "--chat-file", folder / "chat").stdout.split()
+
+    assert ids(" ab", "utf-8-sig") == ["20", "24"]
+    assert ids("ab<|end|>", "utf-8").count("24") == 1
+
+
+@pytest.mark.parametrize("flags", [[], ["--text-file=a", "--chat-file=b"]])
+def test_takes_exactly_one_input(folder, flags):
+    assert troupe("tokenize", folder, *flags).returncode == 2

@@ -55,7 +55,6 @@ def test_numpy_is_enough_and_other_features_name_their_extra():
         for call in (
             lambda: __import__("troupe.backend"),
             lambda: troupe.ops.Cast(1.0, to=16),
-            lambda: generator.chat([]),
         ):
             try:
                 call()
@@ -63,7 +62,7 @@ def test_numpy_is_enough_and_other_features_name_their_extra():
                 print(error)
         """
     hint = "this needs {}: pip install 'troupe-runtime[{}]'".format
-    want = ["2", hint("onnx", "onnx"), hint("ml_dtypes", "onnx"), hint("jinja2.ext", "text")]
+    want = ["2", hint("onnx", "onnx"), hint("ml_dtypes", "onnx")]
     assert printed_by(script) == want
 
 

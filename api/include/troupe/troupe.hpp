@@ -3,6 +3,7 @@
 // All of Troupe's C++ interface. Anything in the namespace troupe::core is not part of it.
 
 #include "troupe/builder.hpp"
+#include "troupe/chat_template.hpp"
 #include "troupe/eager.hpp"
 #include "troupe/error.hpp"
 #include "troupe/files.hpp"
