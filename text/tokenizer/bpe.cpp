@@ -1,4 +1,4 @@
-#include <atomic>
+#include <array>
 #include <bitset>
 
 #include "base/error.hpp"
@@ -18,13 +18,17 @@ class Bpe : public WordModel {
   Bpe(SharedVocabulary vocabulary, const BpeOptions& options)
       : vocabulary_(std::move(vocabulary)),
         options_(options),
-        bytes_(options.falls_back_on_bytes ? ByteFallback(*vocabulary_) : ByteFallback()),
-        merges_into_itself_(vocabulary_->size()) {
+        bytes_(options.falls_back_on_bytes ? ByteFallback(*vocabulary_) : ByteFallback()) {
     for (TokenId id = 0; id < vocabulary_->size(); ++id) {
       const std::string_view token = vocabulary_->token(id).value_or("");
       for (size_t at = token.find(kMetaspace, 1); at != token.npos;
            at = token.find(kMetaspace, at + 1))
         joins_metaspace_.set(static_cast<uint8_t>(token[at - 1]));
+    }
+    for (size_t code_point = 0; code_point < common_ids_.size(); ++code_point) {
+      std::string character;
+      append_code_point(character, static_cast<int32_t>(code_point));
+      common_ids_[code_point] = vocabulary_->find(character);
     }
   }
 
@@ -33,11 +37,30 @@ class Bpe : public WordModel {
       const std::optional<TokenId> id = vocabulary_->find(word);
       if (id && !barred.contains(*id)) return ids.push_back(*id);
     }
-    while (!word.empty()) {
-      const std::string_view part = word.substr(0, first_seam(word));
-      encode_part(part, barred, ids);
-      word.remove_prefix(part.size());
+    // Only a small one is worth keeping for the thread's life.
+    thread_local Merger kept;
+    Merger large;
+    Merger& merger = word.size() <= kLongestToken ? kept : large;
+    merger.clear();
+    merge(word, barred, merger);
+
+    const auto append = [&](TokenId id) { ids.push_back(id); };
+    merger.for_each_symbol([&](const Symbol& symbol) {
+      if (symbol.id != Symbol::kNoToken) return append(symbol.id);
+      spell_unknown(word.substr(symbol.start, symbol.size), std::nullopt, append);
+    });
+  }
+
+  // SentencePiece's vocabularies take a whole text as one word. But no merge crosses the place
+  // before a space unless some token does, and short parts are much quicker.
+  std::string_view first_part(std::string_view word) const final {
+    if (!has_metaspace_ || options_.takes_whole_words) return word;
+    size_t at = word.find(kMetaspace, 1);
+    for (; at != word.npos; at = word.find(kMetaspace, at + 1)) {
+      if (joins_metaspace_[static_cast<uint8_t>(word[at - 1])]) continue;
+      if (id_of_character(last_character(word.substr(0, at)))) break;
     }
+    return word.substr(0, at);
   }
 
  protected:
@@ -54,49 +77,20 @@ class Bpe : public WordModel {
     }
   }
 
+  std::optional<TokenId> id_of_character(std::string_view character) const {
+    const size_t code_point = code_point_of(character);
+    return code_point < common_ids_.size() ? common_ids_[code_point] : vocabulary_->find(character);
+  }
+
   const Vocabulary& vocabulary() const { return *vocabulary_; }
 
  private:
-  // SentencePiece's vocabularies take a whole text as one word. But no merge crosses the place
-  // before a space unless some token does, and short parts are much quicker.
-  size_t first_seam(std::string_view word) const {
-    size_t at = word.find(kMetaspace, 1);
-    for (; at != word.npos; at = word.find(kMetaspace, at + 1)) {
-      if (joins_metaspace_[static_cast<uint8_t>(word[at - 1])]) continue;
-      if (vocabulary_->find(last_character(word.substr(0, at))) && has_metaspace_) break;
-    }
-    return at;
-  }
-
-  void encode_part(std::string_view part, const TokenSet& barred, TokenIds& ids) const {
-    const std::optional<TokenId> whole = barred.empty() ? vocabulary_->find(part) : std::nullopt;
-    if (whole && merges_into_itself_[*whole].load(std::memory_order_relaxed))
-      return ids.push_back(*whole);
-
-    // Only a small one is worth keeping for the thread's life.
-    thread_local Merger kept;
-    Merger large;
-    Merger& merger = part.size() <= kLongestToken ? kept : large;
-    merger.clear();
-    merge(part, barred, merger);
-
-    const size_t count_before = ids.size();
-    const auto append = [&](TokenId id) { ids.push_back(id); };
-    merger.for_each_symbol([&](const Symbol& symbol) {
-      if (symbol.id != Symbol::kNoToken) return append(symbol.id);
-      spell_unknown(part.substr(symbol.start, symbol.size), std::nullopt, append);
-    });
-    if (ids.size() == count_before + 1 && ids.back() == whole)
-      merges_into_itself_[*whole].store(true, std::memory_order_relaxed);
-  }
-
   SharedVocabulary vocabulary_;
   BpeOptions options_;
   ByteFallback bytes_;
+  std::array<std::optional<TokenId>, 512> common_ids_;  // by code point, for all byte letters
   bool has_metaspace_ = vocabulary_->find(kMetaspace).has_value();
   std::bitset<256> joins_metaspace_;  // the bytes that come before one in some token
-  // Most words are one token. This remembers, by id, those that were seen to be.
-  mutable std::vector<std::atomic<bool>> merges_into_itself_;
 };
 
 class BpeByRules final : public Bpe {
@@ -129,7 +123,7 @@ class BpeByRules final : public Bpe {
       last = id;
     };
     for_each_character(word, [&](std::string_view character) {
-      if (const std::optional<TokenId> id = vocabulary().find(character)) return append(*id);
+      if (const std::optional<TokenId> id = id_of_character(character)) return append(*id);
       spell_unknown(character, last, append);
     });
     merger.merge([&](const Symbol& left, const Symbol& right) {
@@ -149,7 +143,7 @@ class BpeByScores final : public Bpe {
  private:
   void merge(std::string_view word, const TokenSet& barred, Merger& merger) const override {
     for_each_character(word, [&](std::string_view character) {
-      merger.append({.id = vocabulary().find(character).value_or(Symbol::kNoToken),
+      merger.append({.id = id_of_character(character).value_or(Symbol::kNoToken),
                      .start = static_cast<uint32_t>(character.data() - word.data()),
                      .size = static_cast<uint32_t>(character.size())});
     });

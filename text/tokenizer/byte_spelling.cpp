@@ -35,10 +35,12 @@ std::string to_byte_letters(std::string_view bytes) {
   std::string letters;
   for (const char byte : bytes) {
     const int32_t letter = kByteLetters.letter_of_byte[static_cast<uint8_t>(byte)];
-    if (letter == byte) {
+    // In UTF-8, none has more than two bytes.
+    if (letter < 0x80) {
       letters += byte;
     } else {
-      append_code_point(letters, letter);
+      letters += static_cast<char>(0xC0 | letter >> 6);
+      letters += static_cast<char>(0x80 | (letter & 0x3F));
     }
   }
   return letters;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "text/tokenizer/byte_spelling.hpp"
 
 namespace troupe::core::tokenization {
@@ -20,7 +21,7 @@ PassageBuffer normalize_each_piece(std::span<const Normalizer> steps, const Pass
 
 }  // namespace
 
-Pipeline::Pipeline(Parts parts) : parts_(std::move(parts)) {
+Pipeline::Pipeline(Parts parts) : parts_(std::move(parts)), cache_(*parts_.model) {
   for (AddedToken token : parts_.added_tokens) {
     const bool controls = is_control(token);
     added_.add(token.text, token.id);
@@ -59,18 +60,27 @@ PassageBuffer Pipeline::normalized(const Passage& passage) const {
   return are_all_trusted ? whole : pieces;
 }
 
-// The model's own vocabulary may have control tokens too, and spell a word with them.
 void Pipeline::encode_words(const Passage& passage, bool may_yield_controls, TokenIds& ids) const {
-  const TokenSet none;
-  const auto is_control_id = [&](TokenId id) { return controls_.contains(id); };
   pre_tokenize(parts_.pre_tokenizers, {passage.text, passage.starts_text}, [&](Word word) {
-    const size_t count_before = ids.size();
-    parts_.model->encode(word.text, none, ids);
-    if (may_yield_controls || std::none_of(ids.begin() + count_before, ids.end(), is_control_id))
-      return;
-    ids.resize(count_before);
-    parts_.model->encode(word.text, controls_, ids);
+    while (!word.text.empty()) {
+      const std::string_view part = parts_.model->first_part(word.text);
+      encode_word(part, may_yield_controls, ids);
+      word.text.remove_prefix(part.size());
+    }
   });
+}
+
+// The model's own vocabulary may have control tokens too, and spell a word with them.
+void Pipeline::encode_word(std::string_view word, bool may_yield_controls, TokenIds& ids) const {
+  if (word.size() > kLongestWord)
+    throw LimitError("the text has a word of over {} bytes", kLongestWord);
+  const size_t count_before = ids.size();
+  cache_.encode(word, ids);
+  const auto is_control_id = [&](TokenId id) { return controls_.contains(id); };
+  if (may_yield_controls || std::none_of(ids.begin() + count_before, ids.end(), is_control_id))
+    return;
+  ids.resize(count_before);
+  parts_.model->encode(word, controls_, ids);
 }
 
 std::optional<Pipeline::Decoded> Pipeline::decode(int64_t id, bool is_first) const {

@@ -9,6 +9,7 @@
 #include "text/tokenizer/normalizers.hpp"
 #include "text/tokenizer/pre_tokenizers.hpp"
 #include "text/tokenizer/tokenizer.hpp"
+#include "text/tokenizer/word_cache.hpp"
 #include "text/tokenizer/word_model.hpp"
 
 namespace troupe::core::tokenization {
@@ -49,8 +50,10 @@ class Pipeline {
  private:
   PassageBuffer normalized(const Passage& passage) const;
   void encode_words(const Passage& passage, bool may_yield_controls, TokenIds& ids) const;
+  void encode_word(std::string_view word, bool may_yield_controls, TokenIds& ids) const;
 
   Parts parts_;
+  WordCache cache_;
   Vocabulary added_;
   Vocabulary added_as_found_;  // normalized, if that is how they are looked for
   TokenSet specials_;

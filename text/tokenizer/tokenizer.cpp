@@ -10,7 +10,6 @@
 namespace troupe::core {
 namespace {
 
-// Positions in a text have 32 bits, and leave room for what normalizing adds.
 constexpr size_t kLongestText = size_t{1} << 28;
 
 void check_text(std::string_view text) {

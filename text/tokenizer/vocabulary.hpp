@@ -65,7 +65,6 @@ class TokenSet {
   bool contains(int64_t id) const {
     return static_cast<size_t>(id) < is_member_.size() && is_member_[id];
   }
-  bool empty() const { return is_member_.empty(); }
 
  private:
   std::vector<bool> is_member_;

@@ -10,6 +10,9 @@
 
 namespace troupe::core::tokenization {
 
+// Positions in a word have 32 bits.
+constexpr size_t kLongestWord = size_t{1} << 30;
+
 // Cuts a word into tokens: what tokenizer.json calls the model.
 class WordModel {
  public:
@@ -17,6 +20,9 @@ class WordModel {
 
   // Appends the ids of a word that is not empty. It does without the barred tokens where it can.
   virtual void encode(std::string_view word, const TokenSet& barred, TokenIds& ids) const = 0;
+
+  // A start of the word that can be encoded without the rest, and the rest without it.
+  virtual std::string_view first_part(std::string_view word) const { return word; }
 };
 
 using SharedVocabulary = std::shared_ptr<const Vocabulary>;

@@ -154,6 +154,13 @@ TEST(Encode, RefusesWhatIsNotUtf8) {
   EXPECT_THROW(tokenizer.encode(alternating({"\xC3", "\xA9"}), Framing::kBare), Error);
 }
 
+TEST(Encode, RemembersWordsForEachTokenizerApart) {
+  const Tokenizer first = sample_tokenizer("byte_level");
+  const Tokenizer second = sample_tokenizer("word_piece");
+  EXPECT_EQ(first.encode("ab", Framing::kBare), Ids{20});
+  EXPECT_EQ(second.encode("ab", Framing::kBare), Ids{4});
+}
+
 TEST(Encode, ServesManyThreads) {
   const Tokenizer tokenizer = sample_tokenizer("byte_level");
   std::vector<std::jthread> threads(4);

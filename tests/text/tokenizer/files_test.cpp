@@ -131,6 +131,15 @@ TEST(TokenizerFiles, NamesTheFileThatIsNotJson) {
   }
 }
 
+TEST(TokenizerFiles, ANormalizerCannotFillTheMemory) {
+  const Json doubling = {{"type", "Replace"}, {"pattern", {{"String", "a"}}}, {"content", "aa"}};
+  const Json patch = {{"normalizer", {{"normalizers", std::vector<Json>(60, doubling)}}}};
+  const auto attempt = [&] {
+    return std::to_string(tokenizer_of_files(patch.dump()).encode("a", Framing::kBare).size());
+  };
+  EXPECT_THAT(outcome_of(attempt), HasSubstr("makes a text over 64 times as long"));
+}
+
 TEST(TokenizerFiles, APatternThatNeverEndsIsStopped) {
   const Tokenizer tokenizer = tokenizer_of_files(
       R"({"pre_tokenizer": {"type": "Split", "pattern": {"Regex": "(a+)+$"}, "behavior": "Isolated"}})");

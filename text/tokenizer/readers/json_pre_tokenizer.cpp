@@ -1,3 +1,5 @@
+#include <set>
+
 #include "text/tokenizer/readers/json_sections.hpp"
 
 namespace troupe::core::tokenization {
@@ -66,11 +68,11 @@ PreTokenizers pre_tokenizers_of(std::string_view type, JsonValue step) {
 }  // namespace
 
 void read_pre_tokenizer(JsonValue section, Parts& parts) {
-  bool is_byte_level = false;
+  std::set<std::string_view> types;
   for_each_step(section, "pretokenizers", [&](std::string_view type, JsonValue step) {
-    // Each would double the text.
-    if (type == "ByteLevel" && std::exchange(is_byte_level, true))
-      throw ModelError("a second ByteLevel pre-tokenizer is not supported");
+    // Each of these can double the text.
+    if (!types.insert(type).second && (type == "ByteLevel" || type == "Metaspace"))
+      throw unsupported("second pre-tokenizer", type);
     std::ranges::move(pre_tokenizers_of(type, step), std::back_inserter(parts.pre_tokenizers));
   });
 }

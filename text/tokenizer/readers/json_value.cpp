@@ -62,6 +62,7 @@ JsonFile::JsonFile(const std::filesystem::path& path) {
   const simdjson::error_code error = file.read_unchanged([&] {
     refuse_lfs_pointer(file.text());
     const std::string_view text = json_text_of(file.text());
+    if (text.empty()) return simdjson::EMPTY;
     return parse(text) == simdjson::SUCCESS ? simdjson::SUCCESS
                                             : parse(with_null_for_non_finite(text));
   });
