@@ -1,5 +1,7 @@
 #include "text/tokenizer/tokenizer.hpp"
 
+#include <strings.h>
+
 #include "base/error.hpp"
 #include "formats/checkpoint/gguf.hpp"
 #include "text/text_folder.hpp"
@@ -47,7 +49,8 @@ std::vector<int64_t> encoded(const tokenization::Pipeline& pipeline,
 
 Tokenizer Tokenizer::load(const std::filesystem::path& path) {
   if (Gguf::is_one(path)) return Tokenizer(tokenization::read_gguf_vocabulary(path));
-  const bool is_the_file = path.extension() == ".json" && path.stem().extension() != ".index";
+  const bool is_the_file =
+      strcasecmp(path.extension().c_str(), ".json") == 0 && path.stem().extension() != ".index";
   return Tokenizer(tokenization::read_tokenizer_files(
       is_the_file ? path : text_folder_of(path) / "tokenizer.json"));
 }

@@ -80,6 +80,14 @@ TEST(TokenizerFiles, TheOldMapCountsOnlyIfTheConfigListsNoTokens) {
             (NamedTokens{{"eos_token", "<|end|>"}}));
 }
 
+TEST(TokenizerFiles, AJsonFileIsTheTokenizerUnlessItIsAnIndexOfShards) {
+  const ScratchFolder folder;
+  std::filesystem::copy(sample_tokenizer_file("unigram"), folder.path() / "Other.JSON");
+  std::filesystem::copy(sample_tokenizer_file("byte_level"), folder.path() / "tokenizer.json");
+  EXPECT_EQ(Tokenizer::load(folder.path() / "Other.JSON").id_of("ab"), 9);
+  EXPECT_EQ(Tokenizer::load(folder.write("model.safetensors.index.json", "{}")).id_of("ab"), 20);
+}
+
 TEST(TokenizerFiles, RefusesByNameWhatItCannotFollow) {
   const std::pair<const char*, const char*> cases[] = {
       {R"({"model": null})", R"(the content has no "model")"},
