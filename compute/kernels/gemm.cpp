@@ -10,6 +10,7 @@
 #include "compute/kernels/gemm_strip.hpp"
 #include "compute/kernels/narrow_panels.hpp"
 #include "compute/kernels/rounded_rows.hpp"
+#include "compute/kernels/streamed_rows.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -24,7 +25,7 @@ constexpr int64_t kDeepest = 768;
 // Rows of the right operand that are at most this far apart are as good as packed.
 constexpr int64_t kCloseRows = 4 * kPanelWidth;
 // For more rows, narrow weights are widened once, into the cache.
-constexpr int64_t kMostRowsWidenedSingly = 3;
+constexpr int64_t kMostRowsStreamed = 16;
 // A smaller right operand is likely to be in a cache, where long streams gain nothing.
 constexpr int64_t kFewestStreamedColumns = 6 * kPanelWidth;
 constexpr int64_t kLeastStreamedDepth = 512;
@@ -68,16 +69,11 @@ class BlockedProduct {
   explicit BlockedProduct(const Product& product)
       : product_(product), tile_(tile_shape(product.rows)) {
     const int64_t cache = second_level_cache_floats();
-    const bool streams = product.rows <= tile_.rows;
-    const int64_t depth = std::max<int64_t>(product.depth, 1);
-    // A third of the cache is for the left block; two strips and the output take the rest.
-    int64_t deepest = std::min(kDeepest, cache / 3 / kRowsToHideMemory);
-    if (streams && product.packed_right != nullptr) deepest = depth;
+    block_depth_ = summed_depth(product.depth);
     // Rows that lie far apart are read as that many streams.
-    if (streams && product.packed_right == nullptr && product.right.column_stride == 1 &&
-        product.right.row_stride > 4 * kCloseRows)
-      deepest = kPanelWidth;
-    block_depth_ = std::min(depth, even_block(depth, deepest, kPanelWidth));
+    if (product.rows <= tile_.rows && product.packed_right == nullptr &&
+        product.right.column_stride == 1 && product.right.row_stride > 4 * kCloseRows)
+      block_depth_ = std::min(block_depth_, kPanelWidth);
     block_rows_ =
         even_block(product.rows, std::max(cache / 3 / block_depth_, tile_.rows), tile_.rows);
     if (block_depth_ < product.depth && product.epilogue.residual == product.out)
@@ -236,22 +232,30 @@ void multiply_through_sums(const Product& product, const PackedPanels& right,
   }
 }
 
-bool is_one_row_by_large_panels(const Product& product) {
-  return product.rows == 1 && product.packed_right != nullptr && product.left.column_stride == 1 &&
+bool has_large_panels(const Product& product) {
+  return product.packed_right != nullptr && product.left.column_stride == 1 &&
          product.packed_depth <= product.depth && product.columns >= kFewestStreamedColumns &&
          product.depth >= kLeastStreamedDepth;
 }
 
 }  // namespace
 
+// A third of the cache is for the left block; two strips and the output take the rest.
+int64_t summed_depth(int64_t depth) {
+  const int64_t deepest = std::min(kDeepest, second_level_cache_floats() / 3 / kRowsToHideMemory);
+  depth = std::max<int64_t>(depth, 1);
+  return std::min(depth, even_block(depth, deepest, kPanelWidth));
+}
+
 void multiply_on_this_thread(const Product& product) {
   if (product.rows == 0 || product.columns == 0) return;
   const PackedPanels& narrow = product.narrow_right;
   if (narrow.layout.format == PanelFormat::kPairedNibbles)
     return multiply_through_sums(product, narrow, sum_rounded_rows);
-  if (narrow.data != nullptr && product.rows <= kMostRowsWidenedSingly)
+  const bool has_few_rows = product.rows <= kMostRowsStreamed;
+  if (has_few_rows && narrow.data != nullptr)
     return multiply_through_sums(product, narrow, sum_streamed_rows);
-  if (is_one_row_by_large_panels(product)) {
+  if (has_few_rows && has_large_panels(product)) {
     const PackedPanels floats = {reinterpret_cast<const std::byte*>(product.packed_right),
                                  {.depth = product.depth}};
     return multiply_through_sums(product, floats, sum_streamed_rows);

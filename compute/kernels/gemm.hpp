@@ -73,6 +73,11 @@ constexpr double product_effort(int64_t rows, int64_t depth, int64_t columns) {
   return kCall + (rows + kRowsPerFetch) * depth * columns / kMultiplyAddsAtOnce;
 }
 
+// With a packed right operand, every kernel sums in one order, so a row's bits do not depend on how
+// many rows there are: a chain of multiply-adds over each block of this depth, and then the blocks
+// in turn.
+int64_t summed_depth(int64_t depth);
+
 // In parallel, where the work pays for that.
 void multiply(const Product& product);
 // Several products for the price of waking the threads once. Those of equal sizes are cut alike, so

@@ -12,9 +12,4 @@ namespace troupe::core {
 void widen_panels(const PackedPanels& from, int64_t step, int64_t depth, int64_t column,
                   int64_t columns, float* to);
 
-// sums[rows, panels * kPanelWidth] = left x right, with the weights widened in registers, once for
-// each row. They may be float32 too, but not PanelFormat::kPairedNibbles.
-void sum_streamed_rows(MatrixView<float> left, int64_t rows, const PackedPanels& right,
-                       int64_t panels, float* sums);
-
 }  // namespace troupe::core

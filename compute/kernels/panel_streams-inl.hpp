@@ -71,6 +71,11 @@ class Tile {
     TROUPE_UNROLLED(run, kPanels) __builtin_prefetch(panels_[run] + offset);
   }
 
+  HWY_INLINE void add_earlier(Vector (&sums)[kVectors], const float* row) const {
+    TROUPE_UNROLLED(v, kVectors)
+    sums[v] =
+        hn::Add(sums[v], hn::LoadU(Tag(), row + columns_[v / kVectorsInPanel] + (*this)[v].first));
+  }
   HWY_INLINE void store(const Vector (&sums)[kVectors], float* row) const {
     TROUPE_UNROLLED(v, kVectors)
     hn::StoreU(sums[v], Tag(), row + columns_[v / kVectorsInPanel] + (*this)[v].first);
