@@ -44,6 +44,7 @@ struct Routine {
   std::vector<int32_t> unread_parameters;
   int32_t slot_count = 0;
   bool is_recursive = false;
+  bool keeps_state = false;
   bool may_run_long = false;  // it reaches a loop or a recursion
 };
 

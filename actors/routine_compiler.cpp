@@ -76,6 +76,7 @@ size_t WorkerProgram::Compiler::add_segment(size_t first) {
   for (size_t position = first; position < end; ++position) {
     const Node& node = nodes_[position];
     Segment::Invocation invocation{&node, std::move(kernels[position - first])};
+    routine_.keeps_state |= invocation.kernel.has(kKeepsState);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const VariableId id = node.inputs[i];
       const auto [number, is_new] = numbers.try_emplace(id, operands.size());

@@ -28,6 +28,7 @@ WorkerProgram::WorkerProgram(std::shared_ptr<const Plan> plan, WorkerId worker,
     std::iota(parameters.begin(), parameters.end(), 0);
     Compiler(*this, id, functions[id].nodes, routine)
         .compile(parameters, functions[id].results, call_graph_.has_tail_call(id));
+    if (routine.keeps_state) throw ModelError("a function that is called cannot keep state");
   }
 
   for (UnitId id = 0; id < std::ssize(wiring_.units); ++id) {

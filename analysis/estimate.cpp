@@ -6,7 +6,9 @@
 #include <fmt/format.h>
 
 #include "compute/kernel.hpp"
+#include "compute/pointers_to.hpp"
 #include "graph/join.hpp"
+#include "graph/step_form.hpp"
 
 namespace troupe::core {
 namespace {
@@ -146,6 +148,20 @@ KernelWork Estimator::work(const Function& function, const Node& node) const {
     }
   }
   return work;
+}
+
+double Estimator::page_bytes(const Function& function, const Node& node) const {
+  if (node.is_call() || !has_trait(node.operation, kKeepsState)) return 0;
+  Facts facts;
+  for (const VariableId id : node.inputs) facts.push_back(concrete(function.fact(id)));
+  return Kernel(node.operation).op().page_bytes(InputFacts(pointers_to(facts)));
+}
+
+double Estimator::state_bytes(const Function& function, const Node& node) const {
+  const double each = page_bytes(function, node);
+  if (each == 0) return 0;
+  const auto pages = symbols_.find(pages_symbol(node.operation.integer("pool", 0)));
+  return pages == symbols_.end() ? 0 : each * pages->second;
 }
 
 ProgramEstimate estimate(const Program& program, const Estimator& estimator) {

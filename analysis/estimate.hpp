@@ -31,6 +31,9 @@ class Estimator {
   // Arithmetic operations of one kernel.
   double operations(const Function& function, const Node& node) const;
   KernelWork work(const Function& function, const Node& node) const;
+  // What a kernel that keeps state holds of one page, and of its whole pool. Otherwise 0.
+  double page_bytes(const Function& function, const Node& node) const;
+  double state_bytes(const Function& function, const Node& node) const;
 
  private:
   Fact concrete(const Fact& fact) const;

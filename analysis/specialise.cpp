@@ -55,6 +55,8 @@ class Specialiser {
       read_as[id] = fact.is_none() ? kOmitted : id;
       if (fact.value)
         read_as[id] = function.add_constant(source.variables[id].name, weight_of(fact.value));
+      else if (source.is_constant(id))
+        function.variables[id].weight = source.variables[id].weight;
     }
     const auto reads = [&](std::vector<VariableId> ids) {
       for (VariableId& id : ids)

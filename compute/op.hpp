@@ -61,7 +61,8 @@ class Outputs {
   std::span<Value* const> values_;
 };
 
-// An operator with its attributes read. Many threads use one at once, so it is immutable.
+// An operator with its attributes read. Many threads use one at once, so it is immutable, unless
+// it is kKeepsState.
 class Op {
  public:
   Op() = default;
@@ -81,6 +82,9 @@ class Op {
   // Arithmetic operations, with a multiply-add as two, for facts whose shapes are all concrete.
   // The default is one for each element of the largest input or output.
   virtual double cost(InputFacts in, std::span<const Fact> out) const;
+
+  // What a kKeepsState operator holds of each page of its pool, for facts as cost() gets them.
+  virtual int64_t page_bytes(InputFacts) const { return 0; }
 };
 
 // The number of elements, with an unknown size taken as 1.

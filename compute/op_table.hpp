@@ -40,6 +40,9 @@ enum Trait : uint32_t {
   // Each element of the one output follows from those at its place in the broadcast inputs. Ask
   // is_elementwise(), since old opsets line inputs up in other ways.
   kElementwise = 1 << 10,
+  // Each node has a PageStore, which lasts as long as its deployment. It is part of a decoder's
+  // step, and its stage takes steps one at a time, in their order. Goes with kNeverFolded.
+  kKeepsState = 1 << 11,
 };
 
 struct OpSpec {

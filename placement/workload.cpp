@@ -173,6 +173,8 @@ class WorkloadBuilder {
     Workload::Task& task = workload_.tasks[maker];
     const Function& function = program_.functions[task.function];
     if (function.nodes[task.node].is_call()) return;
+    if (const double bytes = estimator_.state_bytes(function, function.nodes[task.node]); bytes > 0)
+      workload_.holdings.push_back({bytes, false, {maker}});
     for (VariableId output : function.nodes[task.node].outputs) {
       auto [readers, is_output] = finder_.find(task.function, output);
       const double bytes = bytes_of(function.fact(output));

@@ -38,7 +38,7 @@ struct Workload {
   };
 
   // What lies on the worker of each of these tasks for a whole request: a weight, an input, an
-  // output, or the state of a loop.
+  // output, the state of a loop, or a pool of pages.
   struct Holding {
     double bytes;
     bool is_weight;

@@ -131,6 +131,7 @@ class Sharer {
     work_.operations += work.operations;
     work_.memory_bytes += work.memory_bytes;
     FamilyLoad& load = loads_[divided.family];
+    hold(load.bytes, estimator_.state_bytes(function, node));
     load.widest_extent = std::max(load.widest_extent, std::ranges::max(divided.way.extents));
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (!function.is_constant(node.inputs[i]) || !is_sliced(divided.way.inputs[i])) continue;
@@ -143,7 +144,7 @@ class Sharer {
   void survey_undivided(FunctionId id, size_t position, double most_repeated_bytes) {
     const Function& function = program_.functions[id];
     const Node& node = function.nodes[position];
-    double weight_bytes = 0;
+    double weight_bytes = estimator_.state_bytes(function, node);
     double elements = 0;
     for (const auto* ids : {&node.inputs, &node.outputs}) {
       for (const VariableId v : *ids) {

@@ -5,6 +5,7 @@
 
 #include "analysis/rewrites/editor.hpp"
 #include "compute/op_table.hpp"
+#include "compute/ops/attention/paged_attention.hpp"
 #include "graph/panel_layout.hpp"
 #include "placement/sharding/weight_slicer.hpp"
 
@@ -78,6 +79,7 @@ class WayFinder {
     if (is_a("RotaryEmbedding")) return divides_heads(0, "num_heads");
     if (is_a("com.microsoft.RotaryEmbedding")) return follows_rotation_from_tables();
     if (is_a("troupe.FusedAttention")) return follows_fused_attention();
+    if (is_a("troupe.PagedAttention")) return follows_paged_attention();
     if (is_a("com.microsoft.GroupQueryAttention")) return follows_attention(kGroupQueryAttention);
     return is_a("Attention") && follows_attention(kStandardAttention);
   }
@@ -182,6 +184,20 @@ class WayFinder {
     for (size_t mask = 3; mask < node_.inputs.size(); ++mask)
       if (!broadcasts(mask, 3)) return false;
     return true;
+  }
+
+  // Each piece keeps the pages of its own heads. A single head of keys is kept by all.
+  bool follows_paged_attention() {
+    using enum paged_attention::Input;
+    const auto heads_of = [&](size_t index, std::string_view order) {
+      return before_transpose(order, input(index).shape.rank() - 2);
+    };
+    if (axis_ + 2 != output_.rank()) return false;
+    takes(kQuery, heads_of(kQuery, "query_perm"));
+    takes(kSinks, 0);
+    if (input(kKey).shape[heads_of(kKey, "key_perm")].is(1)) return true;
+    takes(kKey, heads_of(kKey, "key_perm"));
+    return input(kValue).is_none() || takes(kValue, heads_of(kValue, "value_perm"));
   }
 
   bool follows_attention(const AttentionLayout& layout) {
