@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "compute/inference_cache.hpp"
 #include "formats/onnx/model.hpp"
+#include "graph/step_form.hpp"
 #include "launcher/launcher.hpp"
 #include "troupe/troupe.hpp"
 
@@ -16,7 +17,8 @@ struct LoadedModel {
 
   onnx::Model syntax;
   Program program;
-  std::filesystem::path file;  // absolute; empty unless it came from one
+  std::optional<StepDecoder> step;  // of a checkpoint
+  std::filesystem::path file;       // absolute; empty unless it came from one
 };
 
 struct PreparedOperator {

@@ -1,7 +1,7 @@
 #include <chrono>
 
 #include "analysis/diagnose.hpp"
-#include "api/bridge.hpp"
+#include "api/decoder_model.hpp"
 #include "launcher/planning.hpp"
 #include "placement/prediction.hpp"
 #include "views/plan_json.hpp"
@@ -11,13 +11,14 @@ namespace troupe {
 namespace core {
 namespace {
 
-Json description(const Program& imported, const LaunchOptions& options) {
+// With the number of the options' shapes that did not fit.
+std::pair<Json, size_t> description(const Program& imported, const LaunchOptions& options) {
   expect_supported_operators(imported);
   Analysis analysis = analyse(imported, {.rewrites = options.rewrites, .weights = options.weights});
-  const Estimator estimator(analysis.program, options.shapes);
   const ClusterProfile known = options.described();
   const auto start = std::chrono::steady_clock::now();
-  Layout planned = plan_layout(std::move(analysis.program), imported, estimator, known, options);
+  auto [planned, shapes_passed_over, estimator] =
+      plan_layout(std::move(analysis.program), imported, options.shapes, known, options);
   const std::chrono::duration<double> planning = std::chrono::steady_clock::now() - start;
   const ClusterProfile cluster = known.completed();
   const Layout layout = predicted_on(cluster, std::move(planned), estimator);
@@ -34,7 +35,41 @@ Json description(const Program& imported, const LaunchOptions& options) {
                {"rewrites", analysis.rewrites},
                {"planning_seconds", planning.count()}};
   json.update(plan_json(layout, shown, estimator));
+  return {json, shapes_passed_over};
+}
+
+Json about_engine(const GenerationPlan& plan) {
+  const bool in_steps = std::holds_alternative<GenerationPlan::InSteps>(plan.engine);
+  return {{"engine", in_steps ? "steps" : "loop"}, {"description", plan.description()}};
+}
+
+Json generation_description(const Model& model, const LaunchOptions& launch,
+                            const GeneratorOptions& options) {
+  const GenerationPlan plan =
+      GenerationPlan::of(decoder_of(model), settings_for(model, options), launch);
+  auto [json, size] = description(*plan.program, plan.planned_for(launch));
+  json["generation"] = about_engine(plan);
+  json["generation"]["context"] = plan.sizes[size].context;
   return json;
+}
+
+// An exported decoder is shown as `troupe run` would place it.
+Json model_description(const Model& model, const LaunchOptions& launch) {
+  if (Access::inner(model)->step) return generation_description(model, launch, {});
+  Json json = description(Access::inner(model)->program, launch).first;
+  if (!Generator::accepts(model)) return json;
+  try {
+    json["generation"] =
+        about_engine(GenerationPlan::of(decoder_of(model), settings_for(model, {}), launch));
+  } catch (const Error& error) {
+    json["warnings"].push_back(fmt::format("it cannot generate: {}", error.what()));
+  }
+  return json;
+}
+
+std::string formatted(const Json& plan, Format format) {
+  if (format == Format::kDot) return plan_dot(plan);
+  return format == Format::kJson ? to_text(plan) : plan_text(plan);
 }
 
 }  // namespace
@@ -42,10 +77,15 @@ Json description(const Program& imported, const LaunchOptions& options) {
 
 std::string describe_plan(const Model& model, const SessionOptions& options, Format format) {
   return core::guarded([&] {
-    const core::Json json =
-        core::description(core::Access::inner(model)->program, core::inner(options));
-    if (format == Format::kDot) return core::plan_dot(json);
-    return format == Format::kJson ? core::to_text(json) : core::plan_text(json);
+    return core::formatted(core::model_description(model, core::inner(options)), format);
+  });
+}
+
+std::string describe_plan(const Model& model, const SessionOptions& session,
+                          const GeneratorOptions& options, Format format) {
+  return core::guarded([&] {
+    return core::formatted(core::generation_description(model, core::inner(session), options),
+                           format);
   });
 }
 

@@ -1,6 +1,6 @@
 #include "troupe/generator.hpp"
 
-#include "api/bridge.hpp"
+#include "api/decoder_model.hpp"
 #include "formats/model_config.hpp"
 #include "generation/token_source.hpp"
 #include "views/chrome_trace.hpp"
@@ -10,10 +10,23 @@ namespace {
 
 core::Completion completion_of(const TokenIds& prompt, const GenerateOptions& options,
                                const TokenIds& usual_stop_ids) {
-  return {prompt,
-          options.max_tokens,
-          {options.temperature, options.top_k, options.top_p, options.seed},
-          options.stop_ids.value_or(usual_stop_ids)};
+  if (options.logprobs.value_or(0) < 0) throw core::InputError("logprobs is {}", *options.logprobs);
+  const int64_t usual_logprobs = options.prompt_logprobs ? 0 : core::Sampling::kNoLogprobs;
+  return {.prompt = prompt,
+          .max_tokens = options.max_tokens,
+          .sampling = {.temperature = options.temperature,
+                       .top_k = options.top_k,
+                       .top_p = options.top_p,
+                       .seed = options.seed,
+                       .min_p = options.min_p,
+                       .repetition_penalty = options.repetition_penalty,
+                       .presence_penalty = options.presence_penalty,
+                       .frequency_penalty = options.frequency_penalty,
+                       .logprobs = options.logprobs.value_or(usual_logprobs)},
+          .stop_ids = options.stop_ids.value_or(usual_stop_ids),
+          .logit_bias = options.logit_bias,
+          .allow_tokens = options.allow_tokens,
+          .scores_prompt = options.prompt_logprobs};
 }
 
 }  // namespace
@@ -21,14 +34,15 @@ core::Completion completion_of(const TokenIds& prompt, const GenerateOptions& op
 Generator::Generator(const Model& model, const SessionOptions& session,
                      const GeneratorOptions& options)
     : source_(core::guarded([&] {
-        const core::LoadedModel& loaded = *core::Access::inner(model);
-        core::GenerationLimits limits{options.max_context, options.streams};
-        if (!loaded.file.empty()) limits.configured_context = core::configured_context(loaded.file);
-        return std::make_shared<core::TokenSource>(loaded.program, core::inner(session), limits);
+        const auto draft =
+            options.draft ? std::optional(core::decoder_of(*options.draft)) : std::nullopt;
+        return std::make_shared<core::TokenSource>(core::decoder_of(model), core::inner(session),
+                                                   core::settings_for(model, options), draft);
       })),
       stop_ids_(options.stop_ids) {}
 
 bool Generator::accepts(const Model& model) {
+  if (core::Access::inner(model)->step) return true;
   try {
     core::Decoder::of(core::Access::inner(model)->program);
     return true;
@@ -39,10 +53,21 @@ bool Generator::accepts(const Model& model) {
 
 TokenIds Generator::generate(const TokenIds& prompt, const GenerateOptions& options,
                              std::function<void(int64_t)> on_token) const {
+  const auto on_new_token = [&](const Token& token) {
+    if (on_token && token.position >= std::ssize(prompt)) on_token(token.id);
+  };
+  return run(prompt, options, on_new_token).ids;
+}
+
+Generation Generator::run(const TokenIds& prompt, const GenerateOptions& options,
+                          std::function<void(const Token&)> on_token) const {
   return core::guarded([&] {
     core::Completion completion = completion_of(prompt, options, stop_ids_);
-    completion.on_token = std::move(on_token);
-    return source_->generate(completion, {options.timeout, options.stop});
+    completion.on_token = [&](const core::Token& token) {
+      if (on_token) on_token({token.id, token.position, token.logprob, token.likeliest});
+    };
+    core::Completed completed = source_->generate(completion, {options.timeout, options.stop});
+    return Generation{std::move(completed.tokens), completed.cached_tokens};
   });
 }
 
@@ -52,6 +77,14 @@ void Generator::check(const TokenIds& prompt, const GenerateOptions& options) co
 
 std::optional<int64_t> Generator::longest_context() const {
   return source_->longest_context();
+}
+
+int64_t Generator::max_context() const {
+  return source_->context();
+}
+
+bool Generator::runs_in_steps() const {
+  return source_->runs_in_steps();
 }
 
 void Generator::prepare() const {

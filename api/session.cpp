@@ -70,6 +70,7 @@ void Session::write_trace(const std::filesystem::path& path) const {
 Report core::outer(const LaunchReport& counted) {
   Report report{{{"messages_received", counted.messages_received},
                  {"peak_rss_bytes", peak_resident_bytes()}}};
+  report.launcher.insert(counted.counts.begin(), counted.counts.end());
   for (size_t i = 0; i < counted.workers.size(); ++i) {
     Report::Worker& worker = report.workers.emplace_back(Report::Worker{counted.addresses[i]});
     for (const auto& [name, field] : kReportFields)

@@ -20,8 +20,9 @@ struct InputArguments {
 struct GenerationArguments {
   std::vector<TokenIds> prompts;
   GenerateOptions options;
-  std::optional<int64_t> max_context;
-  std::optional<int> streams;
+  GeneratorOptions engine;
+  std::filesystem::path draft;
+  bool plans_generation = false;
 };
 
 struct TokenizeArguments {
@@ -59,6 +60,8 @@ struct Arguments {
 
 void run(const Arguments& arguments, const std::stop_token& interrupt);
 void bench(const Arguments& arguments, const std::stop_token& interrupt);
+// The engine's, with the draft model loaded.
+GeneratorOptions engine_options(const Arguments& arguments);
 void generate(const Arguments& arguments, const std::stop_token& interrupt);
 void work(const Arguments& arguments, const std::stop_token& interrupt);
 

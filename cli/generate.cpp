@@ -58,9 +58,11 @@ class TokenLines {
 GeneratorOptions generator_options(const Arguments& arguments) {
   const GenerationArguments& generation = arguments.generation;
   const int64_t longest = std::ssize(std::ranges::max(generation.prompts, {}, &TokenIds::size));
-  return {generation.max_context.value_or(longest + generation.options.max_tokens),
-          generation.streams.value_or(generation.prompts.size()),
-          generation.options.stop_ids ? TokenIds() : read_stop_ids(arguments.model)};
+  GeneratorOptions options = engine_options(arguments);
+  if (options.max_context == 0) options.max_context = longest + generation.options.max_tokens;
+  if (options.streams == 0) options.streams = static_cast<int>(generation.prompts.size());
+  if (!generation.options.stop_ids) options.stop_ids = read_stop_ids(arguments.model);
+  return options;
 }
 
 // Each stream takes the next prompt when it is free. The first failure ends them all.
@@ -96,6 +98,12 @@ void generate_all(const Generator& generator, int streams, const Arguments& argu
 }
 
 }  // namespace
+
+GeneratorOptions engine_options(const Arguments& arguments) {
+  GeneratorOptions options = arguments.generation.engine;
+  if (!arguments.generation.draft.empty()) options.draft = Model::load(arguments.generation.draft);
+  return options;
+}
 
 void generate(const Arguments& arguments, const std::stop_token& interrupt) {
   // The load has as long as each prompt has.

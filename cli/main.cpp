@@ -8,7 +8,7 @@
 #include "base/complaints.hpp"
 #include "base/progress_bar.hpp"
 #include "cli/commands.hpp"
-#include "cli/flags.hpp"
+#include "cli/generate_flags.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/launch.hpp"
 #include "cli/serve_flags.hpp"
@@ -57,56 +57,6 @@ void add_bench(CLI::App& app, Arguments& arguments) {
   troupe bench model.onnx -i x=x.npy --local 2 --placement pipeline --concurrency 4 --json)");
 }
 
-TokenIds parse_ids(const std::string& text) {
-  TokenIds ids;
-  std::istringstream stream(text);
-  for (std::string word; std::getline(stream, word, ',');) {
-    std::istringstream number(word);
-    if (!(number >> ids.emplace_back()) || !(number >> std::ws).eof())
-      throw CLI::ValidationError("\"" + word + "\" is not a token id");
-  }
-  return ids;
-}
-
-void add_generate(CLI::App& app, Arguments& arguments) {
-  CLI::App& command = *app.add_subcommand("generate", "Print a language model's new token ids");
-  GenerationArguments& generation = arguments.generation;
-  GenerateOptions& options = generation.options;
-  command.add_option("MODEL", arguments.model, "A decoder with past_key_values.* and present.*")
-      ->required()
-      ->type_name("");
-  command.add_option("--prompt-ids", "The prompt; if repeated, each gets a line of output")
-      ->type_name("1,2,3")
-      ->required()
-      ->take_all()
-      ->each(
-          [&generation](const std::string& ids) { generation.prompts.push_back(parse_ids(ids)); });
-  command.add_option("--max-tokens", options.max_tokens, "The most new tokens; 128 by default")
-      ->check(CLI::Range(int64_t{0}, kMostTokens).description(""));
-  command.add_option("--stop-ids", "Stop after one of these; by default, the model's config says")
-      ->type_name("1,2,3")
-      ->each([&options](const std::string& ids) { options.stop_ids = parse_ids(ids); });
-  command.add_option("--temperature", options.temperature, "Sample; 0, the default, is greedy")
-      ->check(CLI::NonNegativeNumber.description(""));
-  command.add_option("--top-k", options.top_k, "Sample among this many of the likeliest tokens")
-      ->check(CLI::Range(int64_t{0}, kMostTokens).description(""));
-  command.add_option("--top-p", options.top_p, "Sample among those with this share of the chance")
-      ->check(CLI::Range(0.0, 1.0).description(""));
-  command.add_option("--seed", options.seed, "For sampling; 0 by default");
-  command
-      .add_option("--max-context", generation.max_context, "Plan the KV cache for this many tokens")
-      ->check(CLI::Range(int64_t{1}, kMostTokens).description(""));
-  command.add_option("--streams", generation.streams, "How many prompts at a time; all by default")
-      ->check(CLI::Range(1, kMostThreads).description(""));
-  add_where(command, arguments);
-  add_records(command, arguments);
-  add_timeout(command, arguments);
-  command.footer(R"(Examples:
-  troupe generate model.onnx --prompt-ids 1,2,3 --max-tokens 32
-  troupe generate model.onnx --prompt-ids 1,2,3 --temperature 0.7 --top-p 0.9 --seed 1
-  troupe generate model.onnx --prompt-ids 1,2 --prompt-ids 3,4 --local 2 --placement pipeline)");
-}
-
 void add_tokenize(CLI::App& app, Arguments& arguments) {
   CLI::App& command = *app.add_subcommand("tokenize", "Print the token ids of a text or a chat");
   TokenizeArguments& tokenizing = arguments.tokenizing;
@@ -127,6 +77,9 @@ void add_descriptions(CLI::App& app, Arguments& arguments) {
   CLI::App& plan = *app.add_subcommand("plan", "Show each worker's actors, without starting any");
   add_model(plan, arguments);
   add_where(plan, arguments);
+  plan.add_flag("--generate", arguments.generation.plans_generation,
+                "Show an exported decoder as it generates, not as it runs once");
+  add_engine(plan, arguments);
   CLI::Option* json = plan.add_flag("--json", arguments.json, "Print JSON");
   plan.add_flag("--dot", arguments.dot, "Print a drawing for Graphviz")->excludes(json);
   plan.footer("Example:\n  troupe plan model.onnx --local 3 --placement pipeline --shape x=1x128");
@@ -180,6 +133,15 @@ std::string usual_name(const std::filesystem::path& model) {
   return whole.has_filename() ? whole.filename() : whole.parent_path().filename();
 }
 
+std::string plan_of(const Arguments& arguments, Format format) {
+  const GenerationArguments& generation = arguments.generation;
+  const Model model = Model::load(arguments.model);
+  if (generation.plans_generation || generation.engine.max_context > 0 ||
+      !generation.engine.kv_cache.empty())
+    return describe_plan(model, arguments.session, generation.engine, format);
+  return describe_plan(model, arguments.session, format);
+}
+
 void perform(const std::string& command, Arguments& arguments, server::ServeOptions& serving) {
   const std::stop_token interrupt = command == "serve"
                                         ? watch_for_interrupts(kFailed, serving.longest_drain())
@@ -198,12 +160,13 @@ void perform(const std::string& command, Arguments& arguments, server::ServeOpti
   if (command == "run") run(arguments, interrupt);
   if (command == "bench") bench(arguments, interrupt);
   if (command == "generate") generate(arguments, interrupt);
-  if (command == "serve") server::serve(arguments.model, arguments.session, serving, interrupt);
   if (command == "tokenize") tokenize(arguments);
+  if (command == "serve")
+    server::serve(arguments.model, arguments.session, engine_options(arguments), serving,
+                  interrupt);
   if (command == "worker") work(arguments, interrupt);
   if (command == "operators") fmt::print("{}", describe_operators());
-  if (command == "plan")
-    fmt::print("{}", describe_plan(Model::load(arguments.model), arguments.session, format));
+  if (command == "plan") fmt::print("{}", plan_of(arguments, format));
   if (command == "inspect")
     fmt::print("{}", Model::load(arguments.model).inspect(arguments.session.shapes, format));
   if (std::fflush(stdout) != 0)

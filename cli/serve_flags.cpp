@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/generate_flags.hpp"
 #include "server/http/allowed_hosts.hpp"
 #include "server/http/http_head.hpp"
 
@@ -36,7 +37,7 @@ void add_serving_limits(CLI::App& command, server::ServeOptions& serving) {
   constexpr uint64_t kLargestBody = uint64_t{1} << 40;
   command
       .add_option("--concurrency", serving.concurrency,
-                  "How many requests run at a time; 8 by default, and 4 for a decoder")
+                  "How many requests run at a time; 8 by default, and 16 for a decoder")
       ->check(CLI::Range(1, kMostThreads).description(""));
   command.add_option("--queue", serving.queue, "How many more may wait; 64 by default")
       ->check(CLI::Range(0, kMostThreads).description(""));
@@ -47,10 +48,6 @@ void add_serving_limits(CLI::App& command, server::ServeOptions& serving) {
       ->type_name("SIZE")
       ->transform(CLI::AsSizeValue(false).description(""))
       ->check(CLI::Range(uint64_t{1}, kLargestBody).description(""));
-  command
-      .add_option("--max-context", serving.max_context,
-                  "A generation's most tokens, with its prompt; 2048 by default")
-      ->check(CLI::Range(int64_t{2}, kMostTokens).description(""));
 }
 
 }  // namespace
@@ -76,6 +73,7 @@ void add_serve(CLI::App& app, Arguments& arguments, server::ServeOptions& servin
       ->delimiter(',')
       ->check(fault_of_host);
   add_serving_limits(command, serving);
+  add_engine(command, arguments);
   add_where(command, arguments);
   command.footer(R"(Examples:
   troupe serve model.onnx --name digits

@@ -1,65 +1,38 @@
 #pragma once
 
-#include <condition_variable>
-#include <cstdint>
-#include <functional>
-#include <mutex>
-#include <optional>
-#include <vector>
-
-#include "generation/length_regimes.hpp"
-#include "generation/token_loop.hpp"
-#include "launcher/launcher.hpp"
+#include "generation/engine.hpp"
+#include "generation/generation_plan.hpp"
 
 namespace troupe::core {
 
-// What placement counts memory for, and so what generations may use.
-struct GenerationLimits {
-  int64_t max_context;
-  int64_t streams;
-  std::optional<int64_t> configured_context;  // the longest that the model's folder allows
-};
-
-struct Completion {
-  std::vector<int64_t> prompt;
-  int64_t max_tokens;
-  Sampling sampling;
-  std::vector<int64_t> stop_ids;
-  std::function<void(int64_t)> on_token;
-};
-
-// Runs a decoder's token loop, one request for each length regime that a generation passes through.
-// Safe from many threads.
+// Generates with a decoder, on the engine that it allows, within its context. Safe from many
+// threads.
 class TokenSource {
  public:
-  TokenSource(const Program& model, LaunchOptions options, const GenerationLimits& limits);
+  // A draft model runs in this process.
+  TokenSource(DecoderModel model, const LaunchOptions& options, const GenerationSettings& settings,
+              std::optional<DecoderModel> draft = {});
 
   // Throws what generate() would before it starts.
   void check(const Completion& completion) const;
+  // Of `options`, only the timeout and stop count.
+  Completed generate(const Completion& completion, RequestOptions options = {});
 
-  // The new tokens, once a stream is free. Of `options`, only the timeout and stop count.
-  std::vector<int64_t> generate(const Completion& completion, RequestOptions options = {});
+  int64_t context() const { return engine_->context(); }
+  // The model's own, unless that is more than context().
+  std::optional<int64_t> longest_context() const;
+  bool runs_in_steps() const { return runs_in_steps_; }
 
-  // The model's own, unless that is more than max_context.
-  std::optional<int64_t> longest_context() const { return longest_context_; }
-
-  void prepare() { launcher_.prepare(); }
-  LaunchReport report() { return launcher_.report(); }
-  std::vector<ProcessTrace> take_trace() { return launcher_.take_trace(); }
+  std::shared_ptr<ReplicaSet> prepare() { return engine_->launcher().prepare(); }
+  LaunchReport report() { return engine_->report(); }
+  std::vector<ProcessTrace> take_trace() { return engine_->launcher().take_trace(); }
 
  private:
-  class Stream;
-
-  const Decoder decoder_;
-  const GenerationLimits limits_;
-  const std::function<void(const std::string&)> on_warning_;
-  const LengthRegimes regimes_;
-  const std::optional<int64_t> longest_context_;
-  Launcher launcher_;
-
-  std::mutex mutex_;
-  std::condition_variable_any stream_freed_;
-  int64_t busy_streams_ = 0;
+  std::function<void(const std::string&)> on_warning_;
+  std::optional<int64_t> vocabulary_;
+  std::optional<int64_t> longest_context_;
+  bool runs_in_steps_;
+  std::unique_ptr<Engine> engine_;
 };
 
 }  // namespace troupe::core

@@ -19,6 +19,8 @@ struct LaunchOptions {
   int threads = 0;
   Placement placement;
   InputShapes shapes;  // to plan for; by default, the first request's
+  // To plan for in turn, for as long as the workers' memory is too small.
+  std::vector<InputShapes> smaller_shapes;
   bool rewrites = true;
   std::string weights;  // as in AnalysisOptions
   std::filesystem::path cache;

@@ -42,8 +42,8 @@ Launcher::Launcher(std::shared_ptr<const Program> imported, LaunchOptions option
   if (deploys_now) prepare();
 }
 
-void Launcher::prepare() {
-  supervisor_->replicas_for(true, [&] { return options_.shapes; });
+std::shared_ptr<ReplicaSet> Launcher::prepare() {
+  return supervisor_->replicas_for(true, [&] { return options_.shapes; });
 }
 
 void Launcher::prepare(NamedValues inputs) {

@@ -16,6 +16,7 @@ struct LaunchReport {
   int64_t messages_received = 0;
   std::vector<std::string> addresses;
   std::vector<WorkerReport> workers;
+  std::map<std::string, int64_t> counts;  // of whoever uses the launcher
 };
 
 // Takes a program from import to answers: analyses it, starts or reaches workers, has it placed on
@@ -27,7 +28,8 @@ class Launcher {
 
   // Deploys for these inputs now, if that is not done yet, rather than in the first request.
   void prepare(NamedValues inputs);
-  void prepare();  // for the options' shapes
+  // For the options' shapes. What it gives is the same until a worker is lost or comes back.
+  std::shared_ptr<ReplicaSet> prepare();
   // A request that loses a worker is run again, under a new id, on those that are left.
   std::vector<Value> run(NamedValues inputs, const RequestOptions& options = {});
 

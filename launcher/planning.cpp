@@ -51,16 +51,28 @@ ClusterProfile steadied(ClusterProfile surveyed, const LaunchOptions& options) {
   return profile;
 }
 
-Layout plan_layout(Program program, const Program& imported, const Estimator& estimator,
-                   const ClusterProfile& surveyed, const LaunchOptions& options) {
+PlannedLayout plan_layout(Program program, const Program& imported, const InputShapes& shapes,
+                          const ClusterProfile& surveyed, const LaunchOptions& options) {
   // A pin by number means the same worker when others before it have gone.
   Placement placement = options.placement;
   const std::vector<std::string> addresses = options.addresses();
   for (Pin& pin : placement.pins)
     for (size_t index = 0; index < addresses.size(); ++index)
       if (pin.worker == std::to_string(index)) pin.worker = addresses[index];
-  return partition(std::move(program), estimator, steadied(surveyed, options), placement,
-                   &imported);
+  const ClusterProfile cluster = steadied(surveyed, options);
+
+  const std::vector<InputShapes>& smaller = options.smaller_shapes;
+  for (size_t tried = 0;; ++tried) {
+    const Estimator estimator(program, tried == 0 ? shapes : smaller[tried - 1]);
+    if (tried == smaller.size())
+      return {partition(std::move(program), estimator, cluster, placement, &imported), tried,
+              estimator};
+    try {
+      return {partition(program, estimator, cluster, placement, &imported), tried, estimator};
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kLimit) throw;
+    }
+  }
 }
 
 }  // namespace troupe::core

@@ -13,8 +13,14 @@ bool plans_by_speed(const LaunchOptions& options);
 // is made steady here.
 ClusterProfile steadied(ClusterProfile surveyed, const LaunchOptions& options);
 
-// `program` is `imported` once analysed. The survey may lack some of the options' workers.
-Layout plan_layout(Program program, const Program& imported, const Estimator& estimator,
-                   const ClusterProfile& surveyed, const LaunchOptions& options);
+struct PlannedLayout {
+  Layout layout;
+  size_t shapes_passed_over;  // 0 if the first fit, and else it is for one of the smaller_shapes
+  Estimator estimator;
+};
+
+// Places an analysed program as the options ask.
+PlannedLayout plan_layout(Program program, const Program& imported, const InputShapes& shapes,
+                          const ClusterProfile& surveyed, const LaunchOptions& options);
 
 }  // namespace troupe::core

@@ -2,20 +2,29 @@
 
 #include <algorithm>
 
+#include "base/memory.hpp"
 #include "cluster/questions.hpp"
 
 namespace troupe::core {
 
-ReplicaSet::ReplicaSet(WorkerPool& pool, const AvailableWorkers& available, const Layout& layout)
-    : addresses_(available.profile.addresses), replicas_(layout.replicas.size()) {
+ReplicaSet::ReplicaSet(WorkerPool& pool, const ClusterProfile& cluster,
+                       const PlannedLayout& planned)
+    : addresses_(cluster.addresses),
+      is_sharded_(planned.layout.is_sharded),
+      shapes_passed_over_(planned.shapes_passed_over),
+      estimator_(planned.estimator),
+      replicas_(planned.layout.replicas.size()) {
   const auto deploy = [&](size_t index) {
-    const Layout::Replica& planned = layout.replicas[index];
+    const Layout::Replica& own = planned.layout.replicas[index];
     std::vector<std::string> members;
-    members.reserve(planned.members.size());
-    for (const int32_t member : planned.members) members.push_back(addresses_[member]);
-    const auto requests = std::make_shared<Requests>(wire(*planned.plan), pool.recorder());
-    replicas_[index] = {planned.plan, planned.seconds_per_request, requests,
-                        pool.deploy(planned.plan, requests->wiring(), members, requests)};
+    std::vector<WorkerProfile> workers;
+    for (const int32_t member : own.members) {
+      members.push_back(addresses_[member]);
+      workers.push_back(cluster.workers[member]);
+    }
+    const auto requests = std::make_shared<Requests>(wire(*own.plan), pool.recorder());
+    replicas_[index] = {own.plan, workers, own.seconds_per_request, requests,
+                        pool.deploy(own.plan, requests->wiring(), members, requests)};
   };
   const TraceSpan span(pool.recorder().if_on(), {TraceEvent::Kind::kSetUp, "deploy"});
   if (replicas_.size() == 1)
@@ -41,6 +50,20 @@ std::vector<Value> ReplicaSet::run(const std::vector<Value>& inputs, RequestStat
   lock.unlock();
   const Share share{mutex_, replica};
   return replica.requests->run(*replica.deployment, inputs, state);
+}
+
+void ReplicaSet::submit(size_t replica, const std::vector<Value>& inputs, bool may_help,
+                        OnEnd on_end) {
+  const Replica& chosen = replicas_[replica];
+  chosen.requests->submit(*chosen.deployment, inputs, may_help, std::move(on_end));
+}
+
+// Only the worker in this process says nothing of its memory.
+std::vector<PageRoom> ReplicaSet::page_rooms(size_t replica) const {
+  std::vector<WorkerProfile> workers = replicas_[replica].workers;
+  for (WorkerProfile& worker : workers)
+    if (worker.memory_bytes == 0) worker.memory_bytes = memory_limit();
+  return core::page_rooms(*replicas_[replica].plan, estimator_, workers);
 }
 
 std::optional<Error> ReplicaSet::broken() const {

@@ -4,26 +4,38 @@
 #include <optional>
 #include <vector>
 
+#include "launcher/planning.hpp"
 #include "launcher/requests.hpp"
+#include "placement/page_room.hpp"
 
 namespace troupe::core {
 
 // A layout at work: one deployment for each of its replicas.
 class ReplicaSet {
  public:
-  ReplicaSet(WorkerPool& pool, const AvailableWorkers& available, const Layout& layout);
+  ReplicaSet(WorkerPool& pool, const ClusterProfile& cluster, const PlannedLayout& planned);
 
   // On the replica that would finish it first.
   std::vector<Value> run(const std::vector<Value>& inputs, RequestState& state);
+
+  // As Requests::submit().
+  void submit(size_t replica, const std::vector<Value>& inputs, bool may_help, OnEnd on_end);
 
   // Why it must be replaced, if it must.
   std::optional<Error> broken() const;
   const std::vector<std::string>& addresses() const { return addresses_; }
   const Program& program() const { return replicas_.front().plan->program; }
 
+  size_t size() const { return replicas_.size(); }
+  bool is_sharded() const { return is_sharded_; }
+  size_t shapes_passed_over() const { return shapes_passed_over_; }
+  // For each of a replica's workers.
+  std::vector<PageRoom> page_rooms(size_t replica) const;
+
  private:
   struct Replica {
     std::shared_ptr<const Plan> plan;
+    std::vector<WorkerProfile> workers;
     double seconds_per_request;
     std::shared_ptr<Requests> requests;
     std::unique_ptr<Deployment> deployment;
@@ -31,6 +43,9 @@ class ReplicaSet {
   };
 
   std::vector<std::string> addresses_;
+  bool is_sharded_;
+  size_t shapes_passed_over_;
+  Estimator estimator_;
   std::mutex mutex_;  // for the loads
   std::vector<Replica> replicas_;
 };

@@ -6,8 +6,7 @@ namespace troupe::core {
 
 std::vector<Value> Requests::run(Deployment& deployment, const std::vector<Value>& inputs,
                                  RequestState& state) {
-  const size_t output_count = wiring_.sites[kLauncherSite].results.size();
-  Request request{std::vector<Value>(output_count), output_count + 1};
+  Request request{std::vector<Value>(output_count()), output_count() + 1};
 
   std::unique_lock lock(mutex_);
   if (!room_.wait_until(lock, state.options.stop, state.deadline,
@@ -37,6 +36,43 @@ std::vector<Value> Requests::run(Deployment& deployment, const std::vector<Value
   live_.erase(id);
   room_.notify_one();
   return std::move(request.outputs);
+}
+
+void Requests::submit(Deployment& deployment, const std::vector<Value>& inputs, bool may_help,
+                      OnEnd on_end) {
+  std::unique_lock lock(mutex_);
+  const RequestId id = ++highest_;
+  Request& request = *(submitted_[id] = std::make_unique<Request>());
+  live_[id] = &request;
+  request.outputs.resize(output_count());
+  request.missing = output_count() + 1;
+  request.on_end = std::move(on_end);
+  request.start = clock_now();
+  request.failure = broken_;
+  if (broken_) return report_ends(std::move(lock));
+  lock.unlock();
+  try {
+    start(deployment, id, inputs, may_help);
+  } catch (const Error& error) {
+    on_failure(id, error);
+  }
+}
+
+void Requests::report_ends(std::unique_lock<std::mutex> lock) {
+  while (!submitted_.empty()) {
+    const Request& first = *submitted_.begin()->second;
+    if (first.missing > 0 && !first.failure) return;
+    const auto ended = submitted_.extract(submitted_.begin());
+    live_.erase(ended.key());
+    lock.unlock();
+
+    Request& request = *ended.mapped();
+    if (Recorder* recorder = recorder_.if_on())
+      recorder->add({TraceEvent::Kind::kRequest, "step", {}, {ended.key()}}, request.start,
+                    clock_now());
+    request.on_end(request.missing > 0 ? Outcome(*request.failure) : std::move(request.outputs));
+    lock.lock();
+  }
 }
 
 void Requests::start(Deployment& deployment, RequestId id, const std::vector<Value>& inputs,
@@ -90,7 +126,7 @@ LiveRequests Requests::end(RequestId id) {
 }
 
 void Requests::on_packets(std::vector<Packet> packets) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   for (Packet& packet : packets) {
     const auto found = live_.find(packet.tag.request);
     if (found == live_.end()) continue;
@@ -99,14 +135,18 @@ void Requests::on_packets(std::vector<Packet> packets) {
       request.outputs[packet.to.index - 1] = std::move(packet.value);
     if (--request.missing == 0) request.changed.notify_one();
   }
+  report_ends(std::move(lock));
 }
 
 void Requests::on_failure(RequestId request, const Error& error) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   const auto found = live_.find(request);
   if (found == live_.end() || found->second->failure) return;
   found->second->failure = error;
   found->second->changed.notify_one();
+  if (!found->second->on_end) return;
+  lock.unlock();
+  on_broken(ClusterError("a step failed: {}", error.what()));
 }
 
 void Requests::on_emit(WorkerId from, RequestId request, int64_t index, Value value) {
@@ -118,13 +158,14 @@ void Requests::on_emit(WorkerId from, RequestId request, int64_t index, Value va
 }
 
 void Requests::on_broken(const Error& error) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (!broken_) broken_ = error;
   room_.notify_all();
   for (const auto& [id, request] : live_) {
     if (!request->failure) request->failure = error;
     request->changed.notify_one();
   }
+  report_ends(std::move(lock));
 }
 
 }  // namespace troupe::core

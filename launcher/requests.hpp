@@ -4,11 +4,16 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <variant>
 
 #include "launcher/request_state.hpp"
 #include "launcher/worker_pool.hpp"
 
 namespace troupe::core {
+
+// A request's outputs, or why it has none.
+using Outcome = std::variant<std::vector<Value>, Error>;
+using OnEnd = std::function<void(Outcome)>;
 
 // The requests in flight on one deployment. To the actors, it is the entry's caller.
 class Requests final : public Listener {
@@ -23,6 +28,12 @@ class Requests final : public Listener {
   // Safe from many threads. A request that fails or is given up is purged from every worker.
   std::vector<Value> run(Deployment& deployment, const std::vector<Value>& inputs,
                          RequestState& state);
+
+  // Returns at once, and calls `on_end` from any thread. It is for a deployment that keeps state,
+  // where nothing is cancelled or run again, and any failure breaks the deployment. Calls may not
+  // overlap. `may_help` is as for Deployment::send().
+  void submit(Deployment& deployment, const std::vector<Value>& inputs, bool may_help,
+              OnEnd on_end);
 
   std::optional<Error> broken();
 
@@ -39,18 +50,23 @@ class Requests final : public Listener {
     std::multimap<int64_t, std::pair<WorkerId, Value>> emitted;
 
     std::condition_variable changed;
+    OnEnd on_end;  // unless a caller waits for it
+    Nanoseconds start = 0;
   };
 
   void start(Deployment& deployment, RequestId id, const std::vector<Value>& inputs,
              bool alone) const;
   void await(Deployment& deployment, RequestId id, Request& request, RequestState& state);
   LiveRequests end(RequestId id);
+  size_t output_count() const { return wiring_.sites[kLauncherSite].results.size(); }
+  void report_ends(std::unique_lock<std::mutex> lock);
 
   const Wiring wiring_;
   Recorder& recorder_;
   std::mutex mutex_;
   std::condition_variable_any room_;
   std::map<RequestId, Request*> live_;
+  std::map<RequestId, std::unique_ptr<Request>> submitted_;
   RequestId highest_ = 0;
   std::optional<Error> broken_;
 };

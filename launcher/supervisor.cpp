@@ -101,12 +101,12 @@ std::shared_ptr<ReplicaSet> Supervisor::deploy(Variant& variant,
       variant.undeployed
           ? *std::exchange(variant.undeployed, {})
           : analyse(imported_, {options_.rewrites, variant.shares_symbols, options_.weights});
-  const Estimator estimator(analysis.program, *variant.shapes);
-  if (options_.worker_count() > 1 && !estimator.assumptions().empty())
-    options_.on_warning(fmt::format("planning for {}", fmt::join(estimator.assumptions(), " ")));
-  return std::make_shared<ReplicaSet>(
-      pool_, available,
-      plan_layout(std::move(analysis.program), imported_, estimator, available.profile, options_));
+  const PlannedLayout planned = plan_layout(std::move(analysis.program), imported_, *variant.shapes,
+                                            available.profile, options_);
+  const std::vector<std::string>& assumptions = planned.estimator.assumptions();
+  if (options_.worker_count() > 1 && !assumptions.empty())
+    options_.on_warning(fmt::format("planning for {}", fmt::join(assumptions, " ")));
+  return std::make_shared<ReplicaSet>(pool_, steadied(available.profile, options_), planned);
 }
 
 }  // namespace troupe::core

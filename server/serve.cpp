@@ -13,7 +13,7 @@ namespace troupe::server {
 namespace {
 
 constexpr int kDefaultConcurrency = 8;
-constexpr int kDefaultStreams = 4;  // placement counts a whole context's KV cache for each
+constexpr int kDefaultStreams = 16;
 // A request without a place never waits, so these are enough for health checks, refusals and
 // transfers, and too few to take the processors from the model.
 constexpr int kSpareThreads = 2;
@@ -46,7 +46,7 @@ std::chrono::seconds ServeOptions::longest_drain() const {
 }
 
 void serve(const std::filesystem::path& model_file, const SessionOptions& session,
-           const ServeOptions& options, const std::stop_token& interrupt) {
+           GeneratorOptions engine, const ServeOptions& options, const std::stop_token& interrupt) {
   // The name that it was told to listen on is one of its own.
   std::vector<std::string> hosts = options.allowed_hosts;
   hosts.push_back(options.listen);
@@ -56,12 +56,15 @@ void serve(const std::filesystem::path& model_file, const SessionOptions& sessio
   const Signature signature(model, settings.name);
 
   std::optional<GeneratorOptions> generation;
-  if (Generator::accepts(model))
-    generation = {.max_context = options.max_context,
-                  .streams = options.concurrency.value_or(kDefaultStreams),
-                  .stop_ids = read_stop_ids(model_file)};
+  if (Generator::accepts(model)) {
+    generation = std::move(engine);
+    generation->streams = options.concurrency.value_or(0);
+    generation->stop_ids = read_stop_ids(model_file);
+  } else if (engine.draft || !engine.kv_cache.empty()) {
+    throw std::runtime_error("--draft and --kv-cache are for a decoder, and the model is none");
+  }
   Admission admission(
-      generation ? generation->streams : options.concurrency.value_or(kDefaultConcurrency),
+      options.concurrency.value_or(generation ? kDefaultStreams : kDefaultConcurrency),
       options.queue);
   ServedModel served(model, session, generation);
   Service service(settings, signature, served, admission);

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "troupe/session.hpp"
+#include "troupe/generator.hpp"
 
 namespace troupe::server {
 
@@ -22,7 +22,6 @@ struct ServeOptions {
   std::optional<int> concurrency;
   int queue = 64;
   double timeout_seconds = 300;
-  int64_t max_context = 2048;
 
   // Every accepted request has been answered by then, unless a recovery holds it.
   std::chrono::seconds longest_drain() const;
@@ -30,6 +29,6 @@ struct ServeOptions {
 
 // Returns when it has been interrupted and has answered what it had accepted.
 void serve(const std::filesystem::path& model_file, const SessionOptions& session,
-           const ServeOptions& options, const std::stop_token& interrupt);
+           GeneratorOptions engine, const ServeOptions& options, const std::stop_token& interrupt);
 
 }  // namespace troupe::server

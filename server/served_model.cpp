@@ -26,6 +26,14 @@ SessionOptions with_lasting_key(SessionOptions options) {
   return options;
 }
 
+void announce(const Generator& generator) {
+  const std::string line =
+      fmt::format("generating {}, with a context of {} tokens\n",
+                  generator.runs_in_steps() ? "in steps" : "as a loop", generator.max_context());
+  // Whoever started the server may have stopped reading.
+  if (std::fputs(line.c_str(), stdout) != EOF) std::fflush(stdout);
+}
+
 }  // namespace
 
 ServedModel::ServedModel(const Model& model, const SessionOptions& session,
@@ -41,7 +49,7 @@ ServedModel::ServedModel(const Model& model, const SessionOptions& session,
           uses_remote_workers(session)),
       generator_loader_(
           [this] {
-            if (!generator_) generator_.emplace(model_, options_, *generation_);
+            if (!generator_) announce(generator_.emplace(model_, options_, *generation_));
             generator_->prepare();
           },
           uses_remote_workers(session)) {}

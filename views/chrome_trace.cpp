@@ -65,8 +65,9 @@ class ChromeTrace {
     int threads = 0;
     Nanoseconds end = 0;
     for (const TraceEvent& event : process.events) {
-      size_t& track = tracks[event.thread];
-      if (track == 0) track = new_track(fmt::format("thread {}", ++threads));
+      const bool is_step = event.kind == EventKind::kRequest && process.texts[event.name] == "step";
+      size_t& track = is_step ? lane_for(event) : tracks[event.thread];
+      if (track == 0) track = new_track(is_step ? "steps" : fmt::format("thread {}", ++threads));
       write_event(track, event);
       end = std::max(end, event.end);
     }
@@ -78,6 +79,15 @@ class ChromeTrace {
                            R"("args":{{"events_left_out":{}}})",
                            process.left_out > 0 ? "the trace is full" : "the worker was lost",
                            microseconds(end), process.left_out));
+  }
+
+  // A decoder's steps overlap, and no thread waits for them.
+  size_t& lane_for(const TraceEvent& step) {
+    auto lane =
+        std::ranges::find_if(lanes_, [&](const Lane& each) { return each.end <= step.start; });
+    if (lane == lanes_.end()) lane = lanes_.emplace(lane);
+    lane->end = step.end;
+    return lane->track;
   }
 
   void write_event(size_t track, const TraceEvent& event) {
@@ -160,9 +170,15 @@ class ChromeTrace {
                         process_number_, track == 0 ? process_number_ : track, fields);
   }
 
+  struct Lane {
+    size_t track;
+    Nanoseconds end;
+  };
+
   const AlignedTrace& trace_;
   std::ostream& out_;
   std::map<const TraceEvent*, size_t> arrows_;  // by both of their ends
+  std::vector<Lane> lanes_;
   Nanoseconds requests_begin_ = INT64_MAX;
   Nanoseconds requests_end_ = 0;
 

@@ -173,6 +173,12 @@ std::string plan_text(const Json& plan) {
   if (!plan["rewrites"].empty())
     text += wrapped("rewrites:", most_frequent_first(plan["rewrites"]));
 
+  if (plan.contains("generation")) {
+    const Json& generation = plan["generation"];
+    text += "generates " + shown(generation["description"]) + "\n";
+    if (generation.contains("context"))
+      text += fmt::format("context: {} tokens\n", generation["context"].get<int64_t>());
+  }
   text += fmt::format("predicted: {}\n", speed_text(plan));
   for (size_t index = 0; plan["workers"].size() > 1 && index < plan["replicas"].size(); ++index) {
     const Json& replica = plan["replicas"][index];

@@ -99,27 +99,11 @@ struct AttentionOperand {
   int64_t repeats = 1;
 };
 
-// [batch, head, 1, key, size] is repeated on its third axis, which then joins the second.
 bool peel_repeated_heads(const Editor& editor, AttentionOperand& operand) {
-  const Node* join = editor.producer(operand.source, "Reshape");
-  if (join == nullptr || operand.order.size() != 4 || operand.order[1] != 1) return false;
-  const Node* repeat = editor.producer(join->inputs[0]);
-  if (!is(repeat, "Expand") && !is(repeat, "Tile")) return false;
-  const Node* open = editor.producer(repeat->inputs[0]);
-  if (!is(open, "Unsqueeze") && !is(open, "Reshape")) return false;
-
-  const SymbolicShape& own = editor.fact(open->inputs[0]).shape;
-  const SymbolicShape& repeated = editor.fact(repeat->outputs[0]).shape;
-  if (!own.has_rank() || own.rank() != 4 || !repeated.has_rank() || repeated.rank() != 5)
-    return false;
-  const Dim& times = repeated[2];
-  if (!times.is_constant() || times.constant() < 1 ||
-      !same(editor.fact(open->outputs[0]).shape, Dims{own[0], own[1], 1, own[2], own[3]}) ||
-      !same(repeated, Dims{own[0], own[1], times, own[2], own[3]}) ||
-      !same(editor.fact(operand.source).shape, Dims{own[0], own[1] * times, own[2], own[3]}))
-    return false;
-  operand.source = open->inputs[0];
-  operand.repeats *= times.constant();
+  const std::optional<RepeatedHeads> repeated = as_repeated_heads(editor, operand.source);
+  if (!repeated || operand.order.size() != 4 || operand.order[1] != 1) return false;
+  operand.source = repeated->source;
+  operand.repeats *= repeated->times;
   return true;
 }
 

@@ -106,6 +106,28 @@ std::optional<Columns> as_columns(const Editor& editor, VariableId part) {
                  *step};
 }
 
+// [batch, head, 1, key, size] is repeated on its third axis, which then joins the second.
+std::optional<RepeatedHeads> as_repeated_heads(const Editor& editor, VariableId id) {
+  const Node* join = editor.producer(id, "Reshape");
+  if (join == nullptr) return std::nullopt;
+  const Node* repeat = editor.producer(join->inputs[0]);
+  if (!is(repeat, "Expand") && !is(repeat, "Tile")) return std::nullopt;
+  const Node* open = editor.producer(repeat->inputs[0]);
+  if (!is(open, "Unsqueeze") && !is(open, "Reshape")) return std::nullopt;
+
+  const SymbolicShape& own = editor.fact(open->inputs[0]).shape;
+  const SymbolicShape& repeated = editor.fact(repeat->outputs[0]).shape;
+  if (!own.has_rank() || own.rank() != 4 || !repeated.has_rank() || repeated.rank() != 5)
+    return std::nullopt;
+  const Dim& times = repeated[2];
+  if (!times.is_constant() || times.constant() < 1 ||
+      !same(editor.fact(open->outputs[0]).shape, Dims{own[0], own[1], 1, own[2], own[3]}) ||
+      !same(repeated, Dims{own[0], own[1], times, own[2], own[3]}) ||
+      !same(editor.fact(id).shape, Dims{own[0], own[1] * times, own[2], own[3]}))
+    return std::nullopt;
+  return RepeatedHeads{open->inputs[0], times.constant()};
+}
+
 std::optional<Activation> as_activation(const Editor& editor, const Node& node) {
   if (is(&node, "Relu")) return Activation::kRelu;
   if (is(&node, "Clip")) {

@@ -55,6 +55,13 @@ struct Columns {
 // For the output of a Slice or Split that cuts only the last axis, forwards.
 std::optional<Columns> as_columns(const Editor& editor, VariableId part);
 
+// Each head of a [batch, head, key, size], so many times over.
+struct RepeatedHeads {
+  VariableId source;
+  int64_t times;
+};
+std::optional<RepeatedHeads> as_repeated_heads(const Editor& editor, VariableId id);
+
 // What a product can apply in place of this node.
 std::optional<Activation> as_activation(const Editor& editor, const Node& node);
 

@@ -8,7 +8,8 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from troupe._errors import Error, LimitError
-from troupe._generator import Generator, Sampling
+from troupe._generator import Generator
+from troupe._sampling import Sampling
 
 _FAILED = 1
 _INTERRUPTED = 130

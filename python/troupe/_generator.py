@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import collections.abc
+import contextlib
 import functools
-import secrets
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from troupe import _core
 from troupe._errors import InputError
 from troupe._launch import StrPath, Where, launch_options
 from troupe._options import SessionOptions
+from troupe._sampling import Sampling, generate_options
 from troupe._tokenizer import Messages, Tokenizer
 
 if TYPE_CHECKING:
@@ -20,92 +21,85 @@ if TYPE_CHECKING:
 Tokens = collections.abc.Generator[int, None, None]
 Text = collections.abc.Generator[str, None, None]
 
-_SEED_BITS = 64
 
+class Token(NamedTuple):
+    """The log-probabilities are the model's own, before the temperature and all other settings."""
 
-class Sampling(TypedDict, total=False):
-    """The keywords of Generator.generate()."""
-
-    max_tokens: int | None
-    temperature: float
-    top_k: int
-    top_p: float
-    seed: int | None
-    stop_ids: Iterable[int] | None
-    timeout: float | None
+    id: int
+    position: int
+    logprob: float
+    likeliest: dict[int, float]
 
 
 class Generator:
     """A decoder with Hugging Face's past_key_values.* inputs, from a file, a folder or the hub.
 
-    Memory is counted for `streams` generations at once, each of `max_context` tokens with its
-    prompt; a further one waits its turn. The other keywords are InferenceSession's.
+    Up to `streams` generations share each step, and a further one waits its turn. `max_context` is
+    by default the model's own, as far as memory allows. `draft` is a small model that guesses the
+    next tokens. The other keywords are InferenceSession's.
     """
 
     def __init__(
-        self, model: StrPath, *, max_context: int = 2048, streams: int = 1, **where: Unpack[Where]
+        self,
+        model: StrPath,
+        *,
+        max_context: int | None = None,
+        streams: int | None = None,
+        kv_cache: str | None = None,
+        speculation: bool = True,
+        draft: StrPath | None = None,
+        **where: Unpack[Where],
     ) -> None:
         launch = launch_options(SessionOptions(), where)
         self._file = _core.find_model(model).absolute()
-        self._max_context = max_context
-        self._streams = streams
+        self._streams = streams or 1
         self._stop_ids = _core.read_stop_ids(self._file)
         self._unfinished: set[_core.TokenQueue] = set()
-        self._generator = _core.Generator(
-            _core.Model.load(self._file), launch, max_context, streams
-        )
+        options = _core.GeneratorOptions()
+        options.max_context = max_context or 0
+        options.streams = streams or 0
+        options.kv_cache = kv_cache or ""
+        options.speculation = speculation
+        options.draft = None if draft is None else _core.Model.load(_core.find_model(draft))
+        self._generator = _core.Generator(_core.Model.load(self._file), launch, options)
+
+    @property
+    def max_context(self) -> int:
+        """The most tokens that a generation may have, with its prompt."""
+        return self._generator.max_context()
 
     @property
     def longest_context(self) -> int | None:
         """The most tokens that the model itself takes, or None if that is more than max_context."""
         return self._generator.longest_context()
 
-    def generate(
-        self,
-        prompt_ids: Iterable[int],
-        *,
-        max_tokens: int | None = None,
-        temperature: float = 0,
-        top_k: int = 0,
-        top_p: float = 1,
-        seed: int | None = None,
-        stop_ids: Iterable[int] | None = None,
-        timeout: float | None = None,
-    ) -> Tokens:
+    def generate(self, prompt_ids: Iterable[int], **sampling: Unpack[Sampling]) -> Tokens:
         """Yields the new ids as they come. Closing or dropping the iterator cancels the rest.
 
         It is greedy unless given a temperature. It ends after `max_tokens`, by default when the
         context is full, or after one of `stop_ids`, by default the end ids of the folder's config.
         If the model's own longest context cuts it short, a warning says so.
         """
-        if isinstance(prompt_ids, str):
-            raise InputError("generate() takes token ids; complete() and chat() take text")
-        if seed is not None and not 0 <= seed < 2**_SEED_BITS:
-            raise InputError(f"the seed is {seed}, not a number of {_SEED_BITS} bits from 0 up")
-        prompt = list(prompt_ids)
-        if max_tokens is None:
-            max_tokens = self.longest_context or max(self._max_context - len(prompt), 1)
-        generation = self._generator.start(
-            prompt,
-            max_tokens,
-            temperature,
-            top_k,
-            top_p,
-            secrets.randbits(_SEED_BITS) if seed is None else seed,
-            self._stop_ids if stop_ids is None else list(stop_ids),
-            timeout,
-        )
-        try:
-            self._unfinished.add(generation)
-            # A slow reader holds its stream. The one that waits for it may be that same reader.
-            if len(unfinished := list(self._unfinished)) > self._streams:
-                for other in unfinished:
-                    other.run_ahead()
-            while (token := generation.next()) is not None:
-                yield token
-        finally:
-            self._unfinished.discard(generation)
-            generation.close()
+        with contextlib.closing(self._tokens(prompt_ids, sampling)) as tokens:
+            yield from (token.id for token in tokens)
+
+    def generate_with_logprobs(
+        self,
+        prompt_ids: Iterable[int],
+        *,
+        likeliest: int = 0,
+        score_prompt: bool = False,
+        **sampling: Unpack[Sampling],
+    ) -> collections.abc.Generator[Token, None, None]:
+        """As generate(), with each token's log-probability and those of the `likeliest` ids.
+
+        With `score_prompt`, the prompt's own tokens come first, from the second on.
+        """
+        with contextlib.closing(
+            self._tokens(prompt_ids, sampling, likeliest, score_prompt)
+        ) as tokens:
+            for token in tokens:
+                yield Token(token.id, token.position, token.logprob, dict(token.likeliest))
 
     def complete(self, text: str, **sampling: Unpack[Sampling]) -> Text:
         """Yields what follows the text, in pieces of whole characters."""
@@ -135,6 +129,34 @@ class Generator:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _tokens(
+        self,
+        prompt_ids: Iterable[int],
+        sampling: Sampling,
+        likeliest: int | None = None,
+        score_prompt: bool = False,
+    ) -> collections.abc.Generator[_core.Token, None, None]:
+        if isinstance(prompt_ids, str):
+            raise InputError("generate() takes token ids; complete() and chat() take text")
+        prompt = list(prompt_ids)
+        room = self.longest_context or max(self.max_context - len(prompt), 1)
+        options = generate_options(sampling, room, self._stop_ids)
+        options.logprobs = likeliest
+        options.prompt_logprobs = score_prompt
+        generation = self._generator.start(prompt, options)
+        try:
+            self._unfinished.add(generation)
+            # A loop holds its stream for a slow reader, who may be the one that waits for it.
+            unfinished = list(self._unfinished)
+            if len(unfinished) > self._streams and not self._generator.runs_in_steps():
+                for other in unfinished:
+                    other.run_ahead()
+            while (token := generation.next()) is not None:
+                yield token
+        finally:
+            self._unfinished.discard(generation)
+            generation.close()
 
     def _text_after(self, prompt: list[int], context: list[int], sampling: Sampling) -> Text:
         given = sampling.get("stop_ids")

@@ -12,7 +12,8 @@ namespace {
 
 // Triton's examples send "stream", which the route has already decided.
 constexpr std::string_view kGenerationParameters[] = {
-    "max_tokens", "temperature", "top_k", "top_p", "seed", "stop_ids", "timeout", "stream"};
+    "max_tokens",         "temperature", "top_k",    "top_p",   "min_p",
+    "repetition_penalty", "seed",        "stop_ids", "timeout", "stream"};
 
 // Thrown through the generator, which cancels what it was doing.
 struct GenerationPause : std::exception {};
@@ -48,7 +49,8 @@ GenerateRequest::GenerateRequest(const HttpRequest& request, const Signature& si
 }
 
 void GenerateRequest::read_prompt(std::string_view text) {
-  if (const int64_t length = std::ranges::count(text, ',') + 1; length >= max_context_)
+  if (const int64_t length = std::ranges::count(text, ',') + 1;
+      max_context_ > 0 && length >= max_context_)
     throw bad_request("a prompt of {} tokens leaves no room in the --max-context of {}", length,
                       max_context_);
   try {
@@ -65,6 +67,9 @@ void GenerateRequest::read_parameters(const JsonObject& parameters) {
   options_.temperature = parameters.number("temperature").value_or(options_.temperature);
   options_.top_k = parameters.count("top_k").value_or(options_.top_k);
   options_.top_p = parameters.number("top_p").value_or(options_.top_p);
+  options_.min_p = parameters.number("min_p").value_or(options_.min_p);
+  options_.repetition_penalty =
+      parameters.number("repetition_penalty").value_or(options_.repetition_penalty);
   options_.seed = parameters.count("seed").value_or(options_.seed);
   options_.stop_ids = parameters.counts("stop_ids").value_or(*options_.stop_ids);
   timeout_ = parameters.timeout();
@@ -73,10 +78,13 @@ void GenerateRequest::read_parameters(const JsonObject& parameters) {
 void GenerateRequest::fit_to(const Generator& generator) {
   const int64_t wanted = asked_tokens_.value_or(options_.max_tokens);
   const std::optional<int64_t> longest = generator.longest_context();
-  const int64_t room = longest.value_or(max_context_) - std::ssize(prompt_);
+  const int64_t room = generator.max_context() - std::ssize(prompt_);
+  if (!longest && room < 1)
+    throw bad_request("a prompt of {} tokens leaves no room in the --max-context of {}",
+                      prompt_.size(), generator.max_context());
   if (!longest && asked_tokens_ > room)
     throw bad_request("a prompt of {} tokens and {} new ones do not fit the --max-context of {}",
-                      prompt_.size(), wanted, max_context_);
+                      prompt_.size(), wanted, generator.max_context());
   options_.max_tokens = std::clamp<int64_t>(room, 0, wanted);
   is_cut_by_the_model_ = longest && wanted > room;
   try {

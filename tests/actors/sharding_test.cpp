@@ -7,7 +7,7 @@
 
 #include "formats/onnx/load.hpp"
 #include "formats/onnx/lower.hpp"
-#include "generation/token_loop.hpp"
+#include "generation/exported/token_loop.hpp"
 #include "tests/actors/simulation.hpp"
 #include "tests/support/evaluator.hpp"
 #include "tests/support/literals.hpp"
@@ -99,7 +99,8 @@ struct CacheCounts {
 // A buffer has room for 64 tokens at first. One that was copied would have a second address.
 CacheCounts count_caches(const Program& loop, int32_t workers, int64_t tokens) {
   constexpr int64_t kCapacity = 64;
-  const NamedValues named = TokenRequest{.tokens = {1}, .most_tokens = tokens}.inputs();
+  const Completion completion = {{1}, tokens - 1};
+  const NamedValues named = TokenRequest{completion, completion.prompt, tokens}.inputs();
   std::vector<Value> inputs;
   inputs.reserve(loop.inputs.size());
   for (const Port& port : loop.inputs)

@@ -1,61 +1,8 @@
-#include <cmath>
-
 #include "compute/kernel.hpp"
 #include "tests/support/operator_rows.hpp"
 
 namespace troupe::core {
 namespace {
-
-TEST(SampleToken, DrawsWhatItsSettingsAllowAsOftenAsItShould) {
-  constexpr int64_t kDraws = 2000;
-  const Tensor logits = Tensor::list<float>(
-      {std::log(0.1F), std::log(0.4F), -INFINITY, std::log(0.2F), std::log(0.3F)});
-  const struct {
-    std::string_view why;
-    double temperature;
-    int64_t top_k;
-    double top_p;
-    std::vector<double> shares;
-  } cases[] = {
-      {"greedy", 0, 0, 1, {0, 1, 0, 0, 0}},
-      {"as they are", 1, 0, 1, {0.1, 0.4, 0, 0.2, 0.3}},
-      {"cold", 0.5, 0, 1, {1 / 30.0, 16 / 30.0, 0, 4 / 30.0, 9 / 30.0}},
-      {"hot", 1e6, 0, 1, {0.25, 0.25, 0, 0.25, 0.25}},
-      {"nearly frozen", 1e-30, 0, 1, {0, 1, 0, 0, 0}},
-      {"top 2", 1, 2, 1, {0, 4 / 7.0, 0, 0, 3 / 7.0}},
-      {"more than there are", 1, 9, 1, {0.1, 0.4, 0, 0.2, 0.3}},
-      {"the token that passes top_p stays", 1, 0, 0.75, {0, 4 / 9.0, 0, 2 / 9.0, 3 / 9.0}},
-      {"one always stays", 1, 0, 1e-9, {0, 1, 0, 0, 0}},
-      {"top_p is a share of the top k", 1, 2, 0.5, {0, 1, 0, 0, 0}},
-  };
-  const Kernel kernel(Operation::own("SampleToken"));
-  for (const auto& c : cases) {
-    std::vector<double> shares(c.shares.size());
-    for (int64_t position = 0; position < kDraws; ++position) {
-      const std::vector<Value> inputs = {logits,
-                                         Tensor::scalar(c.temperature),
-                                         Tensor::scalar(c.top_k),
-                                         Tensor::scalar(c.top_p),
-                                         Tensor::scalar(int64_t{7}),
-                                         Tensor::scalar(position)};
-      shares.at(*kernel.evaluate(inputs)[0].tensor().data<int64_t>()) += 1.0 / kDraws;
-    }
-    for (size_t token = 0; token < shares.size(); ++token)
-      EXPECT_NEAR(shares[token], c.shares[token], c.shares[token] == 0 ? 0 : 0.04) << c.why;
-  }
-}
-
-TEST(SampleToken, TakesOddLogits) {
-  const auto sampled = [](std::string_view logits, std::string_view temperature) {
-    return computed("troupe.SampleToken",
-                    {logits, temperature, "i64[]{0}", "f64[]{1}", "i64[]{0}", "i64[]{0}"});
-  };
-  EXPECT_EQ(sampled("f16[2,3]{1,5,5,9,0,0}", "f64[]{0}"), "i64[2]{1,0}");
-  EXPECT_EQ(sampled("f32[3]{1,inf,2}", "f64[]{1}"), "i64[]{1}");
-  EXPECT_EQ(sampled("f32[2]{-inf,-inf}", "f64[]{1}"), "i64[]{0}");
-  EXPECT_EQ(sampled("f32[2]{1,nan}", "f64[]{0}"), "the logits hold NaN");
-  EXPECT_EQ(sampled("f32[1,0]{}", "f64[]{0}"), "the logits [1,0] hold no token");
-}
 
 TEST(NameSize, NamesOnlyWhatIsOpen) {
   expect_inferred({

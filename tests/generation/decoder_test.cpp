@@ -1,4 +1,4 @@
-#include "generation/decoder.hpp"
+#include "generation/exported/decoder.hpp"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -6,7 +6,7 @@
 #include "analysis/analyse.hpp"
 #include "formats/onnx/load.hpp"
 #include "formats/onnx/lower.hpp"
-#include "generation/token_loop.hpp"
+#include "generation/exported/token_loop.hpp"
 
 namespace troupe::core {
 namespace {

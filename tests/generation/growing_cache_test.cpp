@@ -29,8 +29,9 @@ TEST(GrowingCache, KeepsEveryMaskAndHidesItsRoom) {
   EXPECT_EQ(analyse(token_loop(model, Decoder::of(model))).rewrites["grow_in_place"], 2);
   const ScratchFolder cache;
   const auto tokens = [&](bool rewrites) {
-    TokenSource source(model, {.threads = 1, .rewrites = rewrites, .cache = cache.path()}, {64, 1});
-    return source.generate({{0, 1, 2}, 40, {.temperature = 1, .seed = 1}});
+    TokenSource source(&model, {.threads = 1, .rewrites = rewrites, .cache = cache.path()},
+                       {64, 1});
+    return source.generate({{0, 1, 2}, 40, {.temperature = 1, .seed = 1}}).tokens;
   };
   EXPECT_EQ(tokens(true), tokens(false));
 }

@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <vector>
 
@@ -18,11 +20,16 @@ class TokenSource;
 }
 
 struct GeneratorOptions {
-  // Placement counts the KV cache of this many generations of this many tokens, prompt included.
-  // A longer generation is refused, and a further one waits for its turn.
-  int64_t max_context = 2048;
-  int streams = 1;
+  // The most tokens of a generation, prompt included. 0 is the model's own, as far as memory
+  // allows.
+  int64_t max_context = 0;
+  int streams = 0;    // generations at once, while others wait; 0 is 16, or 4 for a loop
   TokenIds stop_ids;  // for the generations that name none; see read_stop_ids()
+  // What the KV cache holds: "f32", "f16" or "int8". By default, the second where weights are
+  // narrow.
+  std::string kv_cache;
+  bool speculation = true;  // checks guesses at the next tokens where that pays; no token changes
+  std::optional<Model> draft;  // a small model with the same tokenizer, which guesses too
 };
 
 struct GenerateOptions {
@@ -34,6 +41,32 @@ struct GenerateOptions {
   std::optional<TokenIds> stop_ids;  // one of these is the last token
   std::optional<std::chrono::duration<double>> timeout;
   std::stop_token stop;
+
+  double min_p = 0;  // leaves out tokens with less than this share of the best one's chance
+  double repetition_penalty = 1;  // weakens the logit of each token in the prompt or made so far
+  double presence_penalty = 0;    // is taken off the logit of each token made so far
+  double frequency_penalty = 0;   // the same, for each time that it was made
+  std::map<int64_t, double> logit_bias;
+  // Before each token, it gets those made so far, and sets bit (id % 32) of word (id / 32) for each
+  // id that is allowed. It runs on the generator's thread, and all generations wait for it.
+  std::function<void(std::span<const int64_t> made, std::span<uint32_t> allowed)> allow_tokens;
+
+  // If set, each Token has its log-probability, and so many of the likeliest ids with theirs.
+  std::optional<int> logprobs;
+  bool prompt_logprobs = false;  // the prompt's tokens come first then, from the second on
+};
+
+struct Token {
+  int64_t id;
+  int64_t position;  // counted from the start of the prompt
+  // These are the model's own, before the temperature and all other settings.
+  double logprob = 0;
+  std::vector<std::pair<int64_t, double>> likeliest;
+};
+
+struct Generation {
+  TokenIds ids;
+  int64_t cached_tokens = 0;  // of the prompt, which did not have to be computed
 };
 
 // A language model ready to generate: a decoder that takes input_ids and past_key_values.*, and
@@ -51,6 +84,10 @@ class Generator {
   TokenIds generate(const TokenIds& prompt, const GenerateOptions& options,
                     std::function<void(int64_t)> on_token = {}) const;
 
+  // The same, with all that is known of each token.
+  Generation run(const TokenIds& prompt, const GenerateOptions& options,
+                 std::function<void(const Token&)> on_token = {}) const;
+
   // Throws what generate() would for a prompt or options that it cannot take, and runs nothing.
   void check(const TokenIds& prompt, const GenerateOptions& options) const;
 
@@ -58,6 +95,11 @@ class Generator {
   // tables of positions say. Nothing if that is more than max_context. A prompt that fills it is
   // refused, and a generation that it cuts short ends with a call of SessionOptions::on_warning.
   std::optional<int64_t> longest_context() const;
+
+  // The most tokens that a generation may have. It can shrink while a worker is lost.
+  int64_t max_context() const;
+  // Whether generations share steps and pages. If not, each runs as a loop.
+  bool runs_in_steps() const;
 
   void prepare() const;  // as a Session's
   Report report() const;
@@ -67,6 +109,10 @@ class Generator {
   std::shared_ptr<core::TokenSource> source_;
   TokenIds stop_ids_;
 };
+
+// What `troupe plan --generate` prints.
+std::string describe_plan(const Model& model, const SessionOptions& session,
+                          const GeneratorOptions& options, Format format);
 
 // The eos_token_id of generation_config.json, or else of genai_config.json or config.json, beside
 // the model's file or one folder up. Empty if there is none.

@@ -1,4 +1,4 @@
-#include "generation/position_graph.hpp"
+#include "generation/exported/position_graph.hpp"
 
 #include <algorithm>
 
@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/numbers.hpp"
 #include "compute/kernel.hpp"
+#include "generation/exported/decoder_call.hpp"
 #include "graph/model_file.hpp"
 #include "graph/selector.hpp"
 
@@ -18,14 +19,11 @@ using Kind = PositionGraph::Kind;
 using Source = PositionGraph::Source;
 using Term = PositionGraph::Term;
 
-constexpr const char* kPastSymbol = "past";
-constexpr const char* kStepSymbol = "step";
-
 // A size in one step; not a constant if it depends on anything else.
 Dim size_in_step(const Dim& size, int64_t past, int64_t step) {
   return size.substitute([&](const std::string& name) {
-    if (name == kPastSymbol) return Dim(past);
-    return name == kStepSymbol ? Dim(step) : Dim::unknown();
+    if (name == kPastSize) return Dim(past);
+    return name == kStepSize ? Dim(step) : Dim::unknown();
   });
 }
 
@@ -39,8 +37,7 @@ Term term_of_fact(const Fact& fact) {
 }
 
 std::vector<Term> terms_of_inputs(const Program& program, const Decoder& decoder) {
-  const Facts facts =
-      decoder.input_facts(program, Dim::symbol(kPastSymbol), Dim::symbol(kStepSymbol));
+  const Facts facts = decoder.input_facts(program, Dim::symbol(kPastSize), Dim::symbol(kStepSize));
   std::vector<Term> terms;
   for (size_t i = 0; i < facts.size(); ++i) {
     const Decoder::Role role = decoder.roles[i];
@@ -78,8 +75,11 @@ class TermInliner {
                                          : add_kernel(context, node, inputs, guard);
       for (size_t i = 0; i < outputs.size(); ++i) ids[node.outputs[i]] = outputs[i];
     }
+    if (depth == 0) entry_variables = ids;
     return terms_of(function.results);
   }
+
+  Ids entry_variables;
 
  private:
   static constexpr int kDeepestCall = 32;
@@ -186,7 +186,13 @@ TermValue value_of_term(const Term& term, const std::vector<TermValue>& values, 
     if (!input) return std::nullopt;
     inputs.push_back(*input);
   }
-  if (term.kind == Kind::kKernel) return Kernel(term.operation).evaluate(inputs)[term.index];
+  if (term.kind == Kind::kKernel) {
+    // Some models make a square mask over all keys, and cut their rows out of that.
+    constexpr int64_t kMostElements = 4 * PositionGraph::kLongestProbe;
+    const Dim elements = size_in_step(term.fact.shape.element_count(), past, step);
+    if (elements.is_constant() && elements.constant() > kMostElements) return std::nullopt;
+    return Kernel(term.operation).evaluate(inputs)[term.index];
+  }
   if (select_arm(term.call, inputs[0], term.arm_count) != term.index) return std::nullopt;
   return Tensor::scalar(true);
 }
@@ -202,8 +208,9 @@ PositionGraph::PositionGraph(const Program& program, const Decoder& decoder)
     facts.push_back(input.fact);
   }
   const Contexts contexts = interpret(program, facts);
-  const Ids outputs =
-      TermInliner(program, contexts, terms_).inline_call(contexts[0], parameters, kAlways, 0);
+  TermInliner inliner(program, contexts, terms_);
+  const Ids outputs = inliner.inline_call(contexts[0], parameters, kAlways, 0);
+  variables_ = std::move(inliner.entry_variables);
   for (const Decoder::Cache& cache : decoder.caches) caches_.push_back(outputs[cache.present]);
 }
 

@@ -1,4 +1,4 @@
-#include "generation/position_tables.hpp"
+#include "generation/exported/position_tables.hpp"
 
 #include <algorithm>
 #include <ranges>

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "generation/position_graph.hpp"
+#include "generation/exported/position_graph.hpp"
 
 namespace troupe::core {
 

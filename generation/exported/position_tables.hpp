@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "generation/position_graph.hpp"
+#include "generation/exported/position_graph.hpp"
 
 namespace troupe::core {
 

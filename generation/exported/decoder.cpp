@@ -1,4 +1,4 @@
-#include "generation/decoder.hpp"
+#include "generation/exported/decoder.hpp"
 
 #include <algorithm>
 #include <string_view>

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "generation/decoder.hpp"
+#include "generation/exported/decoder.hpp"
 
 namespace troupe::core {
 
@@ -45,6 +45,7 @@ class PositionGraph {
 
   const std::vector<Term>& terms() const { return terms_; }
   const Term& operator[](Id id) const { return terms_[id]; }
+  Id of_variable(VariableId id) const { return variables_.at(id); }  // of the entry
   // The outputs that become the next step's past.
   const std::vector<Id>& caches() const { return caches_; }
 
@@ -54,6 +55,7 @@ class PositionGraph {
 
  private:
   std::vector<Term> terms_;
+  std::vector<Id> variables_;
   std::vector<Id> caches_;
 };
 

@@ -1,4 +1,4 @@
-#include "generation/length_regimes.hpp"
+#include "generation/exported/length_regimes.hpp"
 
 #include <algorithm>
 #include <cmath>

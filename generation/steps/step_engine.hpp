@@ -1,0 +1,77 @@
+#pragma once
+
+#include <thread>
+
+#include "generation/engine.hpp"
+#include "generation/generation_plan.hpp"
+#include "generation/steps/generation.hpp"
+#include "generation/steps/scheduler.hpp"
+
+namespace troupe::core {
+
+// Joins the scheduler to the launcher: a thread of its own submits each step as a request, and
+// hands the tokens to the callers.
+class StepEngine final : public Engine {
+ public:
+  // `draft` may be null.
+  StepEngine(const GenerationPlan& plan, const LaunchOptions& options, bool speculates,
+             std::unique_ptr<Engine> draft);
+
+  int64_t context() const override { return context_; }
+  Completed generate(const Completion& completion, int64_t end, RequestOptions options) override;
+  Launcher& launcher() override { return launcher_; }
+  LaunchReport report() override;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  using Lock = std::unique_lock<std::mutex>;
+
+  struct Flight {
+    Step step;
+    Clock::time_point start;
+    std::chrono::duration<double> duration;
+    std::optional<Outcome> outcome;
+  };
+
+  // On a caller's thread.
+  void read(SequenceId id, Generation& generation, const RequestState& state, Lock& lock);
+  void run_draft_model(SequenceId id, Generation& generation, const RequestState& state,
+                       Lock& lock);
+  void wake();
+
+  // On the engine's thread.
+  void drive(const std::stop_token& stop);
+  std::shared_ptr<ReplicaSet> follow_deployment(Lock& lock);
+  void adopt(const std::shared_ptr<ReplicaSet>& replicas);
+  void start(Step step, ReplicaSet& replicas, Lock& lock);
+  std::vector<uint32_t> allowed_tokens(const Step::Part& part, const Completion& completion,
+                                       std::span<const int64_t> tokens) const;
+  void finish_steps();
+  void hand_over(const Flight& flight, const Tensor& results);
+  void note_failure(const Step& step, const Error& error);
+  void speculate(SequenceId id, int64_t just_made, bool is_caller_idle);
+  bool end_if_too_long(SequenceId id);
+  void end_generation(SequenceId id, std::exception_ptr reason);
+
+  const GenerationPlan::InSteps steps_;
+  const std::vector<GenerationPlan::Size> sizes_;
+  const int64_t vocabulary_;
+  const bool speculates_;
+  const std::unique_ptr<Engine> draft_;
+  std::atomic<int64_t> context_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable_any woken_;
+  bool has_news_ = false;
+  Scheduler scheduler_;
+  StepCosts costs_;
+  std::map<SequenceId, Generation*> generations_;             // those that have not ended
+  std::vector<std::deque<std::shared_ptr<Flight>>> flights_;  // by replica, in their order
+  // Weak, so that one that was replaced does not last until the next step.
+  std::weak_ptr<ReplicaSet> deployment_;
+
+  Launcher launcher_;  // after all that its threads call back into
+  std::jthread driver_;
+};
+
+}  // namespace troupe::core
