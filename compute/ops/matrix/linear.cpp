@@ -30,16 +30,10 @@ SymbolicShape linear_shape(const Fact& x, const Fact& packed, const Fact& bias, 
 
 Product linear_product(const Tensor& x, const Tensor& packed, Tensor& out,
                        const Epilogue& epilogue) {
-  const bool is_narrow = packed.type() != kFloat32;
-  return {.rows = out.size() / out.dim(-1),
-          .depth = x.dim(-1),
-          .columns = out.dim(-1),
-          .left = {x.data<float>(), x.dim(-1)},
-          .packed_right = is_narrow ? nullptr : packed.data<float>(),
-          .narrow_right = is_narrow ? PackedPanels::of(packed) : PackedPanels(),
-          .out = out.mutable_data<float>(),
-          .out_stride = out.dim(-1),
-          .epilogue = epilogue};
+  Product product = packed_product(x.data<float>(), out.size() / out.dim(-1), x.dim(-1), packed,
+                                   out.dim(-1), out.mutable_data<float>());
+  product.epilogue = epilogue;
+  return product;
 }
 
 double linear_cost(const Fact& x, int64_t columns) {

@@ -28,6 +28,19 @@ Dim depth_of_packed(const Fact& packed, int64_t columns) {
   return layout->depth;
 }
 
+Product packed_product(const float* x, int64_t rows, int64_t depth, const Tensor& packed,
+                       int64_t columns, float* out) {
+  const bool is_narrow = packed.type() != kFloat32;
+  return {.rows = rows,
+          .depth = depth,
+          .columns = columns,
+          .left = {x, depth},
+          .packed_right = is_narrow ? nullptr : packed.data<float>(),
+          .narrow_right = is_narrow ? PackedPanels::of(packed) : PackedPanels(),
+          .out = out,
+          .out_stride = columns};
+}
+
 namespace {
 
 // Some columns of a matrix, or of its transpose, as panels. A 16-bit matrix stays so. The

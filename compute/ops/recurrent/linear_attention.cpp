@@ -1,52 +1,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compute/kernels/gemm.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/checks.hpp"
-#include "compute/ops/recurrent/gate_math.hpp"
+#include "compute/ops/recurrent/head_memory.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
 namespace {
-
-// What one head remembers: a matrix from keys to values.
-struct HeadMemory {
-  float* state;
-  int64_t key_size;
-  int64_t value_size;
-
-  // `step` is 0 where one logarithm serves all rows.
-  void decay(const float* logarithms, int64_t step) const {
-    for (int64_t row = 0; row < key_size; ++row) {
-      const float factor = std::exp(logarithms[row * step]);
-      float* values = state + row * value_size;
-      combine_units(values, value_size, [factor](float x) { return x * factor; }, values);
-    }
-  }
-
-  void recall(const float* keys, int64_t count, float* values, const Epilogue& epilogue) const {
-    multiply_on_this_thread({.rows = count,
-                             .depth = key_size,
-                             .columns = value_size,
-                             .left = {keys, key_size},
-                             .right = {state, value_size},
-                             .out = values,
-                             .out_stride = value_size,
-                             .epilogue = epilogue});
-  }
-
-  void store(const float* key, const float* value, float rate) const {
-    multiply_on_this_thread({.rows = key_size,
-                             .depth = 1,
-                             .columns = value_size,
-                             .left = {key, 1},
-                             .right = {value, value_size},
-                             .out = state,
-                             .out_stride = value_size,
-                             .epilogue = {.scale = rate, .residual = state}});
-  }
-};
 
 class LinearAttention final : public Op {
  public:
@@ -97,7 +58,7 @@ class LinearAttention final : public Op {
       copy_elements(in[kPast], 0, states, 0, states.size());
     else
       std::ranges::fill(states.mutable_elements<float>(), 0.0F);
-    const double cost_each = kCostPerStateElement * in[kKey].dim(1) * key_size * value_size;
+    const double cost_each = HeadMemory::kCostPerElement * in[kKey].dim(1) * key_size * value_size;
     parallel_for(batch * heads_, cost_each, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i)
         run_head(in, i / heads_, i % heads_,
@@ -108,13 +69,12 @@ class LinearAttention final : public Op {
 
   double cost(InputFacts in, std::span<const Fact> out) const override {
     const Dim width = shape_of_rank(in[kKey], "key", 3)[2];
-    return kCostPerStateElement * estimated_elements(out[0]) *
+    return HeadMemory::kCostPerElement * estimated_elements(out[0]) *
            (width.is_constant() ? width.constant() / heads_ : 1);
   }
 
  private:
   enum Input : size_t { kQuery, kKey, kValue, kPast, kDecay, kBeta };
-  static constexpr double kCostPerStateElement = 7;
 
   void run_head(Inputs in, int64_t sequence, int64_t head, const HeadMemory& memory,
                 Tensor& y) const {
@@ -128,15 +88,13 @@ class LinearAttention final : public Op {
         return token * tensor.dim(2) + head * (tensor.dim(2) / heads_);
       };
       const auto part = [&](size_t input) { return in[input].data<float>() + offset(in[input]); };
-      if (in.has(kDecay)) memory.decay(part(kDecay), in[kDecay].dim(2) == heads_ ? 0 : 1);
-      if (in.has(kBeta)) {
-        memory.recall(part(kKey), 1, surprise.mutable_data<float>(),
-                      {.scale = -1, .column_bias = part(kValue)});
-        memory.store(part(kKey), surprise.data<float>(), *part(kBeta));
-      } else {
+      if (in.has(kDecay))
+        memory.decay({part(kDecay), static_cast<size_t>(in[kDecay].dim(2) / heads_)});
+      if (in.has(kBeta))
+        memory.correct(part(kKey), part(kValue), *part(kBeta), surprise.mutable_data<float>());
+      else
         memory.store(part(kKey), part(kValue), 1);
-      }
-      memory.recall(part(kQuery), group, y.mutable_data<float>() + offset(y), {.scale = scale});
+      memory.recall(part(kQuery), group, scale, y.mutable_data<float>() + offset(y));
     }
   }
 
