@@ -37,6 +37,13 @@ Operation operation_of_piece(Operation operation, const Way& way, const Piece& p
   return operation;
 }
 
+bool is_for_piece(const Split& split, const Piece& piece) {
+  const auto* listed = std::get_if<Listed>(&split);
+  if (listed == nullptr) return true;
+  const int64_t own_index = listed->index - piece.first_of(listed->count);
+  return own_index >= 0 && own_index < piece.count_of(listed->count);
+}
+
 // A product sums narrow floats in float32, so its partial sums stay in that too.
 Fact fact_of_sum(const Fact& fact) {
   return {is_narrow_float(fact.type) ? kFloat32 : fact.type, fact.shape};
@@ -318,7 +325,8 @@ class FunctionSharder {
       const Piece& piece = pieces[index];
       Node node = {old.name, old.scope, operation_of_piece(old.operation, way, piece)};
       for (size_t i = 0; i < old.inputs.size(); ++i)
-        node.inputs.push_back(input_of_piece(old, way, i, family, index));
+        if (is_for_piece(way.inputs[i], piece))
+          node.inputs.push_back(input_of_piece(old, way, i, family, index));
       for (size_t i = 0; i < old.outputs.size(); ++i) {
         const VariableId id = old.outputs[i];
         node.outputs.push_back(
@@ -331,7 +339,9 @@ class FunctionSharder {
         add_look_up(std::move(node), way.extents.front(), piece);
         continue;
       }
-      if (way.outputs[0] == Split(Reduced::kPartialSum) && pieces.size() > 1) {
+      // A grouped product has nothing left to do to the total.
+      if (way.outputs[0] == Split(Reduced::kPartialSum) && pieces.size() > 1 &&
+          !old.operation.is_own("GroupedLinear")) {
         values_[old.outputs[0]].product = &old;
         make_partial_sum(node, piece.worker);
       }

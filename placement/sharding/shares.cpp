@@ -134,7 +134,9 @@ class Sharer {
     hold(load.bytes, estimator_.state_bytes(function, node));
     load.widest_extent = std::max(load.widest_extent, std::ranges::max(divided.way.extents));
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (!function.is_constant(node.inputs[i]) || !is_sliced(divided.way.inputs[i])) continue;
+      const Split& split = divided.way.inputs[i];
+      const bool is_shared_out = is_sliced(split) || std::holds_alternative<Listed>(split);
+      if (!function.is_constant(node.inputs[i]) || !is_shared_out) continue;
       const Weight& weight = *function.variables[node.inputs[i]].weight;
       if (seen_.insert(identity_of(weight)).second) hold(load.bytes, weight.byte_size());
       load.largest_weight_bytes = std::max<double>(load.largest_weight_bytes, weight.byte_size());

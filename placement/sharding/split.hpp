@@ -24,6 +24,13 @@ struct Along {
 // Each piece has its own slice of a packed matrix, whose layout hides the axes.
 enum class Packed { kByColumns, kByRows };
 
+// One of a list of inputs, such as a matrix for each head. Each piece takes its own run of them.
+struct Listed {
+  int64_t index;
+  int64_t count;
+  auto operator<=>(const Listed&) const = default;
+};
+
 // The pieces' outputs are partial, and an all-reduce adds them up.
 enum class Reduced {
   kPartialSum,
@@ -37,7 +44,7 @@ enum class PerPiece {
   kCopy,         // a parameter of which each worker has its own
 };
 
-using Split = std::variant<Whole, Along, Packed, Reduced, PerPiece>;
+using Split = std::variant<Whole, Along, Packed, Listed, Reduced, PerPiece>;
 
 inline std::optional<Axis> axis_of(const Split& split) {
   const auto* along = std::get_if<Along>(&split);

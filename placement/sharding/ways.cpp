@@ -6,6 +6,7 @@
 #include "analysis/rewrites/editor.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/attention/paged_attention.hpp"
+#include "compute/ops/experts/grouped_linear.hpp"
 #include "graph/panel_layout.hpp"
 #include "placement/sharding/weight_slicer.hpp"
 
@@ -61,6 +62,8 @@ class WayFinder {
     if (is_elementwise(operation_) || is_a("Identity") || is_a("troupe.NameSize"))
       return broadcasts_from(0);
     if (is_a("troupe.Linear") || is_a("troupe.LinearGroup")) return divides_columns();
+    if (is_a("troupe.GroupedLinear"))
+      return is_last_axis() ? divides_each_matrix() : divides_slots();
     if (is_a("Reshape") || is_a("Flatten") || is_a("Unsqueeze")) return follows_view();
     if (is_a("Squeeze")) return (operation_.has("axes") || !input(1).is_none()) && follows_view();
     if (is_a("Transpose"))
@@ -68,6 +71,7 @@ class WayFinder {
     if (is_a("Concat")) return axis_ != named_axis(1) && broadcasts_from(0);
     if (is_a("troupe.Append")) return axis_ != named_axis(0) && takes(0, axis_) && takes(2, axis_);
     if (is_a("Slice")) return follows_slice();
+    if (is_a("Gather")) return follows_choice_of_rows();
     if (is_a("Softmax"))
       return axis_ < named_axis(operation_.version < 13 ? 1 : -1) && takes(0, axis_);
     if (is_a("RMSNormalization") || is_a("LayerNormalization"))
@@ -78,6 +82,7 @@ class WayFinder {
     if (is_a("troupe.RotatePairs")) return !is_last_axis() && follows_rotation();
     if (is_a("RotaryEmbedding")) return divides_heads(0, "num_heads");
     if (is_a("com.microsoft.RotaryEmbedding")) return follows_rotation_from_tables();
+    if (is_a("troupe.EarlierRows") || is_a("troupe.GatedDelta")) return follows_recurrence();
     if (is_a("troupe.FusedAttention")) return follows_fused_attention();
     if (is_a("troupe.PagedAttention")) return follows_paged_attention();
     if (is_a("com.microsoft.GroupQueryAttention")) return follows_attention(kGroupQueryAttention);
@@ -140,6 +145,10 @@ class WayFinder {
       return normalize_axis(axis, output_.rank()) == axis_;
     };
     return axes && std::ranges::none_of(*axes, is_divided) && takes(0, axis_);
+  }
+
+  bool follows_choice_of_rows() {
+    return named_axis(0) == 0 && has_rank(1, 1) && axis_ > 0 && takes(0, axis_);
   }
 
   bool multiplies_matrices() {
@@ -207,6 +216,13 @@ class WayFinder {
            takes(layout.past_keys, 1) && takes(layout.past_keys + 1, 1);
   }
 
+  // Each piece keeps the state of its own channels or heads. The first input is the page table.
+  bool follows_recurrence() {
+    std::ranges::fill(way_.outputs, Along{1});
+    std::fill(way_.inputs.begin() + 1, way_.inputs.end(), Along{1});
+    return axis_ == 1;
+  }
+
   bool takes_packed(size_t index, Packed split) {
     const VariableId id = input_of(node_, index);
     if (!function_.is_constant(id)) return false;
@@ -228,12 +244,34 @@ class WayFinder {
     return operation_.flag("gated") && takes_packed(3, Packed::kByColumns) && takes_bias(4);
   }
 
+  bool takes_each_matrix(Packed split) {
+    for (size_t index = grouped_linear::kFirstMatrix; index < node_.inputs.size(); ++index)
+      if (!takes_packed(index, split)) return false;
+    return true;
+  }
+
+  bool divides_each_matrix() {
+    way_.counts.emplace_back("columns");
+    return takes_each_matrix(Packed::kByColumns);
+  }
+
+  // Where each slot has a matrix of its own.
+  bool divides_slots() {
+    using enum grouped_linear::Input;
+    const auto count = static_cast<int64_t>(node_.inputs.size() - kFirstMatrix);
+    for (int64_t slot = 0; slot < count; ++slot)
+      way_.inputs[kFirstMatrix + slot] = Listed{slot, count};
+    return axis_ == 1 && input(kChoices).is_none() && has_rank(kX, 3) && takes(kX, 1);
+  }
+
   bool has_plain_matrix() const { return is_plain_product(function_, node_); }
   Axis matrix_axis(bool of_columns) const {
     return input(1).shape.rank() - (of_columns == operation_.flag("transB") ? 2 : 1);
   }
 
   bool divides_rows() {
+    if (is_a("troupe.GroupedLinear"))
+      return takes(0, input(0).shape.rank() - 1) && takes_each_matrix(Packed::kByRows);
     const bool is_packed = is_a("troupe.Linear") && node_.inputs.size() <= 4 &&
                            operation_.integer("activation", 0) == 0;
     if ((!is_packed && !has_plain_matrix()) || !input(0).shape.has_rank()) return false;
@@ -316,7 +354,7 @@ std::optional<Way> way_to_start(const Function& function, const Node& node, int3
     return is_worth ? look_up : std::nullopt;
   }
   if (!is(&node, "troupe.Linear") && !is(&node, "troupe.LinearGroup") &&
-      !is_plain_product(function, node))
+      !is(&node, "troupe.GroupedLinear") && !is_plain_product(function, node))
     return std::nullopt;
 
   // A few columns for each worker would be mostly padding.
