@@ -11,6 +11,18 @@ static_assert(static_cast<int>(troupe::Error::Kind::kCancelled) ==
 LoadedModel::LoadedModel(onnx::Model model)
     : syntax(std::move(model)), program(onnx::lower(syntax)) {}
 
+LoadedModel::LoadedModel(LoadedCheckpoint loaded)
+    : step(std::move(loaded.step)), checkpoint(std::move(loaded.summary)) {}
+
+const Program& LoadedModel::whole_program() const {
+  if (step)
+    throw InputError(
+        "{} is a language model's checkpoint: it generates tokens, and is no graph of named "
+        "tensors\n  hint: use `troupe chat`, `troupe generate` or a Generator",
+        file.string());
+  return program;
+}
+
 Value inner(const troupe::Value& value) {
   if (const auto* tensor = std::get_if<troupe::Tensor>(&value)) return Access::inner(*tensor);
   const auto* items = std::get_if<troupe::Sequence>(&value);

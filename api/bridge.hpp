@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "compute/inference_cache.hpp"
+#include "formats/checkpoint/load_checkpoint.hpp"
 #include "formats/onnx/model.hpp"
-#include "graph/step_form.hpp"
 #include "launcher/launcher.hpp"
 #include "troupe/troupe.hpp"
 
@@ -14,11 +14,16 @@ namespace troupe::core {
 
 struct LoadedModel {
   explicit LoadedModel(onnx::Model model);
+  explicit LoadedModel(LoadedCheckpoint loaded);
+
+  // Throws for a decoder's checkpoint, which has only a step.
+  const Program& whole_program() const;
 
   onnx::Model syntax;
   Program program;
-  std::optional<StepDecoder> step;  // of a checkpoint
-  std::filesystem::path file;       // absolute; empty unless it came from one
+  std::optional<StepDecoder> step;
+  std::optional<CheckpointSummary> checkpoint;
+  std::filesystem::path file;  // absolute; empty unless it came from one
 };
 
 struct PreparedOperator {
@@ -39,7 +44,8 @@ struct Access {
   static troupe::Tensor outer(Tensor tensor) {
     return troupe::Tensor(std::make_shared<const Tensor>(std::move(tensor)));
   }
-  static Model outer(onnx::Model model, std::filesystem::path file = {}) {
+  static Model outer(onnx::Model model) { return outer(LoadedModel(std::move(model)), {}); }
+  static Model outer(LoadedModel model, std::filesystem::path file) {
     const auto loaded = std::make_shared<LoadedModel>(std::move(model));
     loaded->file = std::move(file);
     return Model(loaded);

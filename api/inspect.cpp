@@ -2,6 +2,7 @@
 
 #include "analysis/diagnose.hpp"
 #include "api/bridge.hpp"
+#include "formats/model_config.hpp"
 #include "views/inspection_text.hpp"
 
 namespace troupe {
@@ -59,7 +60,7 @@ int64_t parameter_count(const Program& program) {
 }
 
 Json inspection(const LoadedModel& model, const InputShapes& shapes) {
-  const Program imported = with_input_shapes(model.program, shapes);
+  const Program imported = with_input_shapes(model.whole_program(), shapes);
   const Analysis analysis = analyse(imported, {.rewrites = false});
   const Estimator estimator(analysis.program, {});
   const ProgramEstimate estimated = estimate(analysis.program, estimator);
@@ -80,13 +81,29 @@ Json inspection(const LoadedModel& model, const InputShapes& shapes) {
   return json;
 }
 
+Json checkpoint_inspection(const LoadedModel& model) {
+  const CheckpointSummary& checkpoint = model.checkpoint.value();
+  const std::optional<int64_t> context = configured_context(model.file);
+  return {{"family", checkpoint.family},
+          {"format", checkpoint.format},
+          {"types", checkpoint.types},
+          {"parameters", checkpoint.parameters},
+          {"weight_bytes", checkpoint.bytes},
+          {"layers", checkpoint.layers},
+          {"vocabulary", model.step.value().vocabulary},
+          {"context", context ? Json(*context) : Json()}};
+}
+
 }  // namespace
 }  // namespace core
 
 std::string Model::inspect(const InputShapes& shapes, Format format) const {
   return core::guarded([&] {
-    const core::Json json = core::inspection(*model_, core::inner(shapes));
-    return format == Format::kJson ? core::to_text(json) : core::inspection_text(json);
+    const bool is_graph = !only_generates() || !shapes.empty();
+    const core::Json json = is_graph ? core::inspection(*model_, core::inner(shapes))
+                                     : core::checkpoint_inspection(*model_);
+    if (format == Format::kJson) return core::to_text(json);
+    return is_graph ? core::inspection_text(json) : core::checkpoint_text(json);
   });
 }
 

@@ -18,8 +18,9 @@ std::vector<Port> outer_ports(const std::vector<core::Port>& ports) {
 }
 
 std::string encoded(const core::LoadedModel& model) {
+  const core::Program& program = model.whole_program();
   std::string bytes = core::onnx::encode_model(model.syntax);
-  expect_same_outlines(model.program);
+  expect_same_outlines(program);
   return bytes;
 }
 
@@ -28,8 +29,10 @@ std::string encoded(const core::LoadedModel& model) {
 Model Model::load(const std::filesystem::path& name) {
   const std::filesystem::path path = find_model(name);
   return core::guarded([&] {
-    core::onnx::Model model = core::onnx::load_model(path);
-    return core::Access::outer(std::move(model), std::filesystem::absolute(path));
+    return core::Access::outer(core::is_checkpoint(path)
+                                   ? core::LoadedModel(core::load_checkpoint(path))
+                                   : core::LoadedModel(core::onnx::load_model(path)),
+                               std::filesystem::absolute(path));
   });
 }
 
@@ -45,7 +48,11 @@ Model Model::from_text(std::string_view text) {
 }
 
 std::vector<std::filesystem::path> Model::files() const {
-  return model_->syntax.files;
+  return model_->checkpoint ? model_->checkpoint->files : model_->syntax.files;
+}
+
+bool Model::only_generates() const {
+  return model_->step.has_value();
 }
 
 void Model::save(const std::filesystem::path& path) const {
@@ -80,21 +87,22 @@ Metadata Model::metadata() const {
 }
 
 std::vector<Port> Model::inputs() const {
-  return outer_ports(model_->program.inputs);
+  return core::guarded([&] { return outer_ports(model_->whole_program().inputs); });
 }
 
 std::vector<Port> Model::outputs() const {
-  return outer_ports(model_->program.outputs);
+  return core::guarded([&] { return outer_ports(model_->whole_program().outputs); });
 }
 
 Port Model::input(const std::string& name) const {
-  return core::guarded([&] { return outer_port(port_named(model_->program.inputs, name)); });
+  return core::guarded(
+      [&] { return outer_port(port_named(model_->whole_program().inputs, name)); });
 }
 
 std::vector<Port> Model::infer_outputs(const InputShapes& shapes) const {
   return core::guarded([&] {
-    const core::Analysis analysis =
-        analyse(with_input_shapes(model_->program, core::inner(shapes)), {.rewrites = false});
+    const core::Analysis analysis = analyse(
+        with_input_shapes(model_->whole_program(), core::inner(shapes)), {.rewrites = false});
     std::vector<Port> ports = outputs();
     for (size_t i = 0; i < ports.size(); ++i) ports[i].type = core::outer(analysis.outputs[i]);
     return ports;

@@ -33,7 +33,8 @@ Session::Session(const Model& model, const SessionOptions& options)
     : launcher_(core::guarded([&] {
         const auto& loaded = core::Access::inner(model);
         return std::make_shared<core::Launcher>(
-            std::shared_ptr<const core::Program>(loaded, &loaded->program), core::inner(options));
+            std::shared_ptr<const core::Program>(loaded, &loaded->whole_program()),
+            core::inner(options));
       })) {}
 
 std::vector<Value> Session::run(const NamedValues& inputs, const RunOptions& options) const {

@@ -10,8 +10,9 @@ ProtectedFiles ProtectedFiles::check(const Arguments& arguments, const Model& mo
   ProtectedFiles files;
   for (const std::filesystem::path& file : model.files())
     files.add(file, files.files_.empty() ? "the model" : "the model's external data");
-  for (const std::filesystem::path& file : input_files(model, arguments.inputs))
-    files.add(file, "an input");
+  if (!model.only_generates())
+    for (const std::filesystem::path& file : input_files(model, arguments.inputs))
+      files.add(file, "an input");
   if (!arguments.expected.empty())
     for (size_t k = 0; k < model.outputs().size(); ++k)
       files.add(arguments.expected / fmt::format("output_{}.pb", k), "an expected output");

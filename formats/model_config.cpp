@@ -5,7 +5,8 @@
 #include <span>
 
 #include "base/error.hpp"
-#include "base/json.hpp"
+#include "formats/checkpoint/gguf_config.hpp"
+#include "formats/checkpoint/safetensors.hpp"
 #include "formats/json_text.hpp"
 
 namespace troupe::core {
@@ -33,21 +34,11 @@ constexpr const char* kContextNames[] = {
     "max_sequence_length",     "seq_length",  "max_target_positions", "n_ctx",
     "model_max_length"};
 
-// Null if there is no such file.
-Json read_config(const std::filesystem::path& path) {
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return nullptr;
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw InputError("it cannot be read: {}", std::generic_category().message(errno));
-  const std::string text(std::istreambuf_iterator<char>(file), {});
-  try {
-    Json config = Json::parse(with_null_for_non_finite(json_text_of(text)));
-    if (!config.is_object()) throw InputError("it is not a JSON object");
-    return config;
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    throw InputError("it is not JSON: {}", message.substr(message.find("] ") + 2));
-  }
+// Settings are copied and compared by recursion.
+bool within_depth(int depth, Json::parse_event_t, const Json&) {
+  constexpr int kDeepestSetting = 64;
+  if (depth > kDeepestSetting) throw LimitError("it nests deeper than {} levels", kDeepestSetting);
+  return true;
 }
 
 // Null counts as absent.
@@ -71,8 +62,9 @@ std::string text_in(const Json& object, const char* name) {
 template <class Read>
 auto first_answer(const std::filesystem::path& model_file, std::span<const ConfigSection> sections,
                   const Read& read) -> decltype(read(Json())) {
-  const std::filesystem::path beside = model_file.parent_path();
-  for (const std::filesystem::path& folder : {beside, beside / ".."}) {
+  std::vector folders = {model_file.parent_path()};
+  if (!is_safetensors(model_file)) folders.push_back(folders[0] / "..");
+  for (const std::filesystem::path& folder : folders) {
     for (const auto& [file, member] : sections) {
       try {
         const Json config = read_config(folder / file);
@@ -116,16 +108,37 @@ std::optional<int64_t> context_in(const Json& section) {
   for (const char* name : kContextNames)
     if (const double length = number_in(section, name).value_or(0); length >= 1)
       return static_cast<int64_t>(std::min(with_rope_scaling(section, length), kEndless));
+  // The settings of its multimodal checkpoints leave this out.
+  constexpr int64_t kGemma3Context = 131'072;
+  if (text_in(section, "model_type") == "gemma3_text") return kGemma3Context;
   return std::nullopt;
 }
 
 }  // namespace
 
+Json read_config(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return nullptr;
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw InputError("it cannot be read: {}", std::generic_category().message(errno));
+  const std::string text(std::istreambuf_iterator<char>(file), {});
+  try {
+    Json config = Json::parse(with_null_for_non_finite(json_text_of(text)), within_depth);
+    if (!config.is_object()) throw InputError("it is not a JSON object");
+    return config;
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();
+    throw InputError("it is not JSON: {}", message.substr(message.find("] ") + 2));
+  }
+}
+
 std::vector<int64_t> configured_stop_ids(const std::filesystem::path& model_file) {
+  if (Gguf::is_one(model_file)) return gguf_stop_ids(Gguf(model_file));
   return first_answer(model_file, kStopIdSections, stop_ids_in).value_or(std::vector<int64_t>());
 }
 
 std::optional<int64_t> configured_context(const std::filesystem::path& model_file) {
+  if (Gguf::is_one(model_file)) return context_in(gguf_config(Gguf(model_file)).json());
   return first_answer(model_file, kContextSections, context_in);
 }
 

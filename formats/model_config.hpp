@@ -5,9 +5,15 @@
 #include <optional>
 #include <vector>
 
+#include "base/json.hpp"
+
 // What the files of Hugging Face and of ONNX Runtime's model builder say about a decoder. They lie
-// beside the model's file or one folder up, and the first that has an answer gives it.
+// beside the model's file, or one folder above an ONNX file, and the first that has an answer gives
+// it. A GGUF answers for itself.
 namespace troupe::core {
+
+// Null if there is no such file.
+Json read_config(const std::filesystem::path& path);
 
 std::vector<int64_t> configured_stop_ids(const std::filesystem::path& model_file);
 // The most tokens that the model is made for, with its prompt.

@@ -16,8 +16,8 @@ StepBuilder::StepBuilder()
   add_input("kept_rows", kInt64, kKeptSymbol);
 }
 
-Operand StepBuilder::apply_with_state(const Origin& origin, Operation operation,
-                                      const PoolKind& pool, const Operands& inputs) {
+Operands StepBuilder::apply_with_state(const Origin& origin, Operation operation,
+                                       const PoolKind& pool, const Operands& inputs) {
   const int64_t index = std::ranges::find(decoder_.pools, pool) - decoder_.pools.begin();
   if (index == std::ssize(decoder_.pools)) {
     decoder_.pools.push_back(pool);
@@ -25,8 +25,8 @@ Operand StepBuilder::apply_with_state(const Origin& origin, Operation operation,
   }
   operation.attributes["pool"] = index;
   if (pool.window != 0) operation.attributes["window"] = pool.window;
-  return function_.apply(origin, std::move(operation),
-                         joined({parameters_[kStepFirstTable + index]}, inputs));
+  return function_.add_node({origin.name, std::move(operation)},
+                            joined({parameters_[kStepFirstTable + index]}, inputs));
 }
 
 StepDecoder StepBuilder::finish(const Operand& logits) && {

@@ -53,8 +53,8 @@ class StepBuilder {
 
   // Adds an operator that keeps state. It gets the attribute "pool", and that pool's table before
   // its other inputs.
-  Operand apply_with_state(const Origin& origin, Operation operation, const PoolKind& pool,
-                           const Operands& inputs);
+  Operands apply_with_state(const Origin& origin, Operation operation, const PoolKind& pool,
+                            const Operands& inputs);
 
   // Fills in the program and the pools.
   StepDecoder finish(const Operand& logits) &&;

@@ -17,6 +17,8 @@ class ServedModel {
 
   const std::optional<GeneratorOptions>& generation() const { return generation_; }
 
+  bool only_generates() const { return model_.only_generates(); }
+
   // These wait while the model is being placed, and throw if it cannot be.
   const Session& session(const Deadline& deadline);
   const Generator& generator(const Deadline& deadline);

@@ -143,6 +143,8 @@ HttpReply Service::readiness(const HttpRequest& request, Json answer) {
 HttpReply Service::accept(const HttpRequest& request, const SharedVisit& visit) {
   if (visit->route != Route::kInfer && !model_.generation())
     throw bad_request("the model cannot generate: it is no decoder with past_key_values.* inputs");
+  if (visit->route == Route::kInfer && model_.only_generates())
+    throw bad_request("the model is a language model's checkpoint: use /generate, not /infer");
   visit->ticket.emplace(admission_);
   request.connection.owe_answer_until(visit->deadline.time());
   return {.after_body = [this, visit](HttpRequest& whole) {

@@ -30,3 +30,4 @@ target_link_libraries(launcher_tests PRIVATE troupe_views)
 troupe_sources(generation_tests ${CMAKE_CURRENT_SOURCE_DIR}/launcher/memory_network.cpp)
 
 add_subdirectory(conformance)
+add_subdirectory(checkpoints)

@@ -32,4 +32,17 @@ std::string inspection_text(const Json& json) {
   return text;
 }
 
+std::string checkpoint_text(const Json& json) {
+  std::vector<std::string> types;
+  for (const Json& type : json["types"]) types.push_back(shown(type));
+  const Json& context = json["context"];
+  return fmt::format("family      {}\n", shown(json["family"])) +
+         fmt::format("format      {} ({})\n", shown(json["format"]), fmt::join(types, ", ")) +
+         fmt::format("parameters  {} ({})\n", json["parameters"].get<int64_t>(),
+                     quantity(json["weight_bytes"], "B")) +
+         fmt::format("layers      {}\n", json["layers"].get<int64_t>()) +
+         fmt::format("vocabulary  {}\n", json["vocabulary"].get<int64_t>()) +
+         fmt::format("context     {}\n", context.is_null() ? "not stated" : to_line(context));
+}
+
 }  // namespace troupe::core

@@ -124,6 +124,10 @@ bool is_there(const std::filesystem::path& path) {
 
 }  // namespace
 
+bool is_safetensors(const std::filesystem::path& path) {
+  return path.extension() == ".safetensors" || path.string().ends_with(".safetensors.index.json");
+}
+
 bool has_safetensors(const std::filesystem::path& folder) {
   return is_there(folder / kWholeName) || is_there(folder / kIndexName);
 }
@@ -131,11 +135,11 @@ bool has_safetensors(const std::filesystem::path& folder) {
 TensorList read_safetensors(const std::filesystem::path& path) {
   std::error_code ignored;
   const std::filesystem::path whole = is_directory(path, ignored) ? path / kWholeName : path;
-  const bool is_sharded = !is_there(whole) && is_there(path / kIndexName);
-  const std::filesystem::path first = is_sharded ? path / kIndexName : whole;
+  const std::filesystem::path first =
+      !is_there(whole) && is_there(path / kIndexName) ? path / kIndexName : whole;
   TensorList list;
   try {
-    if (is_sharded)
+    if (first.extension() == ".json")
       add_shards(first, list);
     else
       add_safetensors(std::make_shared<ModelFile>(first), list);

@@ -193,7 +193,8 @@ class StepWriter {
     const Operands inputs = {by_head(attention.query, "query_perm"),
                              by_head(attention.key, "key_perm"),
                              by_head(attention.value, "value_perm")};
-    const Operand result = step_.apply_with_state({node.name}, paged, {.window = *window}, inputs);
+    const Operand result =
+        step_.apply_with_state({node.name}, paged, {.window = *window}, inputs)[0];
     if (!attention.out_order.empty())
       return apply({node.name}, {"Transpose", {{"perm", attention.out_order}}}, {result});
     return apply({node.name}, {"Reshape"}, {result, list({1, 0, width_of(node.outputs[0])})});

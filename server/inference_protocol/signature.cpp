@@ -36,11 +36,12 @@ std::vector<Port> outputs_of(const Model& model) {
 
 Signature::Signature(const Model& model, const std::string& name)
     : model_(model), name_(as_utf8(name)) {
-  const Json inputs = add_inputs();
-  const Json outputs = add_outputs();
+  const bool has_ports = !model.only_generates();
+  const Json inputs = has_ports ? add_inputs() : Json::array();
+  const Json outputs = has_ports ? add_outputs() : Json::array();
   metadata_ = json_text({{"name", name_},
                          {"versions", Json::array({kVersion})},
-                         {"platform", "onnx_onnxv1"},
+                         {"platform", has_ports ? "onnx_onnxv1" : "troupe_checkpoint"},
                          {"inputs", inputs},
                          {"outputs", outputs}});
 }

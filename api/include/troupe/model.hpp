@@ -39,7 +39,7 @@ using InputShapes = std::map<std::string, Shape>;
 // Only a plan can be drawn, in Graphviz's DOT.
 enum class Format { kText, kJson, kDot };
 
-// An ONNX model. Copies share it.
+// An ONNX model, or a checkpoint in safetensors or GGUF. Copies share it.
 class Model {
  public:
   // A file, a folder or a name on the hub; see find_model(). Large weights stay in the file: if it
@@ -50,6 +50,10 @@ class Model {
 
   // The file that it was loaded from, then those of its external data.
   std::vector<std::filesystem::path> files() const;
+
+  // True of a language model's checkpoint, which is for a Generator. It has no inputs and outputs
+  // to ask for, and can neither be saved nor run in a Session.
+  bool only_generates() const;
 
   // As one .onnx file, with the weights inside.
   void save(const std::filesystem::path& path) const;

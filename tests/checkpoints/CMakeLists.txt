@@ -1,0 +1,2 @@
+add_executable(step_logits step_logits.cpp)
+target_link_libraries(step_logits PRIVATE troupe_analysis troupe_test_support)
