@@ -2,7 +2,7 @@ foreach(library troupe_base troupe_graph troupe_formats troupe_text troupe_codec
   target_compile_options(${library} PUBLIC -fsanitize=fuzzer-no-link -D_GLIBCXX_ASSERTIONS)
 endforeach()
 
-foreach(format model text npy message plan tokenizer)
+foreach(format model text npy message plan tokenizer jinja chat)
   add_executable(${format}_fuzzer ${format}_fuzzer.cpp)
   target_link_libraries(${format}_fuzzer PRIVATE troupe_text troupe_codec)
   target_link_options(${format}_fuzzer PRIVATE -fsanitize=fuzzer)
