@@ -11,7 +11,7 @@ namespace troupe::core::jinja {
 // to the thread so that every allocator can reach it. Going over it is a LimitError.
 class Budget {
  public:
-  static constexpr int64_t kSteps = 50'000'000;
+  static constexpr int64_t kSteps = 250'000'000;
   static constexpr int64_t kBytes = 512 << 20;
 
   explicit Budget(int64_t steps = kSteps, int64_t bytes = kBytes);

@@ -82,10 +82,11 @@ size_t count_characters(std::string_view bytes) {
 }
 
 size_t place_of_character(std::string_view bytes, size_t index) {
+  constexpr size_t kBytesWalkedPerStep = 8;
   size_t place = 0;
   for (; index > 0 && place < bytes.size(); --index)
     place += first_character(bytes.substr(place)).size();
-  Budget::spend_on_bytes(place);
+  Budget::spend(place / kBytesWalkedPerStep);
   return place;
 }
 
