@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import signal
+import subprocess
 import sys
 
 import numpy as np
@@ -15,7 +16,7 @@ from tests.python_support import TEST_DATA
 from tests.python_support.commands import run_command
 from tests.python_support.generation import exported_decoder
 from tests.python_support.mock_hub import NAME, MockHub, hash_of
-from tests.python_support.program import start_troupe, succeed, troupe
+from tests.python_support.program import PATIENCE_SECONDS, start_troupe, succeed, troupe
 from tests.python_support.server import Server
 
 LLAMA = TEST_DATA / "models/llama_dynamo"
@@ -222,21 +223,34 @@ def test_a_large_file_has_a_progress_bar(hub):
     assert f"downloading m.gguf [{'#' * 40}] 40 of 40 MB" in refusal()
 
 
-@pytest.mark.parametrize("is_interrupted", [False, True])
-def test_it_waits_for_another_downloader(hub, blob, is_interrupted):
-    lock = blob.parents[2] / ".locks/models--owner--name" / f"{blob.name}.lock"
-    lock.parent.mkdir(parents=True)
-    with lock.open("w") as held:
-        fcntl.flock(held, fcntl.LOCK_EX)
-        with start_troupe("inspect", NAME) as process:
-            assert "waiting for another program" in process.stderr.readline()
-            if is_interrupted:
-                process.send_signal(signal.SIGINT)
-            else:
-                blob.write_bytes(MODEL)
-                fcntl.flock(held, fcntl.LOCK_UN)
-            assert process.wait() == is_interrupted
+@pytest.fixture
+def held_lock(blob):
+    path = blob.parents[2] / ".locks/models--owner--name" / f"{blob.name}.lock"
+    path.parent.mkdir(parents=True)
+    with path.open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield lock
+
+
+def test_it_waits_for_another_downloader(hub, blob, held_lock):
+    with start_troupe("inspect", NAME) as process:
+        assert "waiting for another program" in process.stderr.readline()
+        blob.write_bytes(MODEL)
+        held_lock.close()
+        assert process.wait() == 0
     assert hub.downloaded() == []
+
+
+def test_an_interrupt_ends_a_download_in_python(hub, held_lock):
+    command = [sys.executable, "-c", f"import troupe; troupe.InferenceSession({NAME!r})"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert "waiting for another program" in process.stderr.readline()
+            process.send_signal(signal.SIGINT)
+            assert "KeyboardInterrupt" in process.communicate(timeout=PATIENCE_SECONDS)[1]
+        finally:
+            process.kill()
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "127.0.0.2"])

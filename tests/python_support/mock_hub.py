@@ -42,7 +42,7 @@ class MockHub(ThreadingHTTPServer):
         self.hangs_up_after: int | None = None  # bytes of each answer
         self.heeds_ranges = True
         self.gate_token: str | None = None
-        self.storage: MockHub | None = None  # where downloads are redirected
+        self.storage: MockHub | None = None  # where downloads lead, after a redirect within
 
     def downloaded(self) -> list[str]:
         return [request.file for request in self.requests if request.file]
@@ -98,6 +98,8 @@ class _Handler(BaseHTTPRequestHandler):
         hub = self.server
         if hub.gate_token and self.headers["Authorization"] != f"Bearer {hub.gate_token}":
             return self.answer(401, b"no", {"X-Error-Code": "GatedRepo"})
+        if hub.storage and not self.path.endswith("?moved"):
+            return self.answer(307, b"moved", {"Location": self.path + "?moved"})
         if hub.storage:
             return self.answer(302, b"moved", {"Location": hub.storage.url + self.path})
         content = hub.sent_instead.get(name, hub.files[name])
