@@ -8,23 +8,33 @@
 
 namespace troupe::core {
 
-// Gathers the weights that a launcher offers: from the cache, or else a chunk at a time.
+// Gathers the weights that a launcher offers: from the cache, or else a chunk at a time. One that
+// only goes into weights which the cache has already is neither read nor asked for.
 class WeightIntake {
  public:
+  struct Delivery {
+    Tensor plan;
+    std::vector<Tensor> offered;  // in their order, with stand-ins for those that are not needed
+    std::vector<Tensor> derived;  // held, since the cache may forget them
+  };
+
   explicit WeightIntake(WeightStore& store) : store_(&store) {}
 
-  // Reads all that the cache has of them, in parallel. Equal bytes are asked for once.
+  // Reads what the cache has for the plan, in parallel. Equal bytes are asked for once.
   message::Wanted consider(message::Offer offer);
   void take(const message::Chunk& chunk);
-  // In the order of the offer. Throws if one is missing.
-  std::vector<Tensor> finish();
+  // Throws if a weight is missing.
+  Delivery finish();
 
   int64_t bytes_received() const { return bytes_received_; }
 
  private:
+  // Leaves a stand-in for each weight that is not needed, and null for the others.
+  void find_derived();
+
   WeightStore* store_;
   std::vector<message::WeightName> names_;
-  std::vector<Tensor> tensors_;
+  Delivery delivery_;
   std::optional<WeightStore::Upload> upload_;
   int64_t bytes_received_ = 0;
 };

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
+#include <set>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
@@ -21,6 +22,30 @@ namespace {
 
 // How long an upload waits for find(), in case its launcher has died.
 constexpr std::chrono::hours kArrivalLifetime(1);
+
+class StandIn final : public Buffer {
+ public:
+  explicit StandIn(const ContentHash& hash) : Buffer(false), hash_(hash) {}
+
+  const ContentHash& hash() const { return hash_; }
+
+ private:
+  ContentHash hash_;
+};
+
+// Null unless it is a whole weight that a launcher has named.
+const ContentHash* offered_name_of(const Tensor& tensor) {
+  if (const auto* stand_in = dynamic_cast<const StandIn*>(tensor.buffer().get()))
+    return &stand_in->hash();
+  const auto* entry = dynamic_cast<const CacheEntry*>(tensor.buffer().get());
+  const bool was_sent = entry != nullptr && entry->key().kind == EntryKey::Kind::kContent &&
+                        entry->bytes().size() == tensor.byte_size();
+  return was_sent ? &entry->key().hash : nullptr;
+}
+
+bool is_worth_caching(const Weight& weight) {
+  return weight.type != kString && weight.byte_size() >= WeightStore::kSmallestCachedBytes;
+}
 
 std::string_view environment_value(const char* name) {
   const char* value = std::getenv(name);
@@ -62,6 +87,19 @@ Tensor evaluate_recipe(const Weight* weight) {
         "{}; weights are in memory instead of the disk cache, which is full or cannot be written",
         error.what());
   }
+}
+
+// One place for each key. One thread reads or writes each file, so the largest start first and the
+// others fill the time beside.
+std::vector<size_t> largest_first(std::span<const Weight* const> weights,
+                                  std::span<const ContentHash> keys) {
+  std::set<ContentHash> seen;
+  std::vector<size_t> order;
+  for (size_t i = 0; i < weights.size(); ++i)
+    if (seen.insert(keys[i]).second) order.push_back(i);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t i) { return weights[i]->byte_size(); });
+  return order;
 }
 
 Tensor tensor_in(const std::shared_ptr<CacheEntry>& entry, ElementType type, const Shape& shape) {
@@ -120,6 +158,10 @@ Fingerprint WeightStore::fingerprint_of(const FileWeight& weight) {
 // Equal only for equal bytes. For a view of a file's weight, it follows from the whole's.
 Fingerprint WeightStore::fingerprint_of(const Tensor& tensor) {
   const Fingerprinter& fingerprinter = folder_.fingerprinter();
+  if (const ContentHash* hash = offered_name_of(tensor)) {
+    const std::string name = fmt::format("offered as {}", *hash);
+    return fingerprinter.of(std::as_bytes(std::span(name)));
+  }
   const auto* entry = dynamic_cast<const CacheEntry*>(tensor.buffer().get());
   if (entry != nullptr && entry->bytes().size() == tensor.byte_size()) return entry->fingerprint();
   const FileWeight* weight = FileWeight::behind(tensor);
@@ -251,29 +293,57 @@ std::shared_ptr<CacheEntry> WeightStore::derive(const Weight& weight, const Entr
   return share(writer.finish());
 }
 
+std::vector<ContentHash> WeightStore::keys_of(std::span<const Weight* const> weights) {
+  return recipe_keys(weights, [this](const Tensor& tensor) { return fingerprint_of(tensor); });
+}
+
+WeightStore::Entries WeightStore::find_entries(std::span<const Weight* const> weights,
+                                               std::span<const ContentHash> keys) {
+  Entries entries;
+  size_t bytes = 0;
+  const std::vector<size_t> order = largest_first(weights, keys);
+  for (const size_t i : order) {
+    entries[keys[i]] = nullptr;
+    bytes += weights[i]->byte_size();
+  }
+  read_in_parallel(order.size(), bytes, [&](size_t turn) {
+    const size_t i = order[turn];
+    entries.at(keys[i]) = find_entry({EntryKey::Kind::kRecipe, keys[i]}, weights[i]->byte_size());
+  });
+  return entries;
+}
+
+Tensor WeightStore::stand_in(const ContentHash& hash, ElementType type, const Shape& shape) {
+  return {type, shape, nullptr, std::make_shared<StandIn>(hash)};
+}
+
+std::vector<Tensor> WeightStore::find_derived(std::span<const Weight* const> weights) {
+  std::vector<const Weight*> cached;
+  std::vector<size_t> places;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    if (weights[i]->sources.empty() || !is_worth_caching(*weights[i])) continue;
+    cached.push_back(weights[i]);
+    places.push_back(i);
+  }
+  std::vector<ContentHash> keys;
+  // An offer is considered outside the worker's pool.
+  run_serially([&] { keys = keys_of(cached); });
+  const Entries entries = find_entries(cached, keys);
+  std::vector<Tensor> tensors(weights.size());
+  for (size_t i = 0; i < cached.size(); ++i)
+    if (const std::shared_ptr<CacheEntry>& entry = entries.at(keys[i]))
+      tensors[places[i]] = tensor_in(entry, cached[i]->type, cached[i]->shape);
+  return tensors;
+}
+
 std::vector<Tensor> WeightStore::resolve_cached(std::span<const Weight* const> weights) {
-  const std::vector<ContentHash> hashes =
-      recipe_keys(weights, [this](const Tensor& tensor) { return fingerprint_of(tensor); });
+  const std::vector<ContentHash> hashes = keys_of(weights);
   // Reading the model's structure made pages around each source resident.
   for (const Weight* source : with_sources(weights))
     if (source->stored) drop_pages(source->stored, source->stored.bytes());
 
-  std::map<ContentHash, std::shared_ptr<CacheEntry>> entries;
-  std::vector<size_t> missing;
-  size_t bytes = 0;
-  for (size_t i = 0; i < weights.size(); ++i) {
-    if (!entries.try_emplace(hashes[i]).second) continue;
-    missing.push_back(i);
-    bytes += weights[i]->byte_size();
-  }
-  // One thread writes each file, so the largest start first and the others fill the time beside.
-  std::ranges::stable_sort(missing, std::greater(),
-                           [&](size_t i) { return weights[i]->byte_size(); });
-  read_in_parallel(missing.size(), bytes, [&](size_t turn) {
-    const size_t i = missing[turn];
-    entries.at(hashes[i]) =
-        find_entry({EntryKey::Kind::kRecipe, hashes[i]}, weights[i]->byte_size());
-  });
+  Entries entries = find_entries(weights, hashes);
+  std::vector<size_t> missing = largest_first(weights, hashes);
   std::erase_if(missing, [&](size_t i) { return entries.at(hashes[i]) != nullptr; });
   std::atomic<size_t> next = 0;
   parallel_for(std::ssize(missing), kSmallestCachedBytes, [&](int64_t, int64_t) {
@@ -295,8 +365,7 @@ std::vector<Tensor> WeightStore::resolve(std::span<const std::shared_ptr<const W
   std::vector<const Weight*> computed;
   for (const auto& weight : weights) {
     if (is_usable_as_it_is(*weight)) continue;
-    const bool is_cached = weight->type != kString && weight->byte_size() >= kSmallestCachedBytes;
-    (is_cached ? cached : computed).push_back(weight.get());
+    (is_worth_caching(*weight) ? cached : computed).push_back(weight.get());
   }
 
   std::unordered_map<const Weight*, Tensor> derived;

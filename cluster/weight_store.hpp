@@ -67,6 +67,12 @@ class WeightStore {
   std::optional<Tensor> find(const ContentHash& hash, ElementType type, const Shape& shape);
   Upload begin(const ContentHash& hash, size_t bytes);
 
+  // A weight's name without its elements, which is enough to find what was derived from it.
+  static Tensor stand_in(const ContentHash& hash, ElementType type, const Shape& shape);
+  // Null for each weight that resolve() would have to make, or that is not derived. Hold on to
+  // them.
+  std::vector<Tensor> find_derived(std::span<const Weight* const> weights);
+
   // Each weight's tensor, which nothing can change. One that is derived, or that lies in a model's
   // file, comes from the cache or is made now.
   std::vector<Tensor> resolve(std::span<const std::shared_ptr<const Weight>> weights);
@@ -81,12 +87,17 @@ class WeightStore {
     std::chrono::steady_clock::time_point kept_until;
   };
 
+  using Entries = std::map<ContentHash, std::shared_ptr<CacheEntry>>;
+
   Fingerprint fingerprint_of(const FileWeight& weight);
   Fingerprint fingerprint_of(const Tensor& tensor);
   ContentHash read_and_hash(const WeightPart& part);
   std::shared_ptr<CacheEntry> find_entry(const EntryKey& key, size_t bytes);
   std::shared_ptr<CacheEntry> share(std::shared_ptr<CacheEntry> entry);
   std::shared_ptr<CacheEntry> derive(const Weight& weight, const EntryKey& key);
+  std::vector<ContentHash> keys_of(std::span<const Weight* const> weights);
+  // By key, and null where the cache has none.
+  Entries find_entries(std::span<const Weight* const> weights, std::span<const ContentHash> keys);
   std::vector<Tensor> resolve_cached(std::span<const Weight* const> weights);
 
   CacheFolder folder_;

@@ -103,7 +103,7 @@ void Worker::prepare(Deployment& deployment, message::Topic topic, message::Body
     deployment.is_loading = true;
     in_background(deployment.link->launcher(), topic,
                   [this, topic, link = deployment.link, deploy = *deploy,
-                   weights = deployment.intake.finish()] { load(topic, link, deploy, weights); });
+                   delivery = deployment.intake.finish()] { load(topic, link, deploy, delivery); });
   }
 }
 
@@ -225,8 +225,9 @@ void Worker::consider(message::Topic topic, const std::shared_ptr<Link>& link,
 }
 
 void Worker::load(message::Topic topic, const std::shared_ptr<Link>& link,
-                  const message::Deploy& deploy, const std::vector<Tensor>& weights) {
-  const auto plan = std::make_shared<const Plan>(decode_plan(deploy.plan.bytes(), weights));
+                  const message::Deploy& deploy, const WeightIntake::Delivery& delivery) {
+  const auto plan =
+      std::make_shared<const Plan>(decode_plan(delivery.plan.bytes(), delivery.offered));
   expect_place_in(deploy);
   if (plan->worker_count != std::ssize(deploy.addresses))
     throw ClusterError("the plan is for other workers");

@@ -55,7 +55,7 @@ class Worker {
   void consider(message::Topic topic, const std::shared_ptr<Link>& link,
                 const message::Offer& offer);
   void load(message::Topic topic, const std::shared_ptr<Link>& link, const message::Deploy& deploy,
-            const std::vector<Tensor>& weights);
+            const WeightIntake::Delivery& delivery);
 
   WeightStore store_;
   Questions questions_;

@@ -40,7 +40,7 @@ class Decoder {
         return Chunk{in_.getChunk(), only_bytes()};
       case schema::Message::DEPLOY:
         return Deploy{in_.getDeploy().getWorker(),
-                      schema::read_texts(in_.getDeploy().getAddresses()), only_bytes(),
+                      schema::read_texts(in_.getDeploy().getAddresses()),
                       schema::vector_of<uint64_t>(in_.getDeploy().getIncarnations())};
       case schema::Message::READY:
         return Ready{};
@@ -103,7 +103,7 @@ class Decoder {
   }
 
   Offer read_offer() {
-    Offer body;
+    Offer body = {.plan = only_bytes()};
     for (const schema::WeightName::Reader in : in_.getOffer()) {
       WeightName name{{}, element_type_numbered(in.getType()), schema::shape_of(in.getShape())};
       if (in.getHash().size() != name.hash.bytes.size() || name.type == kString)

@@ -44,6 +44,7 @@ class Encoder {
       list[i].setType(static_cast<uint8_t>(body.weights[i].type));
       list[i].setShape(schema::array_of(body.weights[i].shape));
     }
+    add(body.plan);
   }
 
   void operator()(const Wanted& body) { out_.setWanted(schema::array_of(body.weights)); }
@@ -58,7 +59,6 @@ class Encoder {
     out.setWorker(body.worker);
     schema::write_texts(out.initAddresses(body.addresses.size()), body.addresses);
     out.setIncarnations(schema::array_of(body.incarnations));
-    add(body.plan);
   }
 
   void operator()(const Failure& body) {

@@ -57,6 +57,7 @@ struct WeightName {
 
 struct Offer {
   std::vector<WeightName> weights;
+  Tensor plan;  // see encode_plan()
   bool operator==(const Offer&) const = default;
 };
 
@@ -75,7 +76,6 @@ struct Chunk {
 struct Deploy {
   WorkerId worker;
   std::vector<std::string> addresses;  // of all workers
-  Tensor plan;                         // see encode_plan()
   std::vector<uint64_t> incarnations;  // as in a Survey
   bool operator==(const Deploy&) const = default;
 };

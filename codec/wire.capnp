@@ -162,10 +162,10 @@ struct Message {
   values @1 :List(Value);
   union {
     packets @2 :List(Packet);
-    offer @3 :List(WeightName);
+    offer @3 :List(WeightName);  # the encoded plan is the one value
     wanted @4 :List(UInt32);
     chunk @5 :UInt32;  # the bytes are the one value
-    deploy :group {    # the encoded plan is the one value
+    deploy :group {
       worker @6 :Int32;
       addresses @7 :List(Data);
       incarnations @34 :List(UInt64);

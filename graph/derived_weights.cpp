@@ -14,6 +14,14 @@ Shape with_size(Shape shape, int64_t axis, int64_t size) {
 
 }  // namespace
 
+std::vector<const Weight*> constants_of(const Program& program) {
+  std::vector<const Weight*> constants;
+  for (const Function& function : program.functions)
+    for (const Variable& variable : function.variables)
+      if (variable.weight) constants.push_back(variable.weight.get());
+  return constants;
+}
+
 WeightPointer derived_weight(ElementType type, const Shape& shape, Operation recipe,
                              std::vector<WeightPointer> sources) {
   return std::make_shared<const Weight>(

@@ -10,6 +10,9 @@ namespace troupe::core {
 
 using WeightPointer = std::shared_ptr<const Weight>;
 
+// Without their sources. One that several variables share comes as many times.
+std::vector<const Weight*> constants_of(const Program& program);
+
 // The caller answers for the type and the shape. The worker that follows the recipe checks them.
 WeightPointer derived_weight(ElementType type, const Shape& shape, Operation recipe,
                              std::vector<WeightPointer> sources);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "graph/derived_weights.hpp"
 
 namespace troupe::core {
 namespace {
@@ -117,11 +118,7 @@ void expect_same_outlines(const Program& imported) {
 std::vector<const FileWeight*> file_weights_of(const Program& imported) {
   std::set<const FileWeight*> weights;
   for (const Port& input : imported.inputs) weights.insert(FileWeight::behind(input.fallback));
-  std::vector<const Weight*> constants;
-  for (const Function& function : imported.functions)
-    for (const Variable& variable : function.variables)
-      if (variable.weight) constants.push_back(variable.weight.get());
-  for (const Weight* weight : with_sources(constants))
+  for (const Weight* weight : with_sources(constants_of(imported)))
     weights.insert(FileWeight::behind(weight->stored));
   weights.erase(nullptr);
   return {weights.begin(), weights.end()};

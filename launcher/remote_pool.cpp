@@ -21,14 +21,14 @@ class RemoteDeployment final : public Deployment {
     membership_.unsubscribe(topic_);
   }
 
-  // Each worker gets the weights that it lacks, all at once, and then its plan.
+  // Each worker gets its plan, and then the weights that it lacks for that, all at once.
   void install(const Plan& plan, const Wiring& wiring, WeightStore& store,
                const OnProgress& on_progress) {
     std::vector<EncodedPlan> parts(members_.size());
     std::vector<message::Wanted> wanted(members_.size());
     in_parallel(members_.size(), [&](size_t worker) {
       parts[worker] = encode_plan(plan, wiring, worker);
-      wanted[worker] = offer(worker, parts[worker].offered, store);
+      wanted[worker] = offer(worker, parts[worker], store);
     });
     int64_t total = 0;
     for (size_t worker = 0; worker < parts.size(); ++worker)
@@ -44,9 +44,8 @@ class RemoteDeployment final : public Deployment {
           if (on_progress) on_progress(sent += bytes, total);
         });
       }
-      ask<message::Ready>(
-          worker, message::Deploy{static_cast<WorkerId>(worker), addresses_, parts[worker].bytes,
-                                  Membership::incarnations_of(members_)});
+      ask<message::Ready>(worker, message::Deploy{static_cast<WorkerId>(worker), addresses_,
+                                                  Membership::incarnations_of(members_)});
     });
     membership_.expect_unbroken(topic_);
   }
@@ -60,13 +59,13 @@ class RemoteDeployment final : public Deployment {
   void cancel(const LiveRequests& requests) override { tell_all(message::Cancel{requests}); }
 
  private:
-  message::Wanted offer(size_t worker, const std::vector<WeightPart>& weights, WeightStore& store) {
-    message::Offer offer;
-    for (const WeightPart& weight : weights)
+  message::Wanted offer(size_t worker, const EncodedPlan& part, WeightStore& store) {
+    message::Offer offer = {.plan = part.bytes};
+    for (const WeightPart& weight : part.offered)
       offer.weights.push_back({store.hash_of(weight), weight.whole.type(), weight.shape()});
     auto wanted = ask<message::Wanted>(worker, std::move(offer));
     for (const uint32_t weight : wanted.weights)
-      if (weight >= weights.size())
+      if (weight >= part.offered.size())
         throw ClusterError("worker {} wants a weight that was not offered", addresses_[worker]);
     return wanted;
   }

@@ -54,10 +54,10 @@ std::vector<Message> one_of_each() {
                 Sequence{kFloat16}, counting(5000)})
           .body,
       Packets{{{{1, 2, 3}, {4, -1}, {}, {{1, 5, 6}, 7, 8, 9}}}},
-      Offer{{{ContentHash::of(bytes.bytes()), kFloat32, {2, 3}}}},
+      Offer{{{ContentHash::of(bytes.bytes()), kFloat32, {2, 3}}}, bytes},
       Wanted{{0, 2}},
       Chunk{2, bytes},
-      Deploy{1, {"a:1", "b:2"}, bytes, {7, UINT64_MAX}},
+      Deploy{1, {"a:1", "b:2"}, {7, UINT64_MAX}},
       Ready{},
       Failure{4, ErrorKind::kLimit, "why"},
       Cancel{{9, {3, 5}}},

@@ -8,6 +8,7 @@
 #include "formats/onnx/load.hpp"
 #include "formats/onnx/lower.hpp"
 #include "tests/fuzz/frames.hpp"
+#include "tests/support/checkpoint_files.hpp"
 
 namespace troupe::core {
 namespace {
