@@ -24,9 +24,14 @@ enum class PanelFormat : uint8_t {
   kBrainFloats = static_cast<uint8_t>(kInt16),
   kByteCodes = static_cast<uint8_t>(kInt8),
   kNibbleCodes = static_cast<uint8_t>(kUint8),
-  // For products that may round their left operand to bytes. See sum_rounded_rows().
+  kScaledFloat8 = static_cast<uint8_t>(kInt64),
+  // Products with these round their left operand to bytes.
   kPairedNibbles = static_cast<uint8_t>(kUint32),
+  kBlocks = static_cast<uint8_t>(kUint64),  // of a BlockFormat, which their size tells
+  kOtherBlocks = static_cast<uint8_t>(kInt32),
 };
+
+struct BlockFormat;
 
 // How the panels of a packed matrix lie in memory. Its tensor's type and shape say all of this.
 //
@@ -36,7 +41,8 @@ enum class PanelFormat : uint8_t {
 //   lines of one 32-bit word for each column, which has consecutive codes from its low bits up;
 //   a zero for each column, which is a byte, or a float32 if `real_zeros`.
 // With kPairedNibbles, a word has its first four codes in its bytes' low halves, and the others in
-// their high halves.
+// their high halves. With kScaledFloat8, the scales are followed by a float8e4m3fn for each column,
+// step after step, and by no zeros. BlockFormat describes its own blocks.
 struct PanelLayout {
   static constexpr int64_t kLineBytes = kPanelWidth * sizeof(uint32_t);
   // Every block is a multiple of this, so that it has whole lines.
@@ -47,11 +53,15 @@ struct PanelLayout {
   int64_t depth = 0;
   int64_t block = 0;
   bool real_zeros = false;
+  const BlockFormat* block_format = nullptr;
 
   // A 16-bit type stays so, and any other becomes float32.
   static PanelLayout of_floats(ElementType type, int64_t depth);
   // For codes whose scales change every `block` steps. Float32 if the depth allows no blocks.
   static PanelLayout of_codes(PanelFormat format, int64_t depth, int64_t block, bool real_zeros);
+  // The depth is a whole number of blocks.
+  static PanelLayout of_blocks(const BlockFormat& format, int64_t depth);
+  static PanelLayout of_float8(int64_t depth, int64_t block);
   // Nothing unless this is the type and shape of a packed matrix.
   static std::optional<PanelLayout> of(ElementType type, const Shape& shape);
 
@@ -59,9 +69,12 @@ struct PanelLayout {
   Shape shape(int64_t columns) const;
 
   bool has_codes() const { return block != 0; }
+  bool rounds_left() const {
+    return block_format != nullptr || format == PanelFormat::kPairedNibbles;
+  }
   int code_bits() const { return format == PanelFormat::kByteCodes ? 8 : 4; }
   int64_t zeros_offset() const { return kLineBytes + block * kPanelWidth * code_bits() / 8; }
-  int64_t block_bytes() const { return zeros_offset() + (real_zeros ? kLineBytes : kPanelWidth); }
+  int64_t block_bytes() const;
   int64_t panel_bytes() const;
 };
 

@@ -3,10 +3,12 @@
 #include "compute/kernels/gemm.hpp"
 
 #include <algorithm>
+#include <vector>
 
 #include <unistd.h>
 
 #include "base/tensor.hpp"
+#include "compute/kernels/code_products.hpp"
 #include "compute/kernels/gemm_strip.hpp"
 #include "compute/kernels/narrow_panels.hpp"
 #include "compute/kernels/rounded_rows.hpp"
@@ -183,6 +185,7 @@ Product rows_of(Product product, int64_t begin, int64_t end) {
   product.epilogue = epilogue_from(product, begin, 0);
   product.rows = end - begin;
   product.left = product.left.from(begin, 0);
+  product.rounded_left = product.rounded_left.from(begin, 0);
   product.out += begin * product.out_stride;
   return product;
 }
@@ -203,7 +206,7 @@ Product panels_of(Product product, int64_t begin, int64_t end) {
 
 // One of `shares` nearly equal parts. Cutting the rows keeps each thread's activations in its own
 // cache from layer to layer, but has every thread fetch the whole right operand.
-void multiply_share(const Product& product, int64_t share, int64_t shares) {
+void multiply_share(const Product& product, int64_t share, int64_t shares, int64_t row_unit) {
   const int64_t panels = panel_count(product.columns);
   int64_t row_parts = shares;
   while (row_parts > 1 &&
@@ -213,23 +216,78 @@ void multiply_share(const Product& product, int64_t share, int64_t shares) {
   const int64_t column_parts = shares / row_parts;
   const int64_t row_part = share / column_parts;
   const int64_t column_part = share % column_parts;
-  const Product rows = rows_of(product, product.rows * row_part / row_parts,
-                               product.rows * (row_part + 1) / row_parts);
+  const auto first_row = [&](int64_t part) {
+    return std::min(parts_of(product.rows, row_unit) * part / row_parts * row_unit, product.rows);
+  };
+  const Product rows = rows_of(product, first_row(row_part), first_row(row_part + 1));
   const int64_t begin = panels * column_part / column_parts;
   const int64_t end = panels * (column_part + 1) / column_parts;
   if (begin < end) multiply_on_this_thread(panels_of(rows, begin, end));
 }
 
-// For kernels that leave the epilogue out.
-void multiply_through_sums(const Product& product, const PackedPanels& right,
-                           decltype(sum_streamed_rows)* sum_rows) {
+void multiply_streamed(const Product& product, const PackedPanels& right) {
   const int64_t panels = panel_count(product.columns);
-  Tensor sums(kFloat32, {std::min(product.rows, kRowsToHideMemory), panels, kPanelWidth});
-  for (int64_t row = 0; row < product.rows; row += kRowsToHideMemory) {
-    const Product part = rows_of(product, row, std::min(row + kRowsToHideMemory, product.rows));
-    sum_rows(part.left, part.rows, right, panels, sums.mutable_data<float>());
-    finish_product(part, sums.data<float>());
+  Tensor sums(kFloat32, {product.rows, panels, kPanelWidth});
+  sum_streamed_rows(product.left, product.rows, right, panels, sums.mutable_data<float>());
+  finish_product(product, sums.data<float>());
+}
+
+// A block of rounded rows stays in the second-level cache, and its sums beside it.
+void multiply_rounded(const Product& product) {
+  const int64_t cache = second_level_cache_floats();
+  const int64_t most_rows =
+      std::max(cache / 2 / product.rounded_left.row_stride, kRowsToHideMemory);
+  const int64_t block_rows =
+      std::min(even_block(product.rows, most_rows, kHighestBand), product.rows);
+  const int64_t panels = panel_count(product.columns);
+  const int64_t block_panels =
+      even_block(panels, std::max<int64_t>(cache / 8 / block_rows / kPanelWidth, 2), 2);
+  Tensor sums(kFloat32, {block_rows, block_panels, kPanelWidth});
+  for (int64_t row = 0; row < product.rows; row += block_rows) {
+    const Product rows = rows_of(product, row, std::min(row + block_rows, product.rows));
+    for (int64_t panel = 0; panel < panels; panel += block_panels) {
+      const Product part = panels_of(rows, panel, panel + block_panels);
+      sum_code_products(part.rounded_left, part.rows, part.narrow_right, panel_count(part.columns),
+                        sums.mutable_data<float>());
+      finish_product(part, sums.data<float>());
+    }
   }
+}
+
+bool lacks_rounded_left(const Product& product) {
+  return product.narrow_right.layout.rounds_left() && product.rounded_left.data == nullptr &&
+         product.rows > 0;
+}
+
+bool round_alike(const Product& a, const Product& b) {
+  return a.left == b.left && a.rows == b.rows && a.depth == b.depth &&
+         Rounding::for_layout(a.narrow_right.layout) == Rounding::for_layout(b.narrow_right.layout);
+}
+
+// Rounds each left operand once, for all the products and threads that read it.
+void round_and_multiply(std::vector<Product> products) {
+  std::vector<Product> lefts;
+  double elements = 0;
+  const auto place_of = [&](const Product& product) {
+    const auto is_alike = [&](const Product& left) { return round_alike(left, product); };
+    return std::ranges::find_if(lefts, is_alike) - lefts.begin();
+  };
+  for (const Product& product : products) {
+    if (!lacks_rounded_left(product) || place_of(product) < std::ssize(lefts)) continue;
+    lefts.push_back(product);
+    elements += product.rows * product.depth;
+  }
+  std::vector<Tensor> rounded(lefts.size());
+  parallel_for(std::ssize(lefts), elements / lefts.size(), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i)
+      rounded[i] = round_rows(lefts[i].left, lefts[i].rows, lefts[i].narrow_right.layout);
+  });
+  for (Product& product : products) {
+    if (!lacks_rounded_left(product)) continue;
+    const Tensor& words = rounded[place_of(product)];
+    product.rounded_left = {words.data<int32_t>(), words.dim(1)};
+  }
+  multiply(products);
 }
 
 bool has_large_panels(const Product& product) {
@@ -250,23 +308,27 @@ int64_t summed_depth(int64_t depth) {
 void multiply_on_this_thread(const Product& product) {
   if (product.rows == 0 || product.columns == 0) return;
   const PackedPanels& narrow = product.narrow_right;
-  if (narrow.layout.format == PanelFormat::kPairedNibbles)
-    return multiply_through_sums(product, narrow, sum_rounded_rows);
+  if (lacks_rounded_left(product)) return run_serially([&] { multiply(product); });
+  if (product.rounded_left.data != nullptr) return multiply_rounded(product);
   const bool has_few_rows = product.rows <= kMostRowsStreamed;
-  if (has_few_rows && narrow.data != nullptr)
-    return multiply_through_sums(product, narrow, sum_streamed_rows);
+  if (has_few_rows && narrow.data != nullptr) return multiply_streamed(product, narrow);
   if (has_few_rows && has_large_panels(product)) {
     const PackedPanels floats = {reinterpret_cast<const std::byte*>(product.packed_right),
                                  {.depth = product.depth}};
-    return multiply_through_sums(product, floats, sum_streamed_rows);
+    return multiply_streamed(product, floats);
   }
   BlockedProduct(product).run();
 }
 
 void multiply(std::span<const Product> products) {
+  if (std::ranges::any_of(products, lacks_rounded_left))
+    return round_and_multiply({products.begin(), products.end()});
   double cost = 0;
-  for (const Product& product : products)
+  int64_t row_unit = 1;
+  for (const Product& product : products) {
     cost += product_effort(product.rows, product.depth, product.columns);
+    if (product.rounded_left.data != nullptr) row_unit = kHighestBand;
+  }
   const auto shares = static_cast<int64_t>(
       cost < kLeastParallelCost
           ? 1
@@ -276,7 +338,8 @@ void multiply(std::span<const Product> products) {
       if (end - begin == shares)
         multiply_on_this_thread(product);
       else
-        for (int64_t share = begin; share < end; ++share) multiply_share(product, share, shares);
+        for (int64_t share = begin; share < end; ++share)
+          multiply_share(product, share, shares, row_unit);
     }
   });
 }

@@ -23,6 +23,8 @@ struct MatrixView {
     return {at(row, column), row_stride, column_stride};
   }
   MatrixView transposed() const { return {data, column_stride, row_stride}; }
+
+  friend bool operator==(const MatrixView&, const MatrixView&) = default;
 };
 
 // In floats.
@@ -60,6 +62,7 @@ struct Product {
   int64_t out_stride = 0;  // between rows
   Epilogue epilogue;
   const float* next_packed_right = nullptr;  // of the same depth; fetched from memory meanwhile
+  MatrixView<int32_t> rounded_left;  // from round_rows(); made here if it is needed and not set
 
   double cost() const { return 2.0 * rows * depth * columns; }
 };

@@ -14,17 +14,6 @@ namespace {
 
 constexpr int64_t kPackedLineBytes = PanelLayout::kLineBytes;
 
-// Calls pack(first column, width, the panel's bytes) over threads.
-void for_each_panel(int64_t columns, Tensor& packed,
-                    FunctionRef<void(int64_t, int64_t, std::byte*)> pack) {
-  const PanelLayout layout = PackedPanels::of(packed).layout;
-  parallel_for(panel_count(columns), layout.depth * kPanelWidth, [&](int64_t begin, int64_t end) {
-    for (int64_t panel = begin; panel < end; ++panel)
-      pack(panel * kPanelWidth, std::min(kPanelWidth, columns - panel * kPanelWidth),
-           packed.mutable_data() + panel * layout.panel_bytes());
-  });
-}
-
 template <class T>
 MatrixView<T> columns_from(const Tensor& matrix, bool transposed, int64_t first) {
   const MatrixView<T> view = {matrix.data<T>(), matrix.dim(1)};
@@ -126,6 +115,16 @@ void copy_column(const QuantizedColumns& matrix, int64_t column, const PanelLayo
 
 }  // namespace
 
+void for_each_panel(int64_t columns, Tensor& packed,
+                    FunctionRef<void(int64_t, int64_t, std::byte*)> pack) {
+  const PanelLayout layout = PackedPanels::of(packed).layout;
+  parallel_for(panel_count(columns), layout.depth * kPanelWidth, [&](int64_t begin, int64_t end) {
+    for (int64_t panel = begin; panel < end; ++panel)
+      pack(panel * kPanelWidth, std::min(kPanelWidth, columns - panel * kPanelWidth),
+           packed.mutable_data() + panel * layout.panel_bytes());
+  });
+}
+
 void pack_columns(const Tensor& matrix, bool transposed, int64_t first, int64_t columns,
                   Tensor& packed) {
   const PanelLayout layout = PackedPanels::of(packed).layout;
@@ -159,6 +158,26 @@ void pack_columns(const QuantizedColumns& matrix, int64_t first, int64_t columns
       else
         dequantize_column(matrix, first + column + lane, layout.depth,
                           reinterpret_cast<float*>(to) + lane);
+    }
+  });
+}
+
+void pack_float8_columns(const Tensor& values, const Tensor& scales, int64_t block,
+                         Tensor& packed) {
+  constexpr uint8_t kNanBits = 0x7F;
+  const PanelLayout layout = PackedPanels::of(packed).layout;
+  for_each_panel(values.dim(0), packed, [&](int64_t column, int64_t width, std::byte* to) {
+    if (width < kPanelWidth) std::memset(to, 0, layout.panel_bytes());
+    for (int64_t step = 0; step < layout.depth; step += layout.block, to += layout.block_bytes()) {
+      for (int64_t lane = 0; lane < width; ++lane) {
+        const auto* from = values.data<uint8_t>() + (column + lane) * layout.depth + step;
+        float scale = scales.data<float>()[(column + lane) * scales.dim(1) + step / block];
+        for (int64_t i = 0; i < layout.block; ++i) {
+          to[kPackedLineBytes + i * kPanelWidth + lane] = std::byte{from[i]};
+          if ((from[i] & kNanBits) == kNanBits) scale = NAN;
+        }
+        std::memcpy(to + lane * sizeof scale, &scale, sizeof scale);
+      }
     }
   });
 }

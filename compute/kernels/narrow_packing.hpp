@@ -2,10 +2,15 @@
 
 #include <cstdint>
 
+#include "base/function_ref.hpp"
 #include "graph/panel_layout.hpp"
 
 // Writing panels of any format, in parallel. `packed` has the type and shape of a PanelLayout.
 namespace troupe::core {
+
+// Calls pack(first column, width, the panel's bytes) over threads.
+void for_each_panel(int64_t columns, Tensor& packed,
+                    FunctionRef<void(int64_t, int64_t, std::byte*)> pack);
 
 // The columns from `first` on of a float matrix, or of its transpose, rounded to the nearest.
 // Codes are of 8 bits, with each block's largest magnitude at 127. The matrix may start at any
@@ -34,5 +39,9 @@ inline int code_at(const uint8_t* codes, int64_t index, int bits) {
 
 // Loses nothing.
 void pack_columns(const QuantizedColumns& matrix, int64_t first, int64_t columns, Tensor& packed);
+
+// `values` has a row for each column, and `scales` a float32 for each `block` of those. A NaN makes
+// its block's scale so, which spares products from looking for it.
+void pack_float8_columns(const Tensor& values, const Tensor& scales, int64_t block, Tensor& packed);
 
 }  // namespace troupe::core

@@ -47,6 +47,21 @@ void widen_codes(const Lanes& lanes, const PanelLayout& layout, int64_t step, in
   }
 }
 
+void widen_float8s(const Lanes& lanes, const PanelLayout& layout, int64_t step, int64_t depth,
+                   float* to) {
+  const int64_t end = step + depth;
+  for (int64_t block = step / layout.block; step < end; ++block) {
+    const int64_t start = block * layout.block_bytes();
+    const Vector scale = lanes.float8_scales(start);
+    int64_t offset = start + kLineBytes + (step - block * layout.block) * kPanelWidth;
+    for (; step < std::min(end, (block + 1) * layout.block); ++step, offset += kPanelWidth) {
+      __builtin_prefetch(lanes.panel + offset + kBytesAhead);
+      hn::StoreU(hn::Mul(lanes.float8s(offset), scale), Tag(), to);
+      to += kPanelWidth;
+    }
+  }
+}
+
 void widen_part(const PackedPanels& from, int64_t step, int64_t depth, int64_t column,
                 int64_t columns, float* to) {
   for (int64_t done = 0; done < columns; done += kLanes) {
@@ -56,6 +71,8 @@ void widen_part(const PackedPanels& from, int64_t step, int64_t depth, int64_t c
       widen_halves<hwy::float16_t>(lanes, step, depth, target);
     else if (from.layout.format == PanelFormat::kBrainFloats)
       widen_halves<hwy::bfloat16_t>(lanes, step, depth, target);
+    else if (from.layout.format == PanelFormat::kScaledFloat8)
+      widen_float8s(lanes, from.layout, step, depth, target);
     else if (from.layout.format == PanelFormat::kByteCodes)
       widen_codes<8>(lanes, from.layout, step, depth, target);
     else

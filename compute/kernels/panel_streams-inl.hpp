@@ -26,6 +26,9 @@ inline constexpr int kLanes = hn::MaxLanes(Tag());
 inline constexpr int kVectorsInPanel = kPanelWidth / kLanes;
 inline constexpr int64_t kLineBytes = PanelLayout::kLineBytes;
 inline constexpr int64_t kBytesAhead = 1024;
+inline constexpr float kFloat8Shortfall = 256;
+// Of rounded rows. Each has two vectors of sums, and those take half the registers.
+inline constexpr int kBandRows = kLanes == 16 ? 8 : kLanes == 8 || HWY_ARCH_ARM ? 4 : 1;
 
 // One vector of a panel's columns. Offsets are in bytes from the start of the panel.
 struct Lanes {
@@ -37,9 +40,25 @@ struct Lanes {
     return hn::LoadU(hn::Rebind<T, Tag>(), reinterpret_cast<const T*>(panel + offset) + first);
   }
 
+  template <class Byte>
+  HWY_INLINE Words words(int64_t offset) const {
+    return hn::PromoteTo(WordTag(), load<Byte>(offset));
+  }
+
   HWY_INLINE Vector zeros(int64_t offset, bool real) const {
-    if (real) return load<float>(offset);
-    return hn::ConvertTo(Tag(), hn::PromoteTo(WordTag(), load<uint8_t>(offset)));
+    return real ? load<float>(offset) : hn::ConvertTo(Tag(), words<uint8_t>(offset));
+  }
+
+  // Of float8e4m3fn, with the bits moved to their places in a float16. That has a larger bias, so
+  // these are too small by kFloat8Shortfall.
+  HWY_INLINE Vector float8s(int64_t offset) const {
+    const hn::Rebind<int16_t, Tag> halves;
+    const auto moved = hn::ShiftLeft<7>(hn::PromoteTo(halves, load<int8_t>(offset)));
+    const auto bits = hn::AndNot(hn::Set(halves, 1 << 14), moved);
+    return hn::PromoteTo(Tag(), hn::BitCast(hn::Rebind<hwy::float16_t, Tag>(), bits));
+  }
+  HWY_INLINE Vector float8_scales(int64_t offset) const {
+    return hn::Mul(load<float>(offset), hn::Set(Tag(), kFloat8Shortfall));
   }
 };
 
@@ -71,14 +90,14 @@ class Tile {
     TROUPE_UNROLLED(run, kPanels) __builtin_prefetch(panels_[run] + offset);
   }
 
+  HWY_INLINE int64_t column(int vector) const {
+    return columns_[vector / kVectorsInPanel] + (*this)[vector].first;
+  }
   HWY_INLINE void add_earlier(Vector (&sums)[kVectors], const float* row) const {
-    TROUPE_UNROLLED(v, kVectors)
-    sums[v] =
-        hn::Add(sums[v], hn::LoadU(Tag(), row + columns_[v / kVectorsInPanel] + (*this)[v].first));
+    TROUPE_UNROLLED(v, kVectors) sums[v] = hn::Add(sums[v], hn::LoadU(Tag(), row + column(v)));
   }
   HWY_INLINE void store(const Vector (&sums)[kVectors], float* row) const {
-    TROUPE_UNROLLED(v, kVectors)
-    hn::StoreU(sums[v], Tag(), row + columns_[v / kVectorsInPanel] + (*this)[v].first);
+    TROUPE_UNROLLED(v, kVectors) hn::StoreU(sums[v], Tag(), row + column(v));
   }
 
  private:

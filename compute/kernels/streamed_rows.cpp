@@ -103,6 +103,36 @@ struct CodedWeights {
   }
 };
 
+struct Float8Weights {
+  // Each vector has its weights and its scale in registers too.
+  static constexpr int vectors_for(int rows) {
+    return std::max((kHasManyRegisters ? 30 : 13) / (rows + 2), 1);
+  }
+
+  template <int kRows, class Tile>
+  static HWY_INLINE void add(const Tile& tile, const PanelLayout& layout,
+                             const LeftRows<kRows>& left, Vector (&sums)[kRows][Tile::kVectors]) {
+    const int64_t block_bytes = layout.block_bytes();
+    int64_t step = left.first_step;
+    for (int64_t block = step / layout.block; step < left.end_step; ++block) {
+      const int64_t start = block * block_bytes;
+      tile.prefetch(start + kBytesAhead);
+      Vector scales[Tile::kVectors];
+      TROUPE_UNROLLED(v, Tile::kVectors) scales[v] = tile[v].float8_scales(start);
+      const int64_t stop = std::min(left.end_step, (block + 1) * layout.block);
+      int64_t offset = start + kLineBytes + (step - block * layout.block) * kPanelWidth;
+      for (; step < stop; ++step, offset += kPanelWidth) {
+        if (offset % kLineBytes == 0) tile.prefetch(offset + kBytesAhead);
+        TROUPE_UNROLLED(v, Tile::kVectors) {
+          const Vector weight = hn::Mul(tile[v].float8s(offset), scales[v]);
+          TROUPE_UNROLLED(r, kRows)
+          sums[r][v] = hn::MulAdd(hn::Set(Tag(), left.rows[r][step]), weight, sums[r][v]);
+        }
+      }
+    }
+  }
+};
+
 // Past the last row, that one is summed again.
 template <class Weights, int kRows>
 HWY_NOINLINE void sum_in_tiles(MatrixView<float> left, int64_t rows, const PackedPanels& right,
@@ -154,6 +184,8 @@ void sum_few_rows(MatrixView<float> left, int64_t rows, const PackedPanels& righ
       return sum_with<RealWeights<hwy::float16_t>>(left, rows, right, panels, sums);
     case PanelFormat::kBrainFloats:
       return sum_with<RealWeights<hwy::bfloat16_t>>(left, rows, right, panels, sums);
+    case PanelFormat::kScaledFloat8:
+      return sum_with<Float8Weights>(left, rows, right, panels, sums);
     case PanelFormat::kByteCodes:
       return sum_with<CodedWeights<8>>(left, rows, right, panels, sums);
     default:

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <set>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/json.hpp"
@@ -15,7 +16,7 @@ namespace troupe::core {
 // its caller expects, and one that is missing or cannot be read is refused by name.
 class CheckpointWeights {
  public:
-  // How a matrix of floats lies in its file. Quantised ones always have a row for each output.
+  // How a matrix lies in its file. MXFP4 in safetensors has its outputs first, whichever is given.
   enum class Axes { kOutputsFirst, kInputsFirst };
 
   // `quantization` is the quantization_config of config.json, if it has one.
@@ -41,9 +42,15 @@ class CheckpointWeights {
   const ListedTensor& take(const std::string& name, const Shape& shape);
   // All the rows of a tensor whose last axis is their depth.
   Matrix rows_of(const std::string& name, const Shape& shape);
+  Matrix mxfp4_rows(const std::string& name, const Shape& shape);
+  Matrix float8_rows(const std::string& name, const Shape& shape);
+  const Tensor& scale_rows(int64_t matrices, int64_t rows);
+  bool is_transposed(const std::string& name, Axes axes) const;
 
   TensorList list_;
   std::set<std::string> used_;
+  std::optional<Shape> float8_block_;  // the rows and the columns that share a scale
+  std::map<std::pair<int64_t, int64_t>, Tensor> scale_rows_;
 };
 
 }  // namespace troupe::core

@@ -83,7 +83,7 @@ uint64_t gguf_byte_size(const ListedTensor& tensor) {
   if (tensor.shape.rank() == 0 || tensor.shape.back() % tensor.format->weights != 0)
     throw ModelError("the rows of {} are not whole {} blocks of {}", tensor.shape, tensor.type_name,
                      tensor.format->weights);
-  return count / tensor.format->weights * tensor.format->bytes;
+  return count / tensor.format->weights * tensor.format->file_bytes;
 }
 
 std::string split_suffix(int64_t index, int64_t count) {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <vector>
 
-#include "graph/block_format.hpp"
+#include "graph/derived_weights.hpp"
 #include "graph/function_builder.hpp"
+#include "graph/panel_layout.hpp"
 
 namespace troupe::core {
 
@@ -13,15 +13,13 @@ namespace troupe::core {
 // is a recipe, which the worker that needs the result follows.
 class Matrix {
  public:
-  using Part = std::shared_ptr<const Weight>;
-
-  static Matrix of_floats(std::string name, Part floats);
-  // Each part has a row for each of the matrix's.
-  static Matrix of_blocks(std::string name, const BlockFormat& format, int64_t depth,
-                          std::vector<Part> parts);
+  static Matrix of_floats(std::string name, WeightPointer floats);
+  // `pack` gives the parts that layout. Each of them has a row for each of the matrix's.
+  static Matrix quantized(std::string name, const PanelLayout& layout, Operation pack,
+                          std::vector<WeightPointer> parts);
 
   int64_t row_count() const { return parts_[0]->shape[row_axis()]; }
-  int64_t depth() const { return depth_; }
+  int64_t depth() const { return layout_.depth; }
 
   Matrix rows(int64_t first, int64_t count) const;
   // Row i of the result is row indices[i] of this, for an int64 list. The list is shared, so make
@@ -41,9 +39,9 @@ class Matrix {
   int64_t row_axis() const { return is_transposed_ ? 1 : 0; }
 
   std::string name_;
-  const BlockFormat* format_ = nullptr;  // null for floats
-  int64_t depth_ = 0;
-  std::vector<Part> parts_;
+  PanelLayout layout_;
+  Operation pack_;  // only if it is quantised
+  std::vector<WeightPointer> parts_;
   bool is_transposed_ = false;  // its one part is [depth, row_count]
 };
 

@@ -28,6 +28,11 @@ Axis axis_of_matrix(const Operation& pack, Packed split) {
   return (split == Packed::kByColumns) == pack.flag("transposed") ? 0 : 1;
 }
 
+// Each source of these has a row for each column, and the same share of it for each block.
+bool packs_rows_of_blocks(const Operation& pack) {
+  return pack.is_own("PackBlocks") || pack.is_own("PackFloat8");
+}
+
 void append_identity(std::string& key, const Weight* weight, int depth) {
   if (weight == nullptr || weight->sources.empty() || depth == kDeepestRecipe) {
     const void* place = weight != nullptr && weight->stored
@@ -49,6 +54,13 @@ std::optional<int64_t> packed_extent(const Weight& packed, Packed split) {
       pack.is_own("PackQuantized") && std::ranges::all_of(packed.sources, [](const auto& source) {
         return source && source->stored;
       });
+  if (packs_rows_of_blocks(pack)) {
+    if (split == Packed::kByColumns) return packed.sources[0]->shape[0];
+    // A last block that is cut short has a scale to itself, and makes the packed ones shorter.
+    const bool is_even =
+        pack.is_own("PackBlocks") || packed.shape[1] == packed.sources[1]->shape[1];
+    return is_even ? std::optional(packed.shape[1]) : std::nullopt;
+  }
   if (!is_quantized && !pack.is_own("PackMatrix")) return std::nullopt;
   if (split == Packed::kByColumns) return pack.integer("columns");
   if (!is_quantized) return packed.sources[0]->shape[axis_of_matrix(pack, Packed::kByRows)];
@@ -81,6 +93,16 @@ WeightSlicer::Pointer WeightSlicer::slice(const Pointer& weight, const Split& sp
 
 WeightSlicer::Pointer WeightSlicer::slice_packed(const Weight& packed, Packed split,
                                                  const Piece& piece) {
+  if (packs_rows_of_blocks(packed.recipe)) {
+    std::vector<Pointer> sources = packed.sources;
+    const Axis axis = split == Packed::kByColumns ? 0 : 1;
+    for (Pointer& source : sources) {
+      const int64_t extent = source->shape[axis];
+      source = slice_plain(source, axis, piece.first_of(extent), piece.count_of(extent));
+    }
+    return derived(packed.recipe, std::move(sources));
+  }
+
   const Piece across = split == Packed::kByColumns ? piece : Piece();
   const Piece down = split == Packed::kByRows ? piece : Piece();
   Operation pack = packed.recipe;

@@ -18,8 +18,12 @@ class TestCluster {
     for (int i = 0; i < count; ++i) {
       addresses.push_back(fmt::format("w{}", i));
       workers.emplace_back(network.at(addresses.back()),
-                           WorkerOptions{1, kMemoryBytes, cache_.path() / addresses.back()});
+                           WorkerOptions{1, kMemoryBytes, cache_of(addresses.back())});
     }
+  }
+
+  std::filesystem::path cache_of(const std::string& address) const {
+    return cache_.path() / address;
   }
 
   std::unique_ptr<Launcher> launch(Program program, std::string_view placement) {

@@ -2,6 +2,7 @@
 
 #include "base/numbers.hpp"
 #include "base/type_dispatch.hpp"
+#include "compute/kernels/block_panels.hpp"
 #include "compute/kernels/gemm.hpp"
 #include "compute/kernels/narrow_packing.hpp"
 #include "compute/kernels/narrow_panels.hpp"
@@ -91,6 +92,20 @@ class PackMatrix final : public Op {
   Compression compression_;
 };
 
+void read_column(const PackedPanels& table, int64_t column, float* to) {
+  if (table.layout.block_format != nullptr) return read_block_column(table, column, to);
+  const int64_t depth = table.layout.depth;
+  const int64_t lane = column % kPanelWidth;
+  const auto* panel = reinterpret_cast<const float*>(table.panel_of(column));
+  Tensor widened;
+  if (table.layout.format != PanelFormat::kFloats) {
+    widened = Tensor(kFloat32, {depth, kPanelWidth});
+    widen_panels(table, 0, depth, column - lane, kPanelWidth, widened.mutable_data<float>());
+    panel = widened.data<float>();
+  }
+  for (int64_t step = 0; step < depth; ++step) to[step] = panel[step * kPanelWidth + lane];
+}
+
 // GatherColumns(packed, indices): Gather from the table whose transpose was packed.
 class GatherColumns final : public Op {
  public:
@@ -110,20 +125,12 @@ class GatherColumns final : public Op {
     const PackedPanels table = PackedPanels::of(in[0]);
     const int64_t depth = table.layout.depth;
     parallel_for(in[1].size(), depth * kPanelWidth, [&](int64_t begin, int64_t end) {
-      Tensor widened = in[0].type() == kFloat32 ? Tensor() : Tensor(kFloat32, {depth, kPanelWidth});
       for (int64_t i = begin; i < end; ++i) {
         const int64_t index = integer_at(in[1], i);
         if (index < -columns_ || index >= columns_)
           throw InputError("index {} is out of range for an axis of size {}", index, columns_);
-        const int64_t column = index < 0 ? index + columns_ : index;
-        const int64_t lane = column % kPanelWidth;
-        if (widened)
-          widen_panels(table, 0, depth, column - lane, kPanelWidth, widened.mutable_data<float>());
-        const float* from =
-            lane + (widened ? widened.data<float>()
-                            : reinterpret_cast<const float*>(table.panel_of(column)));
-        float* to = out[0].mutable_data<float>() + i * depth;
-        for (int64_t step = 0; step < depth; ++step) to[step] = from[step * kPanelWidth];
+        read_column(table, index < 0 ? index + columns_ : index,
+                    out[0].mutable_data<float>() + i * depth);
       }
     });
   }
