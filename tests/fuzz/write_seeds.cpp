@@ -1,4 +1,5 @@
-// write_seeds FOLDER MODEL...: encodes messages and plans for the fuzzers to start from.
+// write_seeds FOLDER MODEL...: encodes messages, plans and checkpoints for the fuzzers to start
+// from.
 
 #include <filesystem>
 #include <fstream>
@@ -26,10 +27,10 @@ std::vector<message::Body> seed_messages() {
   return {Packets{{carrying(Tensor::scalar(true)), carrying(Tensor::zeros(kString, {2})),
                    carrying(Sequence{kUint8, {bytes, bytes}}), carrying({})}},
           Packets{{carrying(Tensor::zeros(kFloat32, {40, 30}))}},
-          Offer{{{ContentHash::of(bytes.bytes()), kFloat32, {2, 3}}}},
+          Offer{{{ContentHash::of(bytes.bytes()), kFloat32, {2, 3}}}, bytes},
           Wanted{{0, 2}},
           Chunk{2, bytes},
-          Deploy{1, {"a:1", "b:2"}, bytes, {7, UINT64_MAX}},
+          Deploy{1, {"a:1", "b:2"}, {7, UINT64_MAX}},
           Failure{4, ErrorKind::kLimit, "why"},
           Cancel{{9, {3, 5}}},
           Emitted{1, 2, bytes},
@@ -68,8 +69,29 @@ Plan dealt_out(Program program, int32_t workers) {
   return plan;
 }
 
+void write_checkpoints(const std::filesystem::path& folder) {
+  const auto filled = [](size_t size) { return std::string(size, '<'); };
+  const Json values = {{"general.alignment", 32},
+                       {"split.count", 1},
+                       {"words", {"a", "bc"}},
+                       {"lists", {{0.5}, {1.5}}},
+                       {"flag", true}};
+  std::ofstream(folder / "blocks.gguf")
+      << gguf_bytes(values, {{"norm", "F32", {2}, filled(8)},
+                             {"w", "Q4_K", {1, 256}, filled(144)},
+                             {"experts", "Q8_0", {2, 1, 32}, filled(68)}});
+  std::ofstream(folder / "whole.safetensors")
+      << safetensors_bytes({{"norm", "BF16", {2}, filled(4)},
+                            {"w", "F8_E4M3", {2, 3, 5}, filled(30)},
+                            {"w_scale_inv", "F32", {2, 2, 2}, filled(32)},
+                            {"e_blocks", "U8", {2, 1, 16}, filled(32)},
+                            {"e_scales", "U8", {2, 1}, filled(2)}});
+  std::ofstream(folder / "index.safetensors") << R"({"weight_map":{"w":"one"}})";
+}
+
 void write_seeds(const std::filesystem::path& folder, std::span<char* const> models) {
   std::filesystem::create_directories(folder);
+  write_checkpoints(folder);
   int count = 0;
   for (const message::Body& body : seed_messages()) {
     std::ofstream file(folder / fmt::format("{}.message", count++));
