@@ -42,6 +42,9 @@ def troupe_image(bare_image, tmp_path_factory):
     """The shipped Containerfile, with this build in place of its first stage."""
     folder = tmp_path_factory.mktemp("image")
     gather(folder / "image", built_program(), "/bin/sh")
+    certificates = folder / "etc/ssl/certs/ca-certificates.crt"
+    certificates.parent.mkdir(parents=True)
+    certificates.touch()
     recipe = (ROOT / "deploy/Containerfile").read_text()
     last_stage = recipe[recipe.rindex("FROM ") :]
     (folder / "Containerfile").write_text(last_stage.replace("--from=build ", ""))
