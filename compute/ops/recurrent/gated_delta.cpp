@@ -4,10 +4,10 @@
 // Queries, keys, values and the result are [rows, heads, size], and neighbouring value heads share
 // a key head. The logarithm of the decay and the rate are [rows, value heads].
 
+#include "compute/kernels/head_memory.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/attention/head_shape.hpp"
 #include "compute/ops/checks.hpp"
-#include "compute/ops/recurrent/head_memory.hpp"
 #include "compute/ops/recurrent/state_slots.hpp"
 #include "compute/parallel.hpp"
 
@@ -65,11 +65,14 @@ class GatedDelta final : public Op {
       const int64_t place = row * heads + head;
       const int64_t key_offset = place / group * memory.key_size;
       const int64_t value_offset = place * memory.value_size;
-      float* recalled = result.mutable_data<float>() + value_offset;
-      memory.decay(in[kDecay].elements<float>().subspan(place, 1));
-      memory.correct(in[kKey].data<float>() + key_offset, in[kValue].data<float>() + value_offset,
-                     in[kRate].data<float>()[place], recalled);
-      memory.recall(in[kQuery].data<float>() + key_offset, 1, scale_, recalled);
+      memory.advance({.decay = in[kDecay].elements<float>().subspan(place, 1),
+                      .key = in[kKey].data<float>() + key_offset,
+                      .value = in[kValue].data<float>() + value_offset,
+                      .rate = in[kRate].data<float>() + place,
+                      .queries = in[kQuery].data<float>() + key_offset,
+                      .query_count = 1,
+                      .scale = scale_,
+                      .results = result.mutable_data<float>() + value_offset});
     }
   }
 

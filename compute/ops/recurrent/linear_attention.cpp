@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compute/kernels/head_memory.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/checks.hpp"
-#include "compute/ops/recurrent/head_memory.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -81,20 +81,23 @@ class LinearAttention final : public Op {
     const int64_t steps = in[kKey].dim(1);
     const int64_t group = query_heads_ / heads_;
     const float scale = scale_ != 0 ? scale_ : 1 / std::sqrt(static_cast<float>(memory.key_size));
-    Tensor surprise(kFloat32, {memory.value_size});
     for (int64_t token = sequence * steps; token < (sequence + 1) * steps; ++token) {
       // An input that is narrower than the heads is shared by them.
       const auto offset = [&](const Tensor& tensor) {
         return token * tensor.dim(2) + head * (tensor.dim(2) / heads_);
       };
-      const auto part = [&](size_t input) { return in[input].data<float>() + offset(in[input]); };
-      if (in.has(kDecay))
-        memory.decay({part(kDecay), static_cast<size_t>(in[kDecay].dim(2) / heads_)});
-      if (in.has(kBeta))
-        memory.correct(part(kKey), part(kValue), *part(kBeta), surprise.mutable_data<float>());
-      else
-        memory.store(part(kKey), part(kValue), 1);
-      memory.recall(part(kQuery), group, scale, y.mutable_data<float>() + offset(y));
+      const auto part = [&](size_t input) {
+        return in.has(input) ? in[input].data<float>() + offset(in[input]) : nullptr;
+      };
+      const size_t decays = in.has(kDecay) ? in[kDecay].dim(2) / heads_ : 0;
+      memory.advance({.decay = {part(kDecay), decays},
+                      .key = part(kKey),
+                      .value = part(kValue),
+                      .rate = part(kBeta),
+                      .queries = part(kQuery),
+                      .query_count = group,
+                      .scale = scale,
+                      .results = y.mutable_data<float>() + offset(y)});
     }
   }
 
