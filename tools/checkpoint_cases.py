@@ -162,6 +162,7 @@ CASES: dict[str, Settings] = {
         "gemma3_text",
         layer_types=[FULL, SLIDING],
         final_logit_softcapping=2.0,
+        attn_logit_softcapping=1.0,
         rope_parameters={
             FULL: {"rope_type": "linear", "factor": 2.0, "rope_theta": 3e4},
             SLIDING: {"rope_type": "default", "rope_theta": 100.0},

@@ -59,7 +59,7 @@ TensorList safetensors_named(const std::filesystem::path& path) {
 }
 
 template <class Load>
-LoadedCheckpoint naming_failures(const std::filesystem::path& path, const Load& load) {
+auto naming_failures(const std::filesystem::path& path, const Load& load) {
   try {
     return load();
   } catch (const Error& error) {
@@ -71,9 +71,12 @@ LoadedCheckpoint load_safetensors(const std::filesystem::path& path) {
   TensorList list = safetensors_named(path);
   const std::filesystem::path config_file = path.parent_path() / "config.json";
   list.files.push_back(config_file);
-  return naming_failures(config_file, [&] {
-    const Config whole(read_config(config_file));
-    if (whole.json().is_null()) throw ModelError("there is no such file, and the weights need it");
+  const Config whole = naming_failures(config_file, [&] {
+    Json settings = read_config(config_file);
+    if (settings.is_null()) throw ModelError("there is no such file, and the weights need it");
+    return Config(std::move(settings));
+  });
+  return naming_failures(path, [&] {
     const Config text = text_settings(whole);
     const std::string quantization = "quantization_config";
     CheckpointWeights weights(std::move(list),

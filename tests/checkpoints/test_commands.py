@@ -30,6 +30,17 @@ def test_inspect_counts_only_the_text_model(tmp_path):
     assert "format      safetensors (F32)\n" in succeed("inspect", tmp_path).stdout
 
 
+@pytest.mark.parametrize("name", ["qwen2", "gpt_oss", "deepseek_v3", "qwen3_5_moe"])
+def test_each_of_two_sharded_workers_holds_about_half(name, tmp_path):
+    config, tensors = small.parts_of(name)
+    small.write_folder(tmp_path, config, tensors)
+    plan = json.loads(succeed("plan", tmp_path, "--local=2", "--placement=tensor", "--json").stdout)
+    total = sum(tensor.nbytes for tensor in tensors.values())
+    # Panels are padded, and a few small weights are on both.
+    shares = [worker["weight_bytes"] / total for worker in plan["workers"]]
+    assert shares == [pytest.approx(0.55, abs=0.05)] * 2
+
+
 def test_it_ends_at_its_own_end_id_and_not_at_a_neighbours(tmp_path):
     greedy = small.record("llama")["answers"][0]["greedy"]
     folder = small.write("llama", tmp_path / "model")

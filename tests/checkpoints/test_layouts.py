@@ -32,6 +32,13 @@ def test_bfloat16(name, assert_alike):
     assert_alike(config, {name: tensor.astype("f4") for name, tensor in narrow.items()}, narrow)
 
 
+def test_gpt_oss_without_scaling_in_both_spellings(assert_alike):
+    config, tensors = small.parts_of("gpt_oss")
+    del config["rope_scaling"]
+    unscaled = config | {"rope_parameters": {"rope_type": "default"}}
+    assert_alike(unscaled, tensors, tensors, rope_scaling=None, rope_parameters=None)
+
+
 def test_experts_in_one_tensor(assert_alike):
     config, tensors = small.parts_of("qwen3_moe")
     stacked = {name: tensor for name, tensor in tensors.items() if ".experts." not in name}

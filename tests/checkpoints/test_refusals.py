@@ -37,7 +37,6 @@ def refusal(*arguments):
         ("qwen3", {"model_type": "llama"}, 'self_attn.k_norm.weight" has no use in this family'),
         ("mixtral", {"num_experts_per_tok": 5}, "cannot choose 5 of 4 experts"),
         ("gemma3", {"use_bidirectional_attention": True}, "use_bidirectional_attention = true"),
-        ("gemma3", {"attn_logit_softcapping": 50}, "attn_logit_softcapping = 50 is not"),
         ("gemma4_shared_keys", {"num_kv_shared_layers": 3}, "num_kv_shared_layers = 3 is not"),
         ("phi3_longrope", {"partial_rotary_factor": 1}, "long_factor is [...], not a list of 8"),
         ("deepseek_v3", {"scoring_func": "softmax"}, 'scoring_func = "softmax" is not supported'),

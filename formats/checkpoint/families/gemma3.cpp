@@ -21,8 +21,7 @@ DecoderDescription describe_gemma3(Config config) {
   }
   config.add_defaults({{"vocab_size", 262'208}, {"sliding_window", 4096}});
   config.expect("use_bidirectional_attention", false);
-  // transformers reads it and does not apply it, and no published model has one.
-  config.expect("attn_logit_softcapping", nullptr);
+  // Its attn_logit_softcapping is left over from Gemma 2, and changes nothing in transformers.
 
   DecoderDescription decoder = gemma_decoder(config);
   decoder.norm_offset = is_from_gguf(config) ? 0 : 1;

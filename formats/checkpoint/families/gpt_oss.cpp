@@ -13,11 +13,13 @@ DecoderDescription describe_gpt_oss(Config config) {
                        {"num_key_value_heads", 8},
                        {"sliding_window", 128},
                        {"num_experts_per_tok", 4}});
-  config.add_defaults({{"rope_parameters",
-                        {{"rope_type", "yarn"},
-                         {"factor", 32},
-                         {"truncate", false},
-                         {"original_max_position_embeddings", 4096}}}});
+  // A null in the old spelling turns the scaling off.
+  if (!config.json().contains("rope_scaling"))
+    config.add_defaults({{"rope_parameters",
+                          {{"rope_type", "yarn"},
+                           {"factor", 32},
+                           {"truncate", false},
+                           {"original_max_position_embeddings", 4096}}}});
   if (is_from_gguf(config)) {
     // The first files were converted without this setting.
     Config rotary = config.section("rope_parameters");
