@@ -26,6 +26,7 @@ def refusal(*arguments):
         ("llama", {"layer_types": ["full_attention"]}, "not a list of 2 items"),
         ("llama", {"is_causal": False}, "is_causal = false is not supported"),
         ("llama", {"per_layer_config": {"0": {"skip": ["mlp"]}}}, "the setting skip = [...] is"),
+        ("llama", {"quantization_config": {"quant_method": "awq"}}, '"awq" is not supported'),
         ("llama", {"hidden_size": "64"}, 'hidden_size is "64", not a whole number'),
         ("llama", {"num_attention_heads": 0}, "num_attention_heads is 0, not a whole number"),
         ("llama", {"num_hidden_layers": 10**6}, "at most 1024 layers"),
