@@ -196,8 +196,8 @@ bool replace_group_query_attention(Editor& editor, const Node& node) {
   AttentionOperands in = {node.inputs[0], node.inputs[1], node.inputs[2], node.inputs[3],
                           node.inputs[4]};
   const bool rotates = operation.flag("do_rotary");
-  if (input_of(node, kBias) != kOmitted || !editor.fact(in.past_key).shape.has_rank() ||
-      !has_constant_width(editor, in.query) ||
+  if (input_of(node, kBias) != kOmitted || operation.flag("sliding_window_cache") ||
+      !editor.fact(in.past_key).shape.has_rank() || !has_constant_width(editor, in.query) ||
       (in.key != kOmitted &&
        (!has_constant_width(editor, in.key) || !has_constant_width(editor, in.value))) ||
       (rotates && !has_constant_width(editor, node.inputs[kCosines])))

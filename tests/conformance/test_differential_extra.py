@@ -73,6 +73,31 @@ def group_query_attention(m):
     )
 
 
+def sliding_cache(m):
+    window, length, past = m.pick(1, 4, 9), m.pick(1, 1, 5, 30), m.pick(0, 3, 40, 41)
+    capacity, total = window + m.pick(0, 1, 6), past + length
+    operands = [m.reals(1, length, width) for width in (32, 16, 16)]
+    operands += [m.reals(1, 1, capacity, 16) for _ in "kv"]
+    operands += [m.given(np.array([total - 1], np.int32)), m.given(np.int32(total), True)]
+    operands += [m.reals(80, 8, constant=True) for _ in "cs"]
+    operands += ["", m.maybe(lambda: m.reals(1, 2, length, total))]
+    heads = {"num_heads": 2, "kv_num_heads": 1, "local_window_size": window}
+    m.extra(
+        "GroupQueryAttention",
+        *operands,
+        more=[True, True],
+        do_rotary=1,
+        sliding_window_cache=1,
+        **heads,
+    )
+    # The rows after the resident ones are not defined.
+    resident = total
+    while resident > capacity:
+        resident -= capacity - window + 1
+    is_resident = m.given((np.arange(capacity) < resident)[:, None])
+    m.outputs[-2:] = [m.node("Where", is_resident, cache, m.reals(1)) for cache in m.outputs[-2:]]
+
+
 def given_positions(m):
     """Without padding, so that it is rewritten. A first prompt counts on from the first."""
     length, past = m.pick(1, 5), m.pick(0, 0, 3)
@@ -222,6 +247,7 @@ def quantized_lookup(m):
 
 FAMILIES = [
     (group_query_attention, 4),
+    (sliding_cache, 2),
     (given_positions, 1),
     (padded_prompt, 1),
     (multi_head_attention, 2),

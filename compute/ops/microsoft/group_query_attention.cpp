@@ -19,7 +19,15 @@ namespace {
 struct TokenCounts {
   int64_t past;
   int64_t total;
+  int64_t evicted = 0;  // of the past, which a sliding cache no longer has
 };
+
+// A sliding cache has the latest tokens from its first row on. When it is full, it evicts all that
+// have left the window.
+int64_t evicted_after(int64_t tokens, int64_t capacity, int64_t window) {
+  const int64_t at_once = capacity - window + 1;
+  return (std::max<int64_t>(tokens - capacity, 0) + at_once - 1) / at_once * at_once;
+}
 
 // One item of the batch, from a row and a column on. It borrows the elements.
 HeadMatrices one_item(const HeadMatrices& all, int64_t item, int64_t row = 0, int64_t column = 0) {
@@ -38,7 +46,7 @@ void fill_cache(const Tensor& past, const HeadMatrices& added, std::span<const T
   const Shape strides = present.shape().strides();
   const size_t row_bytes = added.columns() * size_of(present.type());
   for (int64_t item = 0; item < added.batch(); ++item) {
-    const int64_t kept = counts[item].past;
+    const int64_t kept = counts[item].past - counts[item].evicted;
     if (kept > 0)
       copy_strided({1, added.heads(), kept, added.columns()}, past,
                    {item * past.shape().strides()[0], past.shape().strides()}, present,
@@ -61,6 +69,7 @@ class GroupQueryAttention final : public Op {
         window_(operation.integer("local_window_size", -1)),
         scale_(operation.real("scale", 0)),
         softcap_(operation.real("softcap", 0)),
+        slides_(operation.flag("sliding_window_cache")),
         rotates_(operation.flag("do_rotary")),
         rotation_(operation.flag("rotary_interleaved")) {
     if (heads_ < 1 || key_heads_ < 1 || heads_ > INT32_MAX)
@@ -68,8 +77,8 @@ class GroupQueryAttention final : public Op {
     expect_head_groups(heads_, key_heads_);
     if (window_ == 0) throw ModelError("local_window_size is 0");
     if (!operation.flag("causal", true)) throw ModelError("causal = 0 is not supported");
-    refuse_attributes(
-        operation, {"smooth_softmax", "qk_output", "kv_cache_bit_width", "sliding_window_cache"});
+    refuse_attributes(operation, {"smooth_softmax", "qk_output", "kv_cache_bit_width"});
+    if (slides_ && window_ < 0) throw ModelError("sliding_window_cache needs a local_window_size");
   }
 
   Facts infer(InputFacts in) const override {
@@ -96,12 +105,15 @@ class GroupQueryAttention final : public Op {
     agreed_size("batch size", query.batch, in[kLastPositions].shape.element_count());
 
     const Dim total = count_in(in[kTotal], "total_sequence_length", 1);
-    if ((total - query.length).is_negative() || (past + query.length - total).is_negative())
+    if (slides_ && (past - window_).is_negative())
+      throw ModelError("a sliding cache of {} cannot hold a window of {}", past, window_);
+    if ((total - query.length).is_negative() ||
+        (!slides_ && (past + query.length - total).is_negative()))
       throw ModelError("total_sequence_length {} does not fit {} new tokens and a cache of {}",
                        total, query.length, past);
     check_positions_and_bias(in, query, total);
-    const Fact present = {in[kQuery].type,
-                          Dims{query.batch, key_heads_, max(total, past), query.size}};
+    const Fact present = {in[kQuery].type, Dims{query.batch, key_heads_,
+                                                slides_ ? past : max(total, past), query.size}};
     return {
         {in[kQuery].type, Dims{query.batch, query.length, heads_ * query.size}}, present, present};
   }
@@ -117,12 +129,14 @@ class GroupQueryAttention final : public Op {
       key = converted(rotation_.applied(key, size, angles), key.type());
     }
     const auto cache = [&](size_t output, const Tensor& past, const Tensor& added) {
-      const int64_t rows = std::max(to_integer(in[kTotal]), past ? past.dim(2) : 0);
+      const int64_t room = past ? past.dim(2) : 0;
+      const int64_t rows = slides_ ? room + added.dim(1) : std::max(to_integer(in[kTotal]), room);
       Tensor unwanted;
-      if (output >= out.size())
+      if (output >= out.size() || slides_)
         unwanted = Tensor(added.type(), {added.dim(0), key_heads_, rows, size});
       Tensor& present = unwanted ? unwanted : out[output];
       fill_cache(past, head_matrices(added, key_heads_), counts, present);
+      if (slides_ && output < out.size()) keep_latest(present, counts, out[output]);
       return head_matrices(converted(present, kFloat32), key_heads_);
     };
 
@@ -176,7 +190,7 @@ class GroupQueryAttention final : public Op {
   // A first call has no past, and its sequences may be shorter than the queries.
   static bool is_first_call(Inputs in) { return to_integer(in[kTotal]) == in[kQuery].dim(1); }
 
-  static std::vector<TokenCounts> token_counts(Inputs in) {
+  std::vector<TokenCounts> token_counts(Inputs in) const {
     const int64_t longest = to_integer(in[kTotal]);
     const int64_t least = is_first_call(in) ? 1 : in[kQuery].dim(1);
     std::vector<TokenCounts> counts;
@@ -184,9 +198,22 @@ class GroupQueryAttention final : public Op {
       if (last < least - 1 || last >= longest)
         throw InputError("seqlens_k has {}, which is not from {} to {}", last, least - 1,
                          longest - 1);
-      counts.push_back({is_first_call(in) ? 0 : last + 1 - least, last + 1});
+      const int64_t past = is_first_call(in) ? 0 : last + 1 - least;
+      counts.push_back(
+          {past, last + 1, slides_ ? evicted_after(past, in[kPastKey].dim(2), window_) : 0});
     }
     return counts;
+  }
+
+  void keep_latest(const Tensor& all, std::span<const TokenCounts> counts, Tensor& present) const {
+    const int64_t size = present.dim(3);
+    std::memset(present.mutable_data(), 0, present.byte_size());
+    for (int64_t head = 0; head < present.dim(0) * key_heads_; ++head) {
+      const TokenCounts& tokens = counts[head / key_heads_];
+      const int64_t first = evicted_after(tokens.total, present.dim(2), window_);
+      copy_elements(all, (head * all.dim(2) + first - tokens.evicted) * size, present,
+                    head * present.dim(2) * size, (tokens.total - first) * size);
+    }
   }
 
   static Tensor positions(Inputs in, std::span<const TokenCounts> counts) {
@@ -216,8 +243,8 @@ class GroupQueryAttention final : public Op {
   AttentionJob job_for(const AttentionJob& batch, int64_t item, const TokenCounts& tokens) const {
     const int64_t first = window_ < 0 ? 0 : std::max<int64_t>(0, tokens.past + 1 - window_);
     AttentionJob job = {.query = one_item(batch.query, item),
-                        .key = one_item(batch.key, item, first),
-                        .value = one_item(batch.value, item, first),
+                        .key = one_item(batch.key, item, first - tokens.evicted),
+                        .value = one_item(batch.value, item, first - tokens.evicted),
                         .out = one_item(batch.out, item),
                         .scale = batch.scale,
                         .softcap = batch.softcap,
@@ -234,6 +261,7 @@ class GroupQueryAttention final : public Op {
   int64_t window_;  // none if negative
   float scale_;
   float softcap_;
+  bool slides_;
   bool rotates_;
   Rotation rotation_;
 };
@@ -245,7 +273,7 @@ void add_group_query_attention_ops(OpTable& table) {
       "com.microsoft.GroupQueryAttention",
       {.inputs = {1, 17},
        .shape_inputs = {6},
-       .note = "Causal only. Without head sinks, quantised or sliding caches, norms of queries and "
+       .note = "Causal only. Without head sinks, quantised caches, norms of queries and "
                "keys, query_seqlens and output_qk."});
 }
 
