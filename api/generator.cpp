@@ -1,8 +1,11 @@
 #include "troupe/generator.hpp"
 
+#include <limits>
+
 #include "api/decoder_model.hpp"
 #include "formats/model_config.hpp"
 #include "generation/token_source.hpp"
+#include "troupe/find_model.hpp"
 #include "views/chrome_trace.hpp"
 
 namespace troupe {
@@ -99,8 +102,21 @@ void Generator::write_trace(const std::filesystem::path& path) const {
   core::guarded([&] { core::write_chrome_trace(path, core::AlignedTrace(source_->take_trace())); });
 }
 
-TokenIds read_stop_ids(const std::filesystem::path& model_file) {
-  return core::guarded([&] { return core::configured_stop_ids(model_file); });
+TokenIds read_stop_ids(const std::filesystem::path& model) {
+  return core::guarded([&] { return core::configured_stop_ids(find_model(model)); });
+}
+
+GenerateOptions read_sampling(const std::filesystem::path& model) {
+  const auto [sampling, suppressed_ids] =
+      core::guarded([&] { return core::configured_sampling(find_model(model)); });
+  GenerateOptions options = {.temperature = sampling.temperature,
+                             .top_k = sampling.top_k,
+                             .top_p = sampling.top_p,
+                             .min_p = sampling.min_p,
+                             .repetition_penalty = sampling.repetition_penalty};
+  for (const int64_t id : suppressed_ids)
+    options.logit_bias[id] = -std::numeric_limits<double>::infinity();
+  return options;
 }
 
 }  // namespace troupe

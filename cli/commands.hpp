@@ -19,10 +19,21 @@ struct InputArguments {
 
 struct GenerationArguments {
   std::vector<TokenIds> prompts;
-  GenerateOptions options;
+  std::vector<std::string> texts;  // in their place
+  std::optional<std::string> system;
+  std::optional<int64_t> max_tokens;
+  // What the flags change of the command's usual options.
+  std::vector<std::function<void(GenerateOptions&)>> changes;
+  bool ignores_generation_config = false;
   GeneratorOptions engine;
   std::filesystem::path draft;
   bool plans_generation = false;
+
+  GenerateOptions applied_to(GenerateOptions options) const {
+    for (const auto& change : changes) change(options);
+    options.max_tokens = max_tokens.value_or(options.max_tokens);
+    return options;
+  }
 };
 
 struct TokenizeArguments {
@@ -63,6 +74,7 @@ void bench(const Arguments& arguments, const std::stop_token& interrupt);
 // The engine's, with the draft model loaded.
 GeneratorOptions engine_options(const Arguments& arguments);
 void generate(const Arguments& arguments, const std::stop_token& interrupt);
+void chat(const Arguments& arguments, const std::stop_token& interrupt);
 void work(const Arguments& arguments, const std::stop_token& interrupt);
 
 void make_key(const Arguments& arguments);

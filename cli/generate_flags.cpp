@@ -27,34 +27,58 @@ std::pair<int64_t, double> parse_bias(const std::string& text) {
   return bias;
 }
 
-}  // namespace
+template <class T>
+CLI::Option* add_setting(CLI::App& command, GenerationArguments& generation,
+                         const std::string& flag, T GenerateOptions::* field,
+                         const std::string& help) {
+  const auto note = [&generation, field](const T& value) {
+    generation.changes.emplace_back(
+        [field, value](GenerateOptions& options) { options.*field = value; });
+  };
+  return command.add_option_function<T>(flag, note, help);
+}
 
-void add_sampling(CLI::App& command, GenerateOptions& options) {
-  command.add_option("--temperature", options.temperature, "Sample; 0, the default, is greedy")
+void add_sampling(CLI::App& command, GenerationArguments& generation) {
+  using Options = GenerateOptions;
+  const auto add = [&](const std::string& flag, auto field, const std::string& help) {
+    return add_setting(command, generation, flag, field, help);
+  };
+  const CLI::Validator is_share = CLI::Range(0.0, 1.0).description("");
+  add("--temperature", &Options::temperature, "Divide the logits, and sample; 0 is greedy")
       ->check(CLI::NonNegativeNumber.description(""));
-  command.add_option("--top-k", options.top_k, "Sample among this many of the likeliest tokens")
+  add("--top-k", &Options::top_k, "Sample among this many of the likeliest tokens")
       ->check(CLI::Range(int64_t{0}, kMostTokens).description(""));
-  command.add_option("--top-p", options.top_p, "Sample among those with this share of the chance")
-      ->check(CLI::Range(0.0, 1.0).description(""));
-  command.add_option("--seed", options.seed, "For sampling; 0 by default");
-  command
-      .add_option("--min-p", options.min_p,
-                  "Leave out those below this share of the best one's chance")
-      ->check(CLI::Range(0.0, 1.0).description(""));
-  command.add_option("--repetition-penalty", options.repetition_penalty,
-                     "Above 1, weakens tokens that came before");
-  command.add_option("--presence-penalty", options.presence_penalty,
-                     "Taken off each token that was made");
-  command.add_option("--frequency-penalty", options.frequency_penalty,
-                     "Taken off for each time that it was");
+  add("--top-p", &Options::top_p, "Sample among those with this share of the chance")
+      ->check(is_share);
+  add("--min-p", &Options::min_p, "Leave out those below this share of the best one's chance")
+      ->check(is_share);
+  add("--seed", &Options::seed, "Makes sampling repeatable");
+  add("--repetition-penalty", &Options::repetition_penalty,
+      "Above 1, weakens tokens that came before");
+  add("--presence-penalty", &Options::presence_penalty, "Taken off each token that was made");
+  add("--frequency-penalty", &Options::frequency_penalty, "Taken off for each time that it was");
   command.add_option("--logit-bias", "Add to a token's logit; may be repeated")
       ->type_name("ID=BIAS")
       ->take_all()
-      ->each([&options](const std::string& text) {
-        const auto [id, bias] = parse_bias(text);
-        options.logit_bias[id] = bias;
+      ->each([&generation](const std::string& text) {
+        generation.changes.emplace_back([bias = parse_bias(text)](Options& options) {
+          options.logit_bias[bias.first] = bias.second;
+        });
+      });
+  command.add_option("--stop-ids", "Stop after one of these; by default, the model's config says")
+      ->type_name("1,2,3")
+      ->each([&generation](const std::string& text) {
+        generation.changes.emplace_back(
+            [ids = parse_ids(text)](Options& options) { options.stop_ids = ids; });
       });
 }
+
+void add_max_tokens(CLI::App& command, GenerationArguments& generation, const std::string& help) {
+  command.add_option("--max-tokens", generation.max_tokens, help)
+      ->check(CLI::Range(int64_t{0}, kMostTokens).description(""));
+}
+
+}  // namespace
 
 void add_engine(CLI::App& command, Arguments& arguments) {
   GeneratorOptions& engine = arguments.generation.engine;
@@ -78,24 +102,23 @@ void add_engine(CLI::App& command, Arguments& arguments) {
 }
 
 void add_generate(CLI::App& app, Arguments& arguments) {
-  CLI::App& command = *app.add_subcommand("generate", "Print a language model's new token ids");
+  CLI::App& command = *app.add_subcommand("generate", "Continue a text, or a list of token ids");
   GenerationArguments& generation = arguments.generation;
-  GenerateOptions& options = generation.options;
-  command.add_option("MODEL", arguments.model, "A decoder with past_key_values.* and present.*")
-      ->required()
-      ->type_name("");
-  command.add_option("--prompt-ids", "The prompt; if repeated, each gets a line of output")
+  add_model(command, arguments);
+  CLI::App& prompt =
+      *command.add_option_group("the prompt", "If repeated, each gets a line of output");
+  prompt.require_option(1);
+  prompt.add_option("--prompt", "Text in, and text out")
+      ->type_name("TEXT")
+      ->take_all()
+      ->each([&generation](const std::string& text) { generation.texts.push_back(text); });
+  prompt.add_option("--prompt-ids", "Ids in, and ids out")
       ->type_name("1,2,3")
-      ->required()
       ->take_all()
       ->each(
           [&generation](const std::string& ids) { generation.prompts.push_back(parse_ids(ids)); });
-  command.add_option("--max-tokens", options.max_tokens, "The most new tokens; 128 by default")
-      ->check(CLI::Range(int64_t{0}, kMostTokens).description(""));
-  command.add_option("--stop-ids", "Stop after one of these; by default, the model's config says")
-      ->type_name("1,2,3")
-      ->each([&options](const std::string& ids) { options.stop_ids = parse_ids(ids); });
-  add_sampling(command, options);
+  add_max_tokens(command, generation, "The most new tokens; 128 by default");
+  add_sampling(command, generation);
   add_engine(command, arguments);
   command
       .add_option("--streams", generation.engine.streams,
@@ -105,9 +128,31 @@ void add_generate(CLI::App& app, Arguments& arguments) {
   add_records(command, arguments);
   add_timeout(command, arguments);
   command.footer(R"(Examples:
-  troupe generate model.onnx --prompt-ids 1,2,3 --max-tokens 32
+  troupe generate model.gguf --prompt "Once upon a time" --max-tokens 32
   troupe generate model.onnx --prompt-ids 1,2,3 --temperature 0.7 --top-p 0.9 --seed 1
   troupe generate model.onnx --prompt-ids 1,2 --prompt-ids 3,4 --local 2 --placement pipeline)");
+}
+
+void add_chat(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand("chat", "Talk with a language model, a line a message");
+  GenerationArguments& generation = arguments.generation;
+  add_model(command, arguments);
+  command
+      .add_option_function<std::string>(
+          "--prompt", [&generation](const std::string& text) { generation.texts = {text}; },
+          "Answer this one message, and end")
+      ->type_name("TEXT");
+  command.add_option("--system", generation.system, "The system message")->type_name("TEXT");
+  add_max_tokens(command, generation, "The longest reply; by default, what fits");
+  add_sampling(command, generation);
+  command.add_flag("--no-generation-config", generation.ignores_generation_config,
+                   "Be greedy unless a flag says otherwise, whatever the model's files ask for");
+  add_engine(command, arguments);
+  add_where(command, arguments);
+  add_records(command, arguments);
+  command.footer(R"(At a terminal, Ctrl-C ends a reply and Ctrl-D the chat. Examples:
+  troupe chat HuggingFaceTB/SmolLM2-135M-Instruct
+  troupe chat model.gguf --prompt "Why is the sky blue?" --cluster cluster.toml)");
 }
 
 }  // namespace troupe::cli

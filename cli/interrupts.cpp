@@ -12,7 +12,28 @@ namespace {
 
 std::timed_mutex exit_lock;
 
+std::mutex catcher_lock;
+std::stop_source* catcher = nullptr;
+
+bool is_caught(int signal) {
+  const std::scoped_lock lock(catcher_lock);
+  if (signal != SIGINT || catcher == nullptr) return false;
+  catcher->request_stop();
+  return true;
+}
+
 }  // namespace
+
+CaughtInterrupt::CaughtInterrupt(const std::stop_token& outer)
+    : on_outer_(outer, [this] { source_.request_stop(); }) {
+  const std::scoped_lock lock(catcher_lock);
+  catcher = &source_;
+}
+
+CaughtInterrupt::~CaughtInterrupt() {
+  const std::scoped_lock lock(catcher_lock);
+  catcher = nullptr;
+}
 
 std::unique_lock<std::timed_mutex> hold_off_exit() {
   return std::unique_lock(exit_lock);
@@ -39,7 +60,7 @@ std::stop_token watch_for_interrupts(int status, std::chrono::seconds drain) {
   const std::stop_source source;
   std::thread([signals, source, status, drain] {
     int signal = 0;
-    sigwait(&signals, &signal);
+    while (sigwait(&signals, &signal) == 0 && is_caught(signal)) continue;
     source.request_stop();
     std::this_thread::sleep_for(kGrace);
     sigset_t impatience;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <mutex>
 #include <stop_token>
 #include <string>
@@ -11,6 +12,20 @@ namespace troupe::cli {
 // the process exits with `status`. `drain` is further time, which another SIGINT cuts short.
 // Call it once, before any thread starts.
 std::stop_token watch_for_interrupts(int status, std::chrono::seconds drain = {});
+
+// While one lives, SIGINT stops only its token. That is stopped with `outer` too.
+class CaughtInterrupt {
+ public:
+  explicit CaughtInterrupt(const std::stop_token& outer);
+  CaughtInterrupt(const CaughtInterrupt&) = delete;
+  ~CaughtInterrupt();
+
+  std::stop_token token() const { return source_.get_token(); }
+
+ private:
+  std::stop_source source_;
+  std::stop_callback<std::function<void()>> on_outer_;
+};
 
 // While this is held, an exit that is forced on the command waits, for up to half a minute: a file
 // that is cut short is of no use.

@@ -159,6 +159,7 @@ void perform(const std::string& command, Arguments& arguments, server::ServeOpti
   if (command == "keygen") make_key(arguments);
   if (command == "run") run(arguments, interrupt);
   if (command == "bench") bench(arguments, interrupt);
+  if (command == "chat") chat(arguments, interrupt);
   if (command == "generate") generate(arguments, interrupt);
   if (command == "tokenize") tokenize(arguments);
   if (command == "serve")
@@ -175,13 +176,13 @@ void perform(const std::string& command, Arguments& arguments, server::ServeOpti
 
 int parse_and_perform(int count, char** words) {
   Arguments arguments;
-  CLI::App app(
-      "Runs ONNX models, with their branches, loops and recursion, on one machine or many.",
-      "troupe");
+  CLI::App app("Runs models, with their branches, loops and recursion, on one machine or many.",
+               "troupe");
   app.set_version_flag("--version", "troupe " TROUPE_VERSION);
   app.require_subcommand(1);
   add_run(app, arguments);
   add_bench(app, arguments);
+  add_chat(app, arguments);
   add_generate(app, arguments);
   add_tokenize(app, arguments);
   server::ServeOptions serving;
@@ -191,6 +192,7 @@ int parse_and_perform(int count, char** words) {
   LaunchArguments launching;
   add_launch(app, launching);
   app.footer(R"(Examples:
+  troupe chat HuggingFaceTB/SmolLM2-135M-Instruct
   troupe inspect model.onnx
   troupe run model.onnx -i x=x.npy --local 2
   troupe run --help)");

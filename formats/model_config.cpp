@@ -29,6 +29,25 @@ constexpr ConfigSection kContextSections[] = {{"genai_config.json", "model"},
                                               {"config.json", "decoder"},
                                               {"config.json", "llm_config"},
                                               {"config.json", nullptr}};
+constexpr ConfigSection kSamplingSections[] = {{"generation_config.json", nullptr}};
+// Each with the value at which it does nothing.
+constexpr std::pair<const char*, double> kUnsupportedSampling[] = {{"num_beams", 1},
+                                                                   {"typical_p", 1},
+                                                                   {"epsilon_cutoff", 0},
+                                                                   {"eta_cutoff", 0},
+                                                                   {"penalty_alpha", 0},
+                                                                   {"guidance_scale", 1},
+                                                                   {"no_repeat_ngram_size", 0},
+                                                                   {"min_length", 0},
+                                                                   {"min_new_tokens", 0},
+                                                                   {"top_h", 0},
+                                                                   {"bad_words_ids", 0},
+                                                                   {"sequence_bias", 0},
+                                                                   {"begin_suppress_tokens", 0},
+                                                                   {"forced_eos_token_id", -1},
+                                                                   {"forced_bos_token_id", -1},
+                                                                   {"xtc_probability", 0},
+                                                                   {"mirostat", 0}};
 constexpr const char* kContextNames[] = {
     "max_position_embeddings", "n_positions", "context_length",       "max_seq_len",
     "max_sequence_length",     "seq_length",  "max_target_positions", "n_ctx",
@@ -79,16 +98,62 @@ auto first_answer(const std::filesystem::path& model_file, std::span<const Confi
   return std::nullopt;
 }
 
-std::optional<std::vector<int64_t>> stop_ids_in(const Json& section) {
-  const Json* given = member_of(section, "eos_token_id");
+std::optional<std::vector<int64_t>> ids_in(const Json& section, const char* name) {
+  const Json* given = member_of(section, name);
   if (given == nullptr) return std::nullopt;
   std::vector<int64_t> ids;
   // Iterating over a number visits it once.
   for (const Json& id : *given) {
-    if (!id.is_number_integer()) throw InputError("its eos_token_id is not an id or a list of ids");
+    if (!id.is_number_integer()) throw InputError("its {} is not an id or a list of ids", name);
     ids.push_back(id.get<int64_t>());
   }
   return ids;
+}
+
+std::optional<std::vector<int64_t>> stop_ids_in(const Json& section) {
+  return ids_in(section, "eos_token_id");
+}
+
+// The defaults are those of transformers.
+std::optional<ConfiguredSampling> sampling_in(const Json& section) {
+  constexpr double kUsualTopK = 50;
+  constexpr double kMostTopK = 1e9;
+  if (section.is_null()) return std::nullopt;
+  for (const auto& [name, neutral] : kUnsupportedSampling)
+    if (const Json* given = member_of(section, name);
+        given != nullptr && !given->empty() && *given != neutral)
+      throw InputError("it asks for {}, which is not supported", name);
+
+  const Json* samples = member_of(section, "do_sample");
+  if (samples != nullptr && !samples->is_boolean())
+    throw InputError("its do_sample is not true or false");
+  const Sampling sampling = {
+      .temperature =
+          samples != nullptr && *samples ? number_in(section, "temperature").value_or(1) : 0,
+      .top_k = static_cast<int64_t>(
+          std::clamp(number_in(section, "top_k").value_or(kUsualTopK), 0.0, kMostTopK)),
+      .top_p = number_in(section, "top_p").value_or(1),
+      .min_p = number_in(section, "min_p").value_or(0),
+      .repetition_penalty = number_in(section, "repetition_penalty").value_or(1)};
+  sampling.check();
+  return ConfiguredSampling{sampling,
+                            ids_in(section, "suppress_tokens").value_or(std::vector<int64_t>())};
+}
+
+// The converter copies these from generation_config.json.
+Json gguf_generation_config(const Gguf& file) {
+  constexpr std::pair<const char*, const char*> kKeys[] = {{"temperature", "temp"},
+                                                           {"top_k", "top_k"},
+                                                           {"top_p", "top_p"},
+                                                           {"min_p", "min_p"},
+                                                           {"repetition_penalty", "penalty_repeat"},
+                                                           {"xtc_probability", "xtc_probability"},
+                                                           {"mirostat", "mirostat"}};
+  Json config;
+  for (const auto& [name, key] : kKeys)
+    config[name] = file.value(std::string("general.sampling.") + key);
+  config["do_sample"] = !config["temperature"].is_null();
+  return config;
 }
 
 // These kinds of scaling stretch the trained length by their factor. The others, and Gemma 3, give
@@ -135,6 +200,13 @@ Json read_config(const std::filesystem::path& path) {
 std::vector<int64_t> configured_stop_ids(const std::filesystem::path& model_file) {
   if (Gguf::is_one(model_file)) return gguf_stop_ids(Gguf(model_file));
   return first_answer(model_file, kStopIdSections, stop_ids_in).value_or(std::vector<int64_t>());
+}
+
+ConfiguredSampling configured_sampling(const std::filesystem::path& model_file) {
+  const std::optional<ConfiguredSampling> found =
+      Gguf::is_one(model_file) ? sampling_in(gguf_generation_config(Gguf(model_file)))
+                               : first_answer(model_file, kSamplingSections, sampling_in);
+  return found.value_or(ConfiguredSampling());
 }
 
 std::optional<int64_t> configured_context(const std::filesystem::path& model_file) {

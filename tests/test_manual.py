@@ -32,7 +32,7 @@ APART = ("unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child
 
 # What pip would install.
 CHAT_COMMAND = """troupe-chat() {
-  python -c 'import sys, troupe._chat; sys.exit(troupe._chat.main())' "$@"
+  python -c 'import troupe._program; troupe._program.chat()' "$@"
 }"""
 
 MODEL = """

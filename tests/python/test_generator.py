@@ -3,6 +3,7 @@
 import itertools
 import json
 
+import numpy as np
 import pytest
 import troupe
 
@@ -16,7 +17,7 @@ from tests.python_support.generation import exported_decoder
 LLAMA = TEST_DATA / "models/llama_dynamo"
 _, PROMPT, GREEDY = exported_decoder(LLAMA)
 HELLO = [{"role": "user", "content": "hé"}]
-CHAT = ("-c", "import sys, troupe._chat; sys.exit(troupe._chat.main())")
+CHAT = ("-c", "import troupe._program; troupe._program.chat()")
 
 
 @pytest.fixture
@@ -75,9 +76,44 @@ def test_a_seed_repeats_a_sample(generator):
     assert sample(top_k=1) == sample(top_p=1e-6) == GREEDY
 
 
+def test_penalties_biases_and_allowed_ids_change_what_is_drawn(generator):
+    def made(**settings):
+        return list(generator.generate(PROMPT, max_tokens=32, **settings))
+
+    assert len(set(GREEDY)) < 32 == len(set(made(presence_penalty=100)))
+    assert len(set(made(frequency_penalty=100))) == 32
+    assert not set(made(repetition_penalty=100)) & set(PROMPT)
+    assert made(logit_bias={9: 100}) == [9] * 32
+    assert set(made(allowed_ids=[3, 40, 255], temperature=9)) == {3, 40, 255}
+    assert made(min_p=1, temperature=5) == GREEDY
+    with pytest.raises(TypeError, match="temprature"):
+        made(temprature=1)
+
+
+def test_log_probabilities_are_those_of_the_logits(generator):
+    scored = list(
+        generator.generate_with_logprobs(PROMPT, likeliest=2, score_prompt=True, max_tokens=4)
+    )
+    ids = np.array([PROMPT + GREEDY[:3]])
+    session = troupe.InferenceSession(LLAMA)
+    inputs = {port.name: np.zeros((1, 2, 0, 8), np.float32) for port in session.get_inputs()}
+    inputs |= {"input_ids": ids, "attention_mask": np.ones_like(ids)}
+    logits = session.run(None, inputs | {"position_ids": np.arange(ids.size)[None]})[0][0]
+    want = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+
+    assert [(token.position, token.id) for token in scored] == list(enumerate(PROMPT + GREEDY[:4]))[
+        1:
+    ]
+    for token, row in zip(scored, want, strict=True):
+        assert token.logprob == pytest.approx(row[token.id], abs=1e-4)
+        assert token.likeliest == pytest.approx(
+            {int(id): row[id] for id in np.argsort(-row)[:2]}, abs=1e-4
+        )
+
+
 def test_a_reader_that_stops_cancels_the_rest():
     def kernels_for(count, most):
-        generator = troupe.Generator(LLAMA)
+        generator = troupe.Generator(LLAMA, streams=1, speculation=False)
         assert (
             len(list(itertools.islice(generator.generate(PROMPT, max_tokens=most), count))) == count
         )

@@ -114,8 +114,11 @@ class Generator {
 std::string describe_plan(const Model& model, const SessionOptions& session,
                           const GeneratorOptions& options, Format format);
 
+// These two take a model as Model::load() does, and read no weight.
 // The eos_token_id of generation_config.json, or else of genai_config.json or config.json, beside
-// the model's file or one folder up. Empty if there is none.
-TokenIds read_stop_ids(const std::filesystem::path& model_file);
+// the model's file or one folder up, or a GGUF's own. Empty if there is none.
+TokenIds read_stop_ids(const std::filesystem::path& model);
+// The sampling that its generation_config.json asks for; greedy without one.
+GenerateOptions read_sampling(const std::filesystem::path& model);
 
 }  // namespace troupe
