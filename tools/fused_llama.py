@@ -34,8 +34,10 @@ class Llama:
         return cls(config, read_safetensors(hugging_face_file(repository, "model.safetensors")))
 
     @classmethod
-    def random(cls, width: int, heads: int, key_heads: int, layers: int, words: int) -> Self:
-        """With seeded weights, and TinyLlama's proportions."""
+    def random(
+        cls, width: int, heads: int, key_heads: int, layers: int, words: int, inner: int = 0
+    ) -> Self:
+        """With seeded weights. Its feed-forward layers are by default in TinyLlama's proportion."""
         config = {
             "hidden_size": width,
             "num_attention_heads": heads,
@@ -46,7 +48,7 @@ class Llama:
             "rope_theta": 1e4,
             "max_position_embeddings": 4096,
         }
-        keys, inner = width // heads * key_heads, width * 11 // 4
+        keys, inner = width // heads * key_heads, inner or width * 11 // 4
         shapes = {f"self_attn.{kind}": (keys if kind in "kv" else width, width) for kind in "qkvo"}
         shapes |= {"mlp.gate": (inner, width), "mlp.up": (inner, width), "mlp.down": (width, inner)}
         random = np.random.default_rng(0)
