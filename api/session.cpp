@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "api/bridge.hpp"
+#include "compute/op_table.hpp"
 #include "views/chrome_trace.hpp"
 
 namespace troupe {
@@ -11,6 +12,14 @@ core::NamedValues inner_values(const NamedValues& values) {
   for (const auto& [name, value] : values)
     result.emplace_hint(result.end(), name, core::inner(value));
   return result;
+}
+
+// A session cancels requests, and the steps after a cancelled one would wait for it for ever.
+void expect_no_state(const core::Program& program) {
+  for (const core::Function& function : program.functions)
+    for (const core::Node& node : function.nodes)
+      if (!node.is_call() && core::has_trait(node.operation, core::kKeepsState))
+        throw core::ModelError("{} keeps state, which only a Generator's steps may", node);
 }
 
 Profile outer_profile(const core::LaunchProfile& timed) {
@@ -32,6 +41,7 @@ Profile outer_profile(const core::LaunchProfile& timed) {
 Session::Session(const Model& model, const SessionOptions& options)
     : launcher_(core::guarded([&] {
         const auto& loaded = core::Access::inner(model);
+        expect_no_state(loaded->whole_program());
         return std::make_shared<core::Launcher>(
             std::shared_ptr<const core::Program>(loaded, &loaded->whole_program()),
             core::inner(options));

@@ -67,8 +67,7 @@ GenerationPlan in_steps(StepDecoder decoder, std::optional<int64_t> longest,
       .engine = GenerationPlan::InSteps{decoder.pools, decoder.regime_starts, page_type},
       .vocabulary = decoder.vocabulary,
       .longest_context = longest,
-      .sizes =
-          sizes_to_try(settings, context_for(settings, longest), kUsualStreamsInSteps)};
+      .sizes = sizes_to_try(settings, context_for(settings, longest), kUsualStreamsInSteps)};
   plan.program = std::make_shared<const Program>(step_program(std::move(decoder), page_type));
   return plan;
 }
@@ -125,12 +124,15 @@ GenerationPlan GenerationPlan::of(DecoderModel model, const GenerationSettings& 
 // much as one long one.
 LaunchOptions GenerationPlan::planned_for(LaunchOptions options) const {
   const auto* steps = std::get_if<InSteps>(&engine);
+  const bool is_busy = options.placement.kind == Placement::Kind::kPipeline ||
+                       options.placement.goal == Placement::Goal::kThroughput;
   std::vector<InputShapes> shapes;
   shapes.reserve(sizes.size());
   for (const auto [context, streams] : sizes)
-    shapes.push_back(steps != nullptr
-                         ? step_program_shapes(PoolSizes(steps->pools, streams).for_tokens(context))
-                         : token_loop_shapes(context * streams));
+    shapes.push_back(
+        steps != nullptr
+            ? step_program_shapes(PoolSizes(steps->pools, streams).for_tokens(context), is_busy)
+            : token_loop_shapes(context * streams));
   options.shapes = shapes.front();
   options.smaller_shapes.assign(shapes.begin() + 1, shapes.end());
   return options;

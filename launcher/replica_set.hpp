@@ -6,7 +6,7 @@
 
 #include "launcher/planning.hpp"
 #include "launcher/requests.hpp"
-#include "placement/page_room.hpp"
+#include "placement/page_rooms.hpp"
 
 namespace troupe::core {
 

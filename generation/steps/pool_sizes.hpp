@@ -1,7 +1,9 @@
 #pragma once
 
+#include <span>
+
 #include "generation/steps/page_pool.hpp"
-#include "placement/page_room.hpp"
+#include "graph/page_room.hpp"
 
 namespace troupe::core {
 

@@ -53,9 +53,15 @@ Program step_program(StepDecoder decoder, ElementType page_type) {
   return std::move(program);
 }
 
-InputShapes step_program_shapes(const std::vector<PagePool::Size>& pools) {
+InputShapes step_program_shapes(const std::vector<PagePool::Size>& pools, bool is_busy) {
   constexpr int64_t kUsualEntries = 64;
-  InputShapes shapes = {{"tokens", {1}}, {"kept_rows", {1}}, {"settings", {kUsualEntries}}};
+  // A prompt's rows need no logits, so a cut that suited single tokens would leave its last stage
+  // idle.
+  constexpr int64_t kBusyRows = 64;
+  constexpr int64_t kBusyKeptRows = 24;
+  InputShapes shapes = {{"tokens", {is_busy ? kBusyRows : 1}},
+                        {"kept_rows", {is_busy ? kBusyKeptRows : 1}},
+                        {"settings", {kUsualEntries}}};
   Shape& sizes = shapes["pool_sizes"];
   for (size_t pool = 0; pool < pools.size(); ++pool) {
     shapes["table_" + std::to_string(pool)] = {kUsualEntries};

@@ -14,8 +14,8 @@ namespace troupe::core {
 // It gives what troupe.SampleTokens does, for the kept rows.
 Program step_program(StepDecoder decoder, ElementType page_type);
 
-// What to place it for: a usual step, and pools of these sizes.
-InputShapes step_program_shapes(const std::vector<PagePool::Size>& pools);
+// What to place it for: pools of these sizes, and one token or else the steps of a busy server.
+InputShapes step_program_shapes(const std::vector<PagePool::Size>& pools, bool is_busy);
 
 // Gathers a step's inputs.
 class StepInputs {

@@ -87,13 +87,13 @@ def test_a_prompt_is_fed_whole_to_a_decoder_that_fails_on_a_second_piece(tmp_pat
 @pytest.mark.parametrize("name", DECODERS)
 def test_a_token_sends_about_a_hidden_state_in_any_context(name, tokens, tmp_path):
     report = tmp_path / "report.json"
-    generate(decoder(name)[0], [1], tokens, *PIPELINE, "--report", report)
+    generate(decoder(name)[0], [1], tokens, *PIPELINE, "--no-speculation", "--report", report)
     workers = json.loads(report.read_text())["workers"]
     sent = sum(worker["tensor_bytes_sent"] for worker in workers)
     # A cut inside a layer is crossed by the residual too. The mask alone would be 1,000 bytes.
     hidden_state, rotary_angles, cuts = 32 * 4, 2 * 8 * 4, 2
     assert hidden_state <= sent / tokens / cuts <= 3 * hidden_state + rotary_angles
-    # The mask is planned anew at each step, but the middle worker has only layers, which are not.
+    # Lengths are data, so all steps share one plan.
     assert 0 < 10 * workers[1]["inference_calls"] <= workers[1]["kernels_run"]
 
 
@@ -364,12 +364,20 @@ def test_a_slow_reader_holds_it_back_and_a_vanished_one_ends_it(workers):
     wait_until_idle(pids)
 
 
-def test_memory_is_counted_for_every_stream():
+def test_memory_is_counted_for_one_context_in_steps_and_for_every_stream_of_a_loop():
+    def is_refused(*flags):
+        done = troupe(*generate_command(LLAMA, PROMPT, 4), *where, *flags)
+        assert (
+            done.stdout.split() == [str(token) for token in GREEDY[:4]] or "memory" in done.stderr
+        )
+        return done.returncode == 1
+
     with Worker("--memory", "256M") as first, Worker("--memory", "256M") as second:
-        flags = ["--workers", f"{first.address},{second.address}", "--max-context", 100_000]
-        assert generate(LLAMA, PROMPT, 4, *flags) == GREEDY[:4]
-        done = troupe(*generate_command(LLAMA, PROMPT, 4), *flags, "--streams", 16)
-        assert (done.returncode, "memory" in done.stderr) == (1, True), done.stderr
+        where = ["--workers", f"{first.address},{second.address}"]
+        assert not is_refused("--max-context", 100_000, "--streams", 16)
+        assert is_refused("--max-context", 1_000_000)
+        assert not is_refused("--max-context", 20_000, "--no-rewrites")
+        assert is_refused("--max-context", 20_000, "--no-rewrites", "--streams", 64)
 
 
 @pytest.mark.full

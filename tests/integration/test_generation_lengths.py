@@ -57,14 +57,19 @@ def test_a_worker_may_be_lost_before_or_after_the_change(length, tmp_path):
             assert "planning again" in process.stderr.read()
 
 
-def requests_made(model, prompt, count, folder):
-    succeed(*generate_command(model, prompt, count), "--trace", folder / "trace.json")
+def passes_made(model, prompt, count, folder):
+    """How often it began at the first token."""
+    records = ["--trace", folder / "trace.json", "--report", folder / "report.json"]
+    succeed(*generate_command(model, prompt, count), "--no-speculation", *records)
+    counts = json.loads((folder / "report.json").read_text())["launcher"]
+    if "steps" in counts:
+        return counts["computed_tokens"] / (len(prompt) + count - 1)
     events = json.loads((folder / "trace.json").read_text())["traceEvents"]
     return sum(event.get("cat") == "request" and event["ph"] in "Xb" for event in events)
 
 
 @pytest.mark.parametrize(
-    ("kind", "requests"),
+    ("kind", "passes"),
     [
         *((kind, 1) for kind in STEADY),
         ("an If picks the tables", 2),
@@ -74,14 +79,14 @@ def requests_made(model, prompt, count, folder):
         ("dynamic scaling in an If", 4),
     ],
 )
-def test_a_cache_is_made_again_only_when_it_must_be(kind, requests, tmp_path):
+def test_a_cache_is_made_again_only_when_it_must_be(kind, passes, tmp_path):
     model = write_decoder(tmp_path, (STEADY | LENGTH_DEPENDENT)[kind], 12)
-    assert requests_made(model, random_prompt(2), 14, tmp_path) == requests
+    assert passes_made(model, random_prompt(2), 14, tmp_path) == passes
 
 
 @pytest.mark.parametrize("name", ["gpt2_legacy", "gpt2_dynamo", "llama_legacy", "llama_dynamo"])
 def test_an_ordinary_decoder_keeps_its_cache(name, tmp_path):
-    assert requests_made(TEST_DATA / "models" / name / "model.onnx", [1], 80, tmp_path) == 1
+    assert passes_made(TEST_DATA / "models" / name / "model.onnx", [1], 80, tmp_path) == 1
 
 
 def assert_longest_context(model, longest, *flags):

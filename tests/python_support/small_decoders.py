@@ -206,7 +206,10 @@ def greedy_afresh(model: Path, prompt: Sequence[int], count: int) -> list[int]:
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(model, options)
-    empty = {port.name: np.zeros((1, 1, 0, WIDTH), np.float32) for port in session.get_inputs()[3:]}
+    pasts = session.get_inputs()[3:]
+    empty = {
+        port.name: np.zeros((1, port.shape[1], 0, port.shape[3]), np.float32) for port in pasts
+    }
     tokens = list(prompt)
     for _ in range(count):
         ids = np.array([tokens])

@@ -1,4 +1,4 @@
-#include "placement/page_room.hpp"
+#include "placement/page_rooms.hpp"
 
 #include <set>
 
