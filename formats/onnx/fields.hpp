@@ -56,7 +56,7 @@ struct SparseField {
 };
 // SequenceProto and OptionalProto are numbered alike.
 struct ContainerField {
-  enum : uint32_t { kName = 1, kKind = 2, kTensor = 3, kSequence = 5 };
+  enum : uint32_t { kName = 1, kKind = 2, kTensor = 3, kSequence = 5, kLast = 7 };
   // The values of kKind.
   enum : int32_t { kHoldsNothing = 0, kHoldsTensors = 1, kHoldsSequences = 3 };
 };

@@ -44,7 +44,10 @@ class ValueReader {
     return sequence;
   }
 
+  // A tensor may stand for the optional that holds it. Its name or its bytes tell it apart.
   Value read_optional(std::string_view proto) {
+    for (Message fields(proto); fields.next();)
+      if (fields.field() > ContainerField::kLast) return read_tensor(proto);
     Value value;
     for (Message fields(proto); fields.next();) {
       if (fields.field() == ContainerField::kTensor) value = read_tensor(fields.bytes());
