@@ -12,7 +12,9 @@ LoadedModel::LoadedModel(onnx::Model model)
     : syntax(std::move(model)), program(onnx::lower(syntax)) {}
 
 LoadedModel::LoadedModel(LoadedCheckpoint loaded)
-    : step(std::move(loaded.step)), checkpoint(std::move(loaded.summary)) {}
+    : program(std::move(loaded.program)),
+      step(std::move(loaded.step)),
+      checkpoint(std::move(loaded.summary)) {}
 
 const Program& LoadedModel::whole_program() const {
   if (step)

@@ -18,6 +18,10 @@ std::optional<ElementType> page_type_named(const std::string& name) {
 DecoderModel decoder_of(const Model& model) {
   const LoadedModel& loaded = *Access::inner(model);
   if (loaded.step) return &*loaded.step;
+  if (loaded.checkpoint)
+    throw ModelError(
+        "cannot generate with this model: {} is an encoder, for embedding or reranking",
+        loaded.checkpoint->family);
   return &loaded.program;
 }
 

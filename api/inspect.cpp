@@ -71,9 +71,11 @@ Json inspection(const LoadedModel& model, const InputShapes& shapes) {
   }
   for (size_t i = 0; i < imported.outputs.size(); ++i)
     json["outputs"].push_back(port_json(imported.outputs[i].name, analysis.outputs[i]));
-  json["operators"] = operators_json(model);
-  json["parameters"] = parameter_count(imported);
-  json["weight_bytes"] = estimated.weight_bytes;
+  if (!model.checkpoint) {
+    json["operators"] = operators_json(model);
+    json["parameters"] = parameter_count(imported);
+    json["weight_bytes"] = estimated.weight_bytes;
+  }
   json["flops"] = estimated.operations;
   json["memory_bytes"] = estimated.weight_bytes + estimated.peak_value_bytes;
   json["assumed_shapes"] = estimator.assumptions();
@@ -81,17 +83,32 @@ Json inspection(const LoadedModel& model, const InputShapes& shapes) {
   return json;
 }
 
+Json decoder_json(const LoadedModel& model) {
+  const std::optional<int64_t> context = configured_context(model.file);
+  return {{"vocabulary", model.step.value().vocabulary},
+          {"context", context ? Json(*context) : Json()}};
+}
+
+Json encoder_json(const EncoderSummary& encoder) {
+  const TextSettings& text = encoder.text;
+  const auto or_null = [](const std::string& name) { return name.empty() ? Json() : Json(name); };
+  return {{"vocabulary", encoder.vocabulary},
+          {"context", encoder.longest_sequence},
+          {"text",
+           {{"longest_input", text.longest_input},
+            {"lower_case", text.lowers_case},
+            {"prompts", text.prompts},
+            {"default_prompt", or_null(text.default_prompt)},
+            {"score_activation", or_null(text.score_activation)}}}};
+}
+
 Json checkpoint_inspection(const LoadedModel& model) {
   const CheckpointSummary& checkpoint = model.checkpoint.value();
-  const std::optional<int64_t> context = configured_context(model.file);
-  return {{"family", checkpoint.family},
-          {"format", checkpoint.format},
-          {"types", checkpoint.types},
-          {"parameters", checkpoint.parameters},
-          {"weight_bytes", checkpoint.bytes},
-          {"layers", checkpoint.layers},
-          {"vocabulary", model.step.value().vocabulary},
-          {"context", context ? Json(*context) : Json()}};
+  Json json = {{"family", checkpoint.family},      {"format", checkpoint.format},
+               {"types", checkpoint.types},        {"parameters", checkpoint.parameters},
+               {"weight_bytes", checkpoint.bytes}, {"layers", checkpoint.layers}};
+  json.update(checkpoint.encoder ? encoder_json(*checkpoint.encoder) : decoder_json(model));
+  return json;
 }
 
 }  // namespace
@@ -100,10 +117,12 @@ Json checkpoint_inspection(const LoadedModel& model) {
 std::string Model::inspect(const InputShapes& shapes, Format format) const {
   return core::guarded([&] {
     const bool is_graph = !only_generates() || !shapes.empty();
-    const core::Json json = is_graph ? core::inspection(*model_, core::inner(shapes))
-                                     : core::checkpoint_inspection(*model_);
+    const bool is_checkpoint = model_->checkpoint.has_value();
+    core::Json json = is_checkpoint ? core::checkpoint_inspection(*model_) : core::Json();
+    if (is_graph) json.update(core::inspection(*model_, core::inner(shapes)));
     if (format == Format::kJson) return core::to_text(json);
-    return is_graph ? core::inspection_text(json) : core::checkpoint_text(json);
+    return (is_checkpoint ? core::checkpoint_text(json) : "") +
+           (is_graph ? core::inspection_text(json) : "");
   });
 }
 

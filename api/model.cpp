@@ -19,6 +19,8 @@ std::vector<Port> outer_ports(const std::vector<core::Port>& ports) {
 
 std::string encoded(const core::LoadedModel& model) {
   const core::Program& program = model.whole_program();
+  if (model.checkpoint)
+    throw core::InputError("{} is a checkpoint, and cannot be saved as ONNX", model.file.string());
   std::string bytes = core::onnx::encode_model(model.syntax);
   expect_same_outlines(program);
   return bytes;

@@ -181,20 +181,26 @@ std::optional<int64_t> context_in(const Json& section) {
 
 }  // namespace
 
-Json read_config(const std::filesystem::path& path) {
+Json read_json_file(const std::filesystem::path& path) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored)) return nullptr;
   std::ifstream file(path, std::ios::binary);
   if (!file) throw InputError("it cannot be read: {}", std::generic_category().message(errno));
   const std::string text(std::istreambuf_iterator<char>(file), {});
   try {
-    Json config = Json::parse(with_null_for_non_finite(json_text_of(text)), within_depth);
-    if (!config.is_object()) throw InputError("it is not a JSON object");
-    return config;
+    Json json = Json::parse(with_null_for_non_finite(json_text_of(text)), within_depth);
+    if (!json.is_structured()) throw InputError("it is not a JSON object or list");
+    return json;
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     throw InputError("it is not JSON: {}", message.substr(message.find("] ") + 2));
   }
+}
+
+Json read_config(const std::filesystem::path& path) {
+  Json config = read_json_file(path);
+  if (config.is_array()) throw InputError("it is not a JSON object");
+  return config;
 }
 
 std::vector<int64_t> configured_stop_ids(const std::filesystem::path& model_file) {

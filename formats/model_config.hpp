@@ -14,6 +14,8 @@
 namespace troupe::core {
 
 // Null if there is no such file.
+Json read_json_file(const std::filesystem::path& path);
+// The same, for a file that must hold an object.
 Json read_config(const std::filesystem::path& path);
 
 std::vector<int64_t> configured_stop_ids(const std::filesystem::path& model_file);

@@ -21,6 +21,7 @@ from tests.python_support import TEST_DATA, troupe
 from tests.python_support.byte_tokenizer import write_byte_tokenizer
 from tests.python_support.commands import run_command
 from tests.python_support.needs import lacks
+from tests.python_support.small_encoders import ENCODERS
 from tools.places import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -69,6 +70,7 @@ def furnish(folder):
     shutil.copytree(ROOT / "examples", folder / "examples")
     shutil.copytree(TEST_DATA / "models/llama_legacy", folder / "decoder")
     write_byte_tokenizer(folder / "decoder")
+    ENCODERS["bert"].write(folder / "encoder")
     onnx.save(onnx.parser.parse_model(MODEL), folder / "model.onnx")
     np.save(folder / "x.npy", np.ones((1, 4), np.float32))
 

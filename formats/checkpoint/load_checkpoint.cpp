@@ -4,6 +4,7 @@
 #include <map>
 
 #include "formats/checkpoint/decoder/decoder_step.hpp"
+#include "formats/checkpoint/encoders/load_encoder.hpp"
 #include "formats/checkpoint/families/family.hpp"
 #include "formats/checkpoint/gguf_config.hpp"
 #include "formats/checkpoint/safetensors.hpp"
@@ -12,30 +13,17 @@
 namespace troupe::core {
 namespace {
 
-void count_used(const CheckpointWeights& weights, CheckpointSummary& summary) {
-  const std::vector<std::string> unused = weights.unused();
-  std::map<std::string, int64_t> by_type;
-  for (const auto& [name, tensor] : weights.list().tensors) {
-    if (std::ranges::binary_search(unused, name)) continue;
-    by_type[tensor.type_name] += tensor.shape.element_count();
-    summary.parameters += tensor.shape.element_count();
-    summary.bytes += std::ssize(tensor.bytes);
-  }
-  for (const auto& [type, count] : by_type) summary.types.push_back(type);
-  std::ranges::stable_sort(summary.types, std::greater(),
-                           [&](const std::string& type) { return by_type[type]; });
-}
-
 LoadedCheckpoint load_decoder(const Config& config, CheckpointWeights& weights) {
   const Family& family = family_of(config);
   const DecoderDescription decoder = family.describe(config);
-  LoadedCheckpoint loaded = {decoder_step(decoder, DecoderTensors(weights, is_from_gguf(config))),
-                             {.family = std::string(family.name),
-                              .format = is_from_gguf(config) ? "GGUF" : "safetensors",
-                              .layers = std::ssize(decoder.layers),
-                              .files = weights.list().files}};
-  count_used(weights, loaded.summary);
-  loaded.step.has_narrow_weights = loaded.summary.types.front() != "F32";
+  LoadedCheckpoint loaded = {
+      .step = decoder_step(decoder, DecoderTensors(weights, is_from_gguf(config))),
+      .summary = {.family = std::string(family.name),
+                  .format = is_from_gguf(config) ? "GGUF" : "safetensors",
+                  .layers = std::ssize(decoder.layers),
+                  .files = weights.list().files}};
+  loaded.summary.count_used(weights);
+  loaded.step->has_narrow_weights = loaded.summary.types.front() != "F32";
   return loaded;
 }
 
@@ -78,6 +66,8 @@ LoadedCheckpoint load_safetensors(const std::filesystem::path& path) {
   });
   return naming_failures(path, [&] {
     const Config text = text_settings(whole);
+    if (const EncoderFamily* family = encoder_family_of(text))
+      return load_encoder(*family, text, path, std::move(list));
     const std::string quantization = "quantization_config";
     CheckpointWeights weights(std::move(list),
                               (whole.has(quantization) ? whole : text)[quantization]);
@@ -98,6 +88,20 @@ LoadedCheckpoint load_gguf(const std::filesystem::path& path) {
 }
 
 }  // namespace
+
+void CheckpointSummary::count_used(const CheckpointWeights& weights) {
+  const std::vector<std::string> unused = weights.unused();
+  std::map<std::string, int64_t> by_type;
+  for (const auto& [name, tensor] : weights.list().tensors) {
+    if (std::ranges::binary_search(unused, name)) continue;
+    by_type[tensor.type_name] += tensor.shape.element_count();
+    parameters += tensor.shape.element_count();
+    bytes += std::ssize(tensor.bytes);
+  }
+  for (const auto& [type, count] : by_type) types.push_back(type);
+  std::ranges::stable_sort(types, std::greater(),
+                           [&](const std::string& type) { return by_type[type]; });
+}
 
 bool is_checkpoint(const std::filesystem::path& path) {
   return is_safetensors(path) || Gguf::is_one(path);

@@ -1,12 +1,21 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "formats/checkpoint/checkpoint_weights.hpp"
+#include "formats/checkpoint/encoders/text_settings.hpp"
 #include "graph/step_form.hpp"
 
 namespace troupe::core {
+
+struct EncoderSummary {
+  int64_t vocabulary = 0;
+  int64_t longest_sequence = 0;  // that it has positions for
+  TextSettings text;
+};
 
 // What a checkpoint's headers say of it.
 struct CheckpointSummary {
@@ -17,10 +26,15 @@ struct CheckpointSummary {
   int64_t parameters = 0;  // of the text model
   int64_t bytes = 0;       // that those take in its files
   std::vector<std::filesystem::path> files;
+  std::optional<EncoderSummary> encoder;
+
+  // Adds the tensors that the model has taken.
+  void count_used(const CheckpointWeights& weights);
 };
 
 struct LoadedCheckpoint {
-  StepDecoder step;
+  std::optional<StepDecoder> step;  // of a decoder
+  Program program;                  // of an encoder
   CheckpointSummary summary;
 };
 

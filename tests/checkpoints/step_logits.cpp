@@ -148,7 +148,7 @@ int main(int count, char** words) {
   try {
     Tokens tokens;
     for (int i = 2; i < count; ++i) tokens.push_back(std::stoll(words[i]));
-    write_npy(std::cout, checked_logits(load_checkpoint(words[1]).step, tokens));
+    write_npy(std::cout, checked_logits(load_checkpoint(words[1]).step.value(), tokens));
   } catch (const std::exception& error) {
     std::cerr << error.what() << "\n";
     return 1;

@@ -49,9 +49,9 @@ TEST_F(OneLayerGguf, LoadsOrIsRefusedByName) {
   };
   for (const auto& c : cases) {
     const std::string outcome = outcome_of([&] {
-      const auto [step, summary] = load_checkpoint(with(c.first));
+      const auto [step, program, summary] = load_checkpoint(with(c.first));
       return fmt::format("{} in {}, with {} tokens and {} parameters", summary.family,
-                         summary.format, step.vocabulary, summary.parameters);
+                         summary.format, step.value().vocabulary, summary.parameters);
     });
     EXPECT_THAT(outcome, HasSubstr(c.second));
   }

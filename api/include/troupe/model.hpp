@@ -55,7 +55,7 @@ class Model {
   // to ask for, and can neither be saved nor run in a Session.
   bool only_generates() const;
 
-  // As one .onnx file, with the weights inside.
+  // As one .onnx file, with the weights inside. A checkpoint is refused.
   void save(const std::filesystem::path& path) const;
   std::vector<std::byte> to_bytes() const;
 

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "formats/checkpoint/activation.hpp"
 #include "formats/checkpoint/decoder/rotary_settings.hpp"
 
 namespace troupe::core {
@@ -10,12 +11,7 @@ namespace {
 
 Operation activation_of(const Config& config) {
   const std::string setting = config.has("hidden_activation") ? "hidden_activation" : "hidden_act";
-  const std::string name = config.text(setting, "silu");
-  if (name == "silu" || name == "swish") return {"Swish"};
-  if (name == "gelu_pytorch_tanh" || name == "gelu_new") return {"Gelu", {{"approximate", "tanh"}}};
-  if (name == "gelu") return {"Gelu"};
-  if (name == "relu") return {"Relu"};
-  config.refuse(setting);
+  return activation_in(config, setting, "silu");
 }
 
 // The sizes that may differ from layer to layer.

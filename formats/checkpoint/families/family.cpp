@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "formats/checkpoint/encoders/encoder_family.hpp"
+
 namespace troupe::core {
 
 const Family& family_of(const Config& config) {
@@ -19,8 +21,12 @@ const Family& family_of(const Config& config) {
       return family;
     names.push_back(family.name);
   }
-  throw ModelError("the {} \"{}\" is not supported\n  hint: the families of decoders are {}",
-                   setting, printable(type), fmt::join(names, ", "));
+  std::vector<std::string_view> encoders;
+  for (const EncoderFamily& family : encoder_families()) encoders.push_back(family.name);
+  throw ModelError(
+      "the {} \"{}\" is not supported\n  hint: the families of decoders are {}; those of encoders, "
+      "from safetensors, are {}",
+      setting, printable(type), fmt::join(names, ", "), fmt::join(encoders, ", "));
 }
 
 }  // namespace troupe::core

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <variant>
+
+#include "formats/checkpoint/checkpoint_weights.hpp"
+#include "formats/checkpoint/encoders/description.hpp"
+#include "formats/checkpoint/encoders/sentence_modules.hpp"
+
+namespace troupe::core {
+
+struct BareEncoder {};
+
+struct SequenceClassifier {
+  int64_t labels;
+};
+
+using EncoderHead = std::variant<BareEncoder, SentenceModules, SequenceClassifier>;
+
+// With the inputs and outputs of the usual ONNX exports.
+Program encoder_program(const EncoderDescription& encoder, const EncoderHead& head,
+                        CheckpointWeights& weights);
+
+}  // namespace troupe::core
