@@ -9,7 +9,7 @@ import pytest
 
 from tests.python_support import TEST_DATA, assert_agree, troupe
 from tests.python_support.cluster_models import layers_command, write_layers
-from tests.python_support.containers import podman
+from tests.python_support.containers import memory_limit, podman
 from tests.python_support.processes import wait_until, wait_until_busy
 from tools.values import read_outputs
 
@@ -110,10 +110,6 @@ def test_the_image_changes_the_case_of_any_letter(cluster, tmp_path):
     status, log = cluster.run(cluster.start_workers(1), command)
     assert status == 0, log
     assert np.load(tmp_path / "y.npy").tolist() == ["ÉTÉ"]
-
-
-def memory_limit(megabytes):
-    return f"--memory={megabytes}m", f"--memory-swap={megabytes}m"
 
 
 def test_a_model_larger_than_any_machine_runs_on_four_and_is_refused_on_two(cluster, tmp_path):

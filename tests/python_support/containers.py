@@ -32,6 +32,10 @@ def podman(*arguments: Argument) -> str:
     return done.stdout.strip()
 
 
+def memory_limit(megabytes: int) -> tuple[str, str]:
+    return f"--memory={megabytes}m", f"--memory-swap={megabytes}m"
+
+
 def unique_name() -> str:
     return f"troupe-test-{secrets.token_hex(4)}"
 
