@@ -47,21 +47,38 @@ HWY_INLINE Words add_byte_dots(Words sum, Words left, Words right) {
 #endif
 }
 
-// The same for two pairs of operands. Small bytes on the left cannot saturate the shorter way.
-template <int kLargestLeft>
-HWY_INLINE Words add_two_dots(Words sum, const Words (&left)[2], const Words (&right)[2]) {
-  if constexpr (4 * kLargestLeft * -INT8_MIN <= INT16_MAX) {
+// Four products of such a byte with a signed one fit in 16 bits.
+inline constexpr int kLargestSmallByte = 63;
+
+// The same for two pairs of operands whose left bytes are small, so that nothing saturates.
+HWY_INLINE Words add_small_dots(Words sum, const Words (&left)[2], const Words (&right)[2]) {
 #if HWY_TARGET == HWY_AVX3
-    const __m512i pairs = _mm512_add_epi16(_mm512_maddubs_epi16(left[0].raw, right[0].raw),
-                                           _mm512_maddubs_epi16(left[1].raw, right[1].raw));
-    return hn::Add(sum, Words{_mm512_madd_epi16(pairs, _mm512_set1_epi16(1))});
+  const __m512i pairs = _mm512_add_epi16(_mm512_maddubs_epi16(left[0].raw, right[0].raw),
+                                         _mm512_maddubs_epi16(left[1].raw, right[1].raw));
+  return hn::Add(sum, Words{_mm512_madd_epi16(pairs, _mm512_set1_epi16(1))});
 #elif HWY_TARGET == HWY_AVX2
-    const __m256i pairs = _mm256_add_epi16(_mm256_maddubs_epi16(left[0].raw, right[0].raw),
-                                           _mm256_maddubs_epi16(left[1].raw, right[1].raw));
-    return hn::Add(sum, Words{_mm256_madd_epi16(pairs, _mm256_set1_epi16(1))});
-#endif
-  }
+  const __m256i pairs = _mm256_add_epi16(_mm256_maddubs_epi16(left[0].raw, right[0].raw),
+                                         _mm256_maddubs_epi16(left[1].raw, right[1].raw));
+  return hn::Add(sum, Words{_mm256_madd_epi16(pairs, _mm256_set1_epi16(1))});
+#else
   return add_byte_dots(add_byte_dots(sum, left[0], right[0]), left[1], right[1]);
+#endif
+}
+
+// What add_large_dots() takes off each left byte first. With AVX2 that halves its magnitude, so
+// that pairs do not saturate, and its sign moves to the right byte.
+inline constexpr int kLargeByteCenter = HWY_TARGET == HWY_AVX2 ? 128 : 0;
+
+// No byte on the right is -128.
+HWY_INLINE Words add_large_dots(Words sum, Words left, Words right) {
+#if HWY_TARGET == HWY_AVX2
+  const __m256i centered = _mm256_xor_si256(left.raw, _mm256_set1_epi8(INT8_MIN));
+  const __m256i pairs =
+      _mm256_maddubs_epi16(_mm256_abs_epi8(centered), _mm256_sign_epi8(right.raw, centered));
+  return hn::Add(sum, Words{_mm256_madd_epi16(pairs, _mm256_set1_epi16(1))});
+#else
+  return add_byte_dots(sum, left, right);
+#endif
 }
 
 }  // namespace troupe::core::HWY_NAMESPACE::byte_dots

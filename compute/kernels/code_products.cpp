@@ -11,7 +11,6 @@
 #define HWY_TARGET_INCLUDE "compute/kernels/code_products.cpp"
 #include <hwy/foreach_target.h>
 
-#include "compute/kernels/byte_dots-inl.hpp"
 #include "compute/kernels/code_readers-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -58,16 +57,22 @@ HWY_INLINE Vector float_in(const int32_t& word) {
 // Adds the dot products of a run's quads from kFirst to kEnd.
 template <class Codes, int kRows, int kFirst, int kEnd>
 HWY_INLINE void add_quads(Position& at, ForEachSum<Words, kRows>& sums) {
-  Words levels[kVectorsAtOnce][2];
+  constexpr int kAtOnce = Codes::kHasLargeLevels ? 1 : 2;
+  Words levels[kVectorsAtOnce][kAtOnce];
   TROUPE_UNROLLED(v, kVectorsAtOnce)
-  TROUPE_UNROLLED(i, 2) levels[v][i] = Codes::levels(at.lanes[v], at.run, kFirst + i);
+  TROUPE_UNROLLED(i, kAtOnce) levels[v][i] = Codes::levels(at.lanes[v], at.run, kFirst + i);
   TROUPE_UNROLLED(r, kRows) {
-    const Words bytes[2] = {hn::Set(WordTag(), at.left[r]), hn::Set(WordTag(), at.left[kRows + r])};
-    TROUPE_UNROLLED(v, kVectorsAtOnce)
-    sums[r][v] = byte_dots::add_two_dots<Codes::kLargestLevel>(sums[r][v], levels[v], bytes);
+    Words bytes[kAtOnce];
+    TROUPE_UNROLLED(i, kAtOnce) bytes[i] = hn::Set(WordTag(), at.left[i * kRows + r]);
+    TROUPE_UNROLLED(v, kVectorsAtOnce) {
+      if constexpr (Codes::kHasLargeLevels)
+        sums[r][v] = byte_dots::add_large_dots(sums[r][v], levels[v][0], bytes[0]);
+      else
+        sums[r][v] = byte_dots::add_small_dots(sums[r][v], levels[v], bytes);
+    }
   }
-  at.left += 2 * kRows;
-  if constexpr (kFirst + 2 < kEnd) add_quads<Codes, kRows, kFirst + 2, kEnd>(at, sums);
+  at.left += kAtOnce * kRows;
+  if constexpr (kFirst + kAtOnce < kEnd) add_quads<Codes, kRows, kFirst + kAtOnce, kEnd>(at, sums);
 }
 
 // Adds one group, scaled, to the totals. kPart is its place among those that share a run.
@@ -81,7 +86,7 @@ HWY_INLINE void add_group(const Codes& codes, const CodeTile& tile, const Pass& 
   ForEachSum<Words, kRows> sums;
   TROUPE_UNROLLED(r, kRows)
   TROUPE_UNROLLED(v, kVectorsAtOnce)
-  sums[r][v] = hn::Set(WordTag(), Codes::kHasMinima ? 0 : row_offsets[r]);
+  sums[r][v] = hn::Set(WordTag(), Codes::kStartsAtOffset ? row_offsets[r] : 0);
 
   int64_t runs_left = codes.runs_in_group;
   do {

@@ -10,6 +10,7 @@
 
 #include <hwy/highway.h>
 
+#include "compute/kernels/byte_dots-inl.hpp"
 #include "compute/kernels/panel_streams-inl.hpp"
 #include "graph/block_format.hpp"
 
@@ -49,6 +50,11 @@ struct BlockCodes {
   static constexpr bool kHasLevels = kFormat.has_levels();
   static constexpr int kLargestLevel =
       kHasLevels ? std::ranges::max(kFormat.levels) : (1 << kFormat.code_bits) - 1;
+  static constexpr bool kHasLargeLevels = kLargestLevel > byte_dots::kLargestSmallByte;
+  // Where the dot products take the zero off themselves, the row's offset must not do so again.
+  static constexpr int kTakenOff = kHasLargeLevels ? byte_dots::kLargeByteCenter : 0;
+  static constexpr bool kStartsAtOffset = kFormat.zero != kTakenOff;
+  static_assert(kTakenOff == 0 || kTakenOff == kFormat.zero);
 
   static constexpr int64_t block_bytes = kFormat.packed_bytes();
   static constexpr int64_t first_run = kFormat.run_offset(0);
@@ -103,7 +109,8 @@ struct PairedNibbles {
   static constexpr int kRunLines = kLines;
   static constexpr bool kHasMinima = true;
   static constexpr bool kRoundsTwice = false;
-  static constexpr int kLargestLevel = 15;
+  static constexpr bool kHasLargeLevels = false;
+  static constexpr bool kStartsAtOffset = false;
 
   const int64_t block_bytes;
   static constexpr int64_t first_run = kLineBytes;
