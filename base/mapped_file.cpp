@@ -1,5 +1,6 @@
 #include "base/mapped_file.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
@@ -67,9 +68,15 @@ void MappedFile::expect_not_written() const {
 
 void MappedFile::drop_pages(std::span<const std::byte> part) const {
   if (part.empty()) return;
-  const size_t page = sysconf(_SC_PAGESIZE);
+  // A fault maps the pages around it too, up to those of one page table. With thousands of small
+  // weights, those would add up to most of the file.
+  constexpr size_t kPageTableBytes = 2 << 20;
   const size_t offset = part.data() - bytes_.data();
-  madvise(bytes_.data() + offset / page * page, part.size() + offset % page, MADV_DONTNEED);
+  const size_t before = reinterpret_cast<uintptr_t>(part.data()) % kPageTableBytes;
+  const size_t after = -(before + part.size()) % kPageTableBytes;
+  const size_t start = offset - std::min(before, offset);
+  const size_t end = std::min(offset + part.size() + after, bytes_.size());
+  madvise(bytes_.data() + start, end - start, MADV_DONTNEED);
 }
 
 }  // namespace troupe::core
