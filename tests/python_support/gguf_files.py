@@ -32,10 +32,11 @@ def llama_shapes(layers: int, width: int) -> dict[str, tuple[int, ...]]:
 
 def random_llama(layers: int, width: int) -> dict[str, NDArray[np.float32]]:
     random = np.random.default_rng(0)
-    tensors = {}
+    tensors: dict[str, NDArray[np.float32]] = {}
     for name, shape in llama_shapes(layers, width).items():
         noise = random.standard_normal(shape, np.float32)
-        tensors[name] = 1 + noise / 8 if len(shape) == 1 else noise * shape[-1] ** -0.5
+        values = 1 + noise / 8 if len(shape) == 1 else noise * shape[-1] ** -0.5
+        tensors[name] = values.astype(np.float32)
     return tensors
 
 
