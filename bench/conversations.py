@@ -29,7 +29,7 @@ from tools.places import DEV_CACHE
 STREAMS = 8
 LONG_PROMPT = 2000
 VOCABULARY = 49152
-PIPELINE = {"local": 2, "threads": 1, "placement": "pipeline"}
+PIPELINE: dict[str, Any] = {"local": 2, "threads": 1, "placement": "pipeline"}
 FORMATS: dict[str, dict[str, Any]] = {
     "float16": {"dtype": np.float16},
     "4bit": {"bits": 4, "accuracy_level": 4},

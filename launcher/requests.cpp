@@ -144,9 +144,7 @@ void Requests::on_failure(RequestId request, const Error& error) {
   if (found == live_.end() || found->second->failure) return;
   found->second->failure = error;
   found->second->changed.notify_one();
-  if (!found->second->on_end) return;
-  lock.unlock();
-  on_broken(ClusterError("a step failed: {}", error.what()));
+  if (found->second->on_end) fail_all(ClusterError("a step failed: {}", error.what()), std::move(lock));
 }
 
 void Requests::on_emit(WorkerId from, RequestId request, int64_t index, Value value) {
@@ -158,7 +156,10 @@ void Requests::on_emit(WorkerId from, RequestId request, int64_t index, Value va
 }
 
 void Requests::on_broken(const Error& error) {
-  std::unique_lock lock(mutex_);
+  fail_all(error, std::unique_lock(mutex_));
+}
+
+void Requests::fail_all(const Error& error, std::unique_lock<std::mutex> lock) {
   if (!broken_) broken_ = error;
   room_.notify_all();
   for (const auto& [id, request] : live_) {

@@ -59,6 +59,7 @@ class Requests final : public Listener {
   void await(Deployment& deployment, RequestId id, Request& request, RequestState& state);
   LiveRequests end(RequestId id);
   size_t output_count() const { return wiring_.sites[kLauncherSite].results.size(); }
+  void fail_all(const Error& error, std::unique_lock<std::mutex> lock);
   void report_ends(std::unique_lock<std::mutex> lock);
 
   const Wiring wiring_;

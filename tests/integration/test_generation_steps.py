@@ -155,7 +155,22 @@ def test_one_sequences_nan_fails_only_that_sequence(tmp_path):
     assert all("hold NaN" in failure["error"] for failure in answers[1::2])
 
 
-def test_speculation_changes_no_token(tmp_path):
+def test_a_step_that_fails_ends_its_sequences_and_the_next_ones_run(tmp_path):
+    model = onnx.load(write_decoder(tmp_path, PAGED["decomposed"]))
+    table = next(each for each in model.graph.initializer if each.name == "embedding")
+    # The last id has a logit, and no row to look up.
+    table.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(table)[:-1], table.name))
+    onnx.save(model, tmp_path / "model.onnx")
+    with Server(tmp_path, "--local", 2, "--placement", "pipeline") as server:
+        good, bad, again = (
+            server.ask("/v2/models/m/generate", {"input_ids": [1] * 200 + [last], "max_tokens": 1})
+            for last in (2, 63, 2)
+        )
+    assert "index 63 is out of range" in bad.json["error"]
+    assert (good.status, again.json) == (200, good.json)
+
+
+def test_speculation_changes_no_token():
     model, prompt, _ = exported_decoder(TEST_DATA / "models/gpt2_legacy")
     plain = generate(model, prompt, 200, "--no-speculation")
     assert generate(model, prompt, 200) == plain
@@ -180,7 +195,9 @@ def test_a_model_that_is_run_once_cannot_keep_state(tmp_path):
     (
         tmp_path / "model.onnxtxt"
     ).write_text("""<ir_version: 10, opset_import: ["" : 21, "troupe" : 1]>
-        paged (int32[4] table, float[1,1,2] x) => (y) { y = troupe.PagedAttention <scale = 1.0> (table, x, x, x) }""")
+        paged (int32[4] table, float[1,1,2] x) => (y) {
+          y = troupe.PagedAttention <scale = 1.0> (table, x, x, x)
+        }""")
     done = troupe("run", tmp_path / "model.onnxtxt", "-i", "table=[1,0,1,0]", "-i", "x=[[[1,2]]]")
     assert (done.returncode, "keeps state" in done.stderr) == (1, True), done.stderr
 

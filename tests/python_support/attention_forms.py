@@ -50,12 +50,16 @@ _BY_HEAD = "".join(
     for x in "qkv"
 )
 _CONCATENATED = _BY_HEAD + (
-    "KEYS = Concat <axis = 2> (OLD_KEYS, k_heads#)\nVALUES = Concat <axis = 2> (OLD_VALUES, v_heads#)\n"
+    "KEYS = Concat <axis = 2> (OLD_KEYS, k_heads#)\n"
+    "VALUES = Concat <axis = 2> (OLD_VALUES, v_heads#)\n"
 )
 _JOINED = "\nturned# = Transpose <perm = [0,2,1,3]> (heads#)\na# = Reshape (turned#, joined)"
-_STANDARD = "a#, KEYS, VALUES = Attention <q_num_heads = 2, kv_num_heads = {} {}> (q#, k#, v#, {}, OLD_KEYS, OLD_VALUES)"
-_MULTI_HEAD = "a#, KEYS, VALUES = com.microsoft.MultiHeadAttention <num_heads = 2 {}> (q#, k#, v#, {}, OLD_KEYS, OLD_VALUES)"
-_GROUPED = "a#, KEYS, VALUES = com.microsoft.GroupQueryAttention <num_heads = 2, kv_num_heads = 1 {}> (q#, k#, v#, OLD_KEYS, OLD_VALUES, last, total32)"
+_STANDARD = """a#, KEYS, VALUES = Attention <q_num_heads = 2, kv_num_heads = {} {}>
+    (q#, k#, v#, {}, OLD_KEYS, OLD_VALUES)"""
+_MULTI_HEAD = """a#, KEYS, VALUES = com.microsoft.MultiHeadAttention <num_heads = 2 {}>
+    (q#, k#, v#, {}, OLD_KEYS, OLD_VALUES)"""
+_GROUPED = """a#, KEYS, VALUES = com.microsoft.GroupQueryAttention
+    <num_heads = 2, kv_num_heads = 1 {}> (q#, k#, v#, OLD_KEYS, OLD_VALUES, last, total32)"""
 
 
 def _decomposed(masking: str) -> str:
@@ -113,7 +117,10 @@ LOOPED = {
     "is not known to treat each token alone": (
         1,
         _GROUPED.format("").replace("a#", "plain#", 1)
-        + "\nlargest# = ReduceMax (plain#)\nnone# = Sub (largest#, largest#)\na# = Add (plain#, none#)",
+        + """
+        largest# = ReduceMax (plain#)
+        none# = Sub (largest#, largest#)
+        a# = Add (plain#, none#)""",
     ),
     "for something other than attention of a known form": (
         2,
@@ -122,7 +129,10 @@ LOOPED = {
 }
 
 
-_SPAN = "step = Shape <start = 1> (input_ids)\nend = Unsqueeze (total, first)\nstart = Sub (end, step)\n"
+_SPAN = """step = Shape <start = 1> (input_ids)
+    end = Unsqueeze (total, first)
+    start = Sub (end, step)
+"""
 POSITIONS = {
     "looked up": "places = Gather (positions, position_ids)",
     "sliced": _SPAN + "places = Slice (positions, start, end)",
@@ -162,9 +172,9 @@ def write_decoder(folder: Path, form: tuple[int, str], positions: str = "looked 
         "positions": (600, WIDTH),
     }
     sizes |= {"to_logits": (WIDTH, VOCABULARY), "bias": (3 * WIDTH,)}
-    for n in "01":
-        sizes[f"to_query{n}"] = (WIDTH, WIDTH)
-        sizes[f"to_key{n}"] = sizes[f"to_value{n}"] = (WIDTH, key_heads * SIZE)
+    for layer in "01":
+        sizes[f"to_query{layer}"] = (WIDTH, WIDTH)
+        sizes[f"to_key{layer}"] = sizes[f"to_value{layer}"] = (WIDTH, key_heads * SIZE)
     model = onnx.parser.parse_model(text)
     random = np.random.default_rng(0)
     for name, size in sizes.items():
