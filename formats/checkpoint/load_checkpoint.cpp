@@ -55,15 +55,19 @@ auto naming_failures(const std::filesystem::path& path, const Load& load) {
   }
 }
 
+Config config_in(const std::filesystem::path& file) {
+  return naming_failures(file, [&] {
+    Json settings = read_config(file);
+    if (settings.is_null()) throw ModelError("there is no such file, and the weights need it");
+    return Config(std::move(settings));
+  });
+}
+
 LoadedCheckpoint load_safetensors(const std::filesystem::path& path) {
   TensorList list = safetensors_named(path);
   const std::filesystem::path config_file = path.parent_path() / "config.json";
   list.files.push_back(config_file);
-  const Config whole = naming_failures(config_file, [&] {
-    Json settings = read_config(config_file);
-    if (settings.is_null()) throw ModelError("there is no such file, and the weights need it");
-    return Config(std::move(settings));
-  });
+  const Config whole = config_in(config_file);
   return naming_failures(path, [&] {
     const Config text = text_settings(whole);
     if (const EncoderFamily* family = encoder_family_of(text))
@@ -105,6 +109,11 @@ void CheckpointSummary::count_used(const CheckpointWeights& weights) {
 
 bool is_checkpoint(const std::filesystem::path& path) {
   return is_safetensors(path) || Gguf::is_one(path);
+}
+
+void check_family(const std::filesystem::path& config_file) {
+  const Config text = text_settings(config_in(config_file));
+  if (encoder_family_of(text) == nullptr) family_of(text);
 }
 
 LoadedCheckpoint load_checkpoint(const std::filesystem::path& path) {

@@ -41,6 +41,9 @@ struct LoadedCheckpoint {
 // A .safetensors file, the index of several, or a GGUF.
 bool is_checkpoint(const std::filesystem::path& path);
 
+// Throws unless a config.json names a family that loads from safetensors.
+void check_family(const std::filesystem::path& config_file);
+
 // Reads no matrix.
 LoadedCheckpoint load_checkpoint(const std::filesystem::path& path);
 

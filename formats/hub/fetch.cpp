@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/mapped_file.hpp"
+#include "formats/checkpoint/load_checkpoint.hpp"
 #include "formats/hub/snapshot.hpp"
 #include "formats/onnx/load.hpp"
 
@@ -88,11 +89,22 @@ std::string gguf_named(const Snapshot& snapshot, const Name& name) {
                                                     : ".gguf file for the tag to pick");
 }
 
+// Asked before any weight is fetched, since weights may take hours.
+bool prefers_safetensors(Snapshot& snapshot) {
+  try {
+    check_family(snapshot.folder() / "config.json");
+    return true;
+  } catch (const ModelError&) {
+    if (choose_onnx(snapshot.names())) return false;
+    throw;
+  }
+}
+
 fs::path fetch_whole(Snapshot& snapshot, const Name& name) {
   if (name.tag.empty()) {
     if (const auto file = choose_safetensors(snapshot.names())) {
       fetch_descriptions(snapshot);
-      return fetch_safetensors(snapshot, *file);
+      if (prefers_safetensors(snapshot)) return fetch_safetensors(snapshot, *file);
     }
     if (const auto file = choose_onnx(snapshot.names())) {
       fetch_descriptions(snapshot);

@@ -92,21 +92,25 @@ def test_an_onnx_file_comes_with_its_external_data_alone(hub, tmp_path):
 
 
 INDEX = {"weight_map": {"a": "m-1.safetensors", "b": "m-2.safetensors", "c": "m-1.safetensors"}}
-SHARDED = {"model.safetensors.index.json": json.dumps(INDEX).encode()}
+KNOWN = {"config.json": b'{"model_type": "llama"}'}
+UNKNOWN = {"config.json": b'{"model_type": "resnet"}'}
+SHARDED = {"model.safetensors.index.json": json.dumps(INDEX).encode()} | KNOWN
 TEXT = ["tokenizer.json", "chat_template.jinja", "additional_chat_templates/tool_use.jinja"]
 CHOICES = {
     "shards": (
         NAME,
         SHARDED,
-        ["m-1.safetensors", "m-2.safetensors", "config.json", *TEXT],
+        ["m-1.safetensors", "m-2.safetensors", *TEXT],
         ["consolidated.safetensors", "onnx/model.onnx", "m.gguf"],
     ),
     "modules": (
         NAME,
-        {"model.safetensors": b"1", "modules.json": b'[{"path": ""}, {"path": "1_Pooling"}]'},
+        {"model.safetensors": b"1", "modules.json": b'[{"path": ""}, {"path": "1_Pooling"}]'}
+        | KNOWN,
         ["1_Pooling/config.json", "sentence_bert_config.json"],
         ["openvino/config.json"],
     ),
+    "another family": (NAME, {"onnx/model.onnx": MODEL} | UNKNOWN, [], ["model.safetensors"]),
     "split": (
         f"{NAME}:q8_0",
         {"Q8_0/m-Q8_0-00001-of-00002.gguf": b"1"},
@@ -277,12 +281,18 @@ def test_the_token_opens_a_gate_and_follows_no_redirect(hub, tmp_path, monkeypat
         (f"{NAME}:Q8_0", {"m-Q4_0.gguf": b""}, "has the tag Q8_0: m-Q4_0.gguf"),
         (NAME, {"m-00001-of-00002.gguf": b""}, "lacks the file m-00002-of-00002.gguf"),
         (NAME, SHARDED | {"m-1.safetensors": b""}, "lacks the file m-2.safetensors"),
-        (NAME, {"model.safetensors.index.json": b"[" * 99999}, "index.json is malformed"),
+        (NAME, {"model.safetensors.index.json": b"[" * 99999} | KNOWN, "index.json is malformed"),
     ],
 )
 def test_a_refusal_says_what_is_missing(hub, name, files, message):
     hub.files = files
     assert message in refusal(name)
+
+
+def test_an_unknown_family_is_refused_before_its_weights_are_fetched(hub):
+    hub.files = {"model.safetensors": b"1"} | UNKNOWN
+    assert 'the model_type "resnet" is not supported' in refusal()
+    assert hub.downloaded() == ["config.json"]
 
 
 @pytest.mark.parametrize("part", ["name", "absolute name", "shard", "hash", "commit"])
@@ -293,7 +303,7 @@ def test_no_word_of_the_hub_leads_out_of_the_cache(hub, tmp_path, part):
         hub.commit = "../../../../escaped"
     elif part == "shard":
         index = {"weight_map": {"w": "../../../../../escaped"}}
-        hub.files = {"model.safetensors.index.json": json.dumps(index).encode()}
+        hub.files = {"model.safetensors.index.json": json.dumps(index).encode()} | KNOWN
     else:
         folder = "../../../../.." if part == "name" else tmp_path
         hub.files = {f"{folder}/escaped.gguf": b"1"}
