@@ -68,7 +68,7 @@ class Bench(contextlib.ExitStack):
         self.random = np.random.default_rng(0)
 
     def generator(self, model: Path | str | None = None, **options: Any) -> troupe.Generator:
-        """Guessing is off unless asked for, since random weights repeat themselves."""
+        """Guessing is off unless asked for, since random weights may repeat themselves."""
         options = {"threads": 2, "speculation": False} | options
         generator = self.enter_context(troupe.Generator(model or self.model, **options))
         list(generator.generate(self.prompt(64), max_tokens=4))
@@ -156,8 +156,10 @@ def guessing_at_random_text(bench: Bench) -> Cells:
 
 
 def guessing_at_repeated_text(bench: Bench) -> Cells:
+    """Random weights cannot copy a text, so a bias makes them repeat one token."""
     on, off = bench.generator(speculation=True), bench.generator()
-    return bench.compare(lambda: (bench.rate(on, 1), bench.rate(off, 1)), "/s", 1.8)
+    bias = {"logit_bias": {7: 100}}
+    return bench.compare(lambda: (bench.rate(on, 1, **bias), bench.rate(off, 1, **bias)), "/s", 1.8)
 
 
 def guessing_at_answer(bench: Bench, question: str, goal: float, **sampling: Any) -> Cells:

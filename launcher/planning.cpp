@@ -22,6 +22,14 @@ void steady(std::vector<LinkProfile>& links, double LinkProfile::* figure) {
   }
 }
 
+// A few tokens hardly feel a link's bandwidth, and a busy machine alone can add milliseconds.
+bool launcher_links_matter(const ClusterProfile& profile, const LaunchOptions& options) {
+  constexpr double kFarSeconds = 5e-3;
+  if (options.placement.kind == Placement::Kind::kPipeline) return false;
+  const auto is_far = [](const LinkProfile& link) { return link.latency_seconds > kFarSeconds; };
+  return !options.sends_only_tokens || std::ranges::any_of(profile.launcher_links, is_far);
+}
+
 ClusterProfile without_speeds(const ClusterProfile& surveyed) {
   ClusterProfile profile = ClusterProfile::assumed(surveyed.addresses);
   for (size_t i = 0; i < surveyed.workers.size(); ++i)
@@ -42,7 +50,7 @@ ClusterProfile steadied(ClusterProfile surveyed, const LaunchOptions& options) {
   if (options.local_workers > 0) {
     for (WorkerProfile& worker : profile.workers) worker.memory_bytes /= count;
     link_by_loopback(profile);
-  } else if (options.placement.kind == Placement::Kind::kPipeline) {
+  } else if (!launcher_links_matter(profile, options)) {
     profile.launcher_links.assign(count, {});
   } else {
     steady(profile.launcher_links, &LinkProfile::bytes_per_second);

@@ -71,8 +71,6 @@ def test_three_gigabytes_run_on_four_workers_of_one(cluster, checkpoint, tmp_pat
     (tmp_path / "cache").mkdir()
     launcher_flags = [*memory_limit(300), f"--env=TROUPE_CACHE={tmp_path}/cache"]
     command = [*generate_command(checkpoint, PROMPT, 2), "--report", tmp_path / "report.json"]
-    # Otherwise the order of the workers follows the launcher's links, which a busy machine skews.
-    command.append("--placement=pipeline")
 
     received = []
     for _ in range(2):
