@@ -75,10 +75,12 @@ def test_a_recursion_that_forks_still_nests(where, trace):
 
 def test_generate_and_bench_write_one(loop, trace):
     decoder = TEST_DATA / "models/llama_legacy/model.onnx"
-    where = ["--local", 2, "--placement", "pipeline", "--trace", trace]
+    where = ["--local", 2, "--placement", "pipeline", "--no-speculation", "--trace", trace]
     succeed("generate", decoder, "--prompt-ids", "1,2", "--max-tokens", 5, *where)
-    messages = [tail["args"]["message"] for tail, _ in Trace(trace).arrows]
-    assert messages.count("emitted") == 5
+    steps = Trace(trace)
+    assert len(steps.where(cat="request")) == 5
+    answers = [tail["args"]["message"] for tail, head in steps.arrows if head["pid"] == LAUNCHER]
+    assert answers.count("packets") == 5
 
     succeed("bench", *loop("n=2"), "--requests", 8, "--concurrency", 3, "--trace", trace)
     assert len(Trace(trace).where(cat="request")) == 1 + 8

@@ -23,7 +23,9 @@ RESNET = TEST_DATA / "models/resnet_dynamo/model.onnx"
 def test_the_stub_describes_the_extension(tmp_path):
     (tmp_path / "mypy.ini").write_text("[mypy]\nfollow_imports = silent\n")
     # pybind11 adds these: a mark, and constructors that only raise.
-    (tmp_path / "allowed").write_text(r".*__pybind11_.*|.*\.(Function|TokenQueue|Model)\.__init__")
+    (tmp_path / "allowed").write_text(
+        r".*__pybind11_.*|.*\.(Function|Token|TokenQueue|Model)\.__init__"
+    )
     flags = ["--mypy-config-file", "mypy.ini", "--allowlist", "allowed", "--concise"]
     done = python("-m", "mypy.stubtest", "troupe._core", *flags, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
