@@ -27,7 +27,7 @@ struct Trailer {
 };
 
 std::string entry_name(const EntryKey& key) {
-  constexpr std::array kKinds = {"weight", "derived", "hash"};
+  constexpr std::array kKinds = {"weight", "derived", "hash", "bundle"};
   return fmt::format("{}.{}{}", key.hash, kKinds.at(static_cast<size_t>(key.kind)), kEntryFormat);
 }
 
@@ -68,13 +68,13 @@ std::shared_ptr<CacheEntry> CacheEntry::open(CacheFolder& folder, const EntryKey
   const Trailer expected{
       .key = key, .size = size, .fingerprint = fingerprint_of(folder, *holder, size)};
   if (found != expected) return nullptr;
-  return std::make_shared<CacheEntry>(key, holder, size, found.fingerprint);
+  return std::make_shared<CacheEntry>(key, holder, holder->bytes().first(size), found.fingerprint);
 }
 
-CacheEntry::CacheEntry(const EntryKey& key, std::shared_ptr<Buffer> holder, size_t size,
-                       const Fingerprint& fingerprint)
+CacheEntry::CacheEntry(const EntryKey& key, std::shared_ptr<Buffer> holder,
+                       std::span<std::byte> bytes, const Fingerprint& fingerprint)
     : Buffer(false), key_(key), holder_(std::move(holder)), fingerprint_(fingerprint) {
-  bytes_ = holder_->bytes().first(size);
+  bytes_ = bytes;
 }
 
 EntryWriter::EntryWriter(CacheFolder& folder, const EntryKey& key, size_t size)
@@ -117,7 +117,8 @@ std::shared_ptr<CacheEntry> EntryWriter::finish_on_disk() {
   if (!holder) return nullptr;
   if (folder_->may_keep(size_)) draft_->publish(entry_name(key_));
   draft_.reset();
-  return std::make_shared<CacheEntry>(key_, holder, size_, trailer.fingerprint);
+  return std::make_shared<CacheEntry>(key_, holder, holder->bytes().first(size_),
+                                      trailer.fingerprint);
 }
 
 std::shared_ptr<CacheEntry> EntryWriter::finish() {
@@ -125,7 +126,7 @@ std::shared_ptr<CacheEntry> EntryWriter::finish() {
     if (std::shared_ptr<CacheEntry> entry = finish_on_disk()) return entry;
     move_to_memory();
   }
-  return std::make_shared<CacheEntry>(key_, memory_, size_,
+  return std::make_shared<CacheEntry>(key_, memory_, memory_->bytes().first(size_),
                                       fingerprint_of(*folder_, *memory_, size_));
 }
 

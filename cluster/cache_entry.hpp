@@ -15,6 +15,7 @@ struct EntryKey {
     kContent,  // a weight that was sent
     kRecipe,   // one that was derived, or copied from a model's file
     kHash,     // the ContentHash of a weight, which is slow to work out
+    kBundle,   // several weights
   };
 
   Kind kind;
@@ -29,12 +30,12 @@ class CacheEntry final : public Buffer {
   // Reads all of it. Null unless the folder has the entry, with every bit as it was written.
   static std::shared_ptr<CacheEntry> open(CacheFolder& folder, const EntryKey& key);
 
-  // The entry is the first `size` bytes of `holder`.
-  CacheEntry(const EntryKey& key, std::shared_ptr<Buffer> holder, size_t size,
+  // `bytes` lie in `holder`.
+  CacheEntry(const EntryKey& key, std::shared_ptr<Buffer> holder, std::span<std::byte> bytes,
              const Fingerprint& fingerprint);
 
   const EntryKey& key() const { return key_; }
-  const Buffer* holder() const { return holder_.get(); }
+  const std::shared_ptr<Buffer>& holder() const { return holder_; }
   const Fingerprint& fingerprint() const { return fingerprint_; }
 
  private:

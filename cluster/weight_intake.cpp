@@ -4,68 +4,119 @@
 
 #include "cluster/weight_pages.hpp"
 #include "codec/plan_codec.hpp"
-#include "graph/derived_weights.hpp"
+#include "graph/worker_needs.hpp"
 
 namespace troupe::core {
+namespace {
 
-void WeightIntake::find_derived() {
+// In the order in which they will be resolved, which decides their bundles. A plan has neither the
+// elements nor the recipes of other workers' weights.
+std::vector<const Weight*> constants_in(const Plan& plan) {
+  const Wiring wiring = wire(plan);
+  std::vector<const Weight*> constants;
+  for (WorkerId worker = 0; worker < plan.worker_count; ++worker)
+    for (const auto& weight : weights_of(plan, wiring, worker)) constants.push_back(weight.get());
+  return constants;
+}
+
+size_t bytes_of(const message::WeightName& name) {
+  return name.shape.element_count() * size_of(name.type);
+}
+
+}  // namespace
+
+std::vector<WeightIntake::Need> WeightIntake::find_derived() {
   for (const auto& [hash, type, shape] : names_)
     delivery_.offered.push_back(WeightStore::stand_in(hash, type, shape));
   const Plan plan = decode_plan(delivery_.plan.bytes(), delivery_.offered);
-  const std::vector<const Weight*> constants = constants_of(plan.program);
+  const std::vector<const Weight*> constants = constants_in(plan);
   delivery_.derived = store_->find_derived(constants);
 
   std::vector<const Weight*> lacking;
   for (size_t i = 0; i < constants.size(); ++i)
     if (!delivery_.derived[i]) lacking.push_back(constants[i]);
-  std::set<const Buffer*> needed;
-  for (const Weight* weight : with_sources(lacking))
-    if (weight->stored) needed.insert(weight->stored.buffer().get());
-  for (Tensor& tensor : delivery_.offered)
-    if (needed.contains(tensor.buffer().get())) tensor = {};
+  std::map<const Buffer*, Need> by_buffer;
+  const auto note = [&](std::span<const Weight* const> weights, Need need) {
+    for (const Weight* weight : with_sources(weights))
+      if (weight->stored) by_buffer[weight->stored.buffer().get()] = need;
+  };
+  note(lacking, Need::kAlone);
+  for (const std::span<const Weight* const> run : long_runs_in(lacking))
+    note(run, Need::kInABundle);
+
+  std::vector<Need> needs;
+  needs.reserve(names_.size());
+  for (const Tensor& tensor : delivery_.offered) needs.push_back(by_buffer[tensor.buffer().get()]);
+  return needs;
 }
 
 message::Wanted WeightIntake::consider(message::Offer offer) {
+  struct Parcel {
+    Bundle bundle;
+    std::vector<uint32_t> weights;
+    WeightStore::Entries found;
+  };
   names_ = std::move(offer.weights);
   delivery_ = {std::move(offer.plan)};
-  find_derived();
+  const std::vector<Need> needs = find_derived();
 
-  std::vector<Tensor>& tensors = delivery_.offered;
+  std::vector<Parcel> parcels;
+  std::set<ContentHash> seen;
   size_t bytes = 0;
-  for (size_t i = 0; i < names_.size(); ++i)
-    if (!tensors[i]) bytes += names_[i].shape.element_count() * size_of(names_[i].type);
-  read_in_parallel(names_.size(), bytes, [&](size_t i) {
-    const auto& [hash, type, shape] = names_[i];
-    if (!tensors[i]) tensors[i] = store_->find(hash, type, shape).value_or(Tensor());
-  });
+  for (uint32_t i = 0; i < names_.size(); ++i) {
+    if (needs[i] == Need::kNone) continue;
+    delivery_.offered[i] = {};
+    if (!seen.insert(names_[i].hash).second) continue;
+    const EntryKey key{EntryKey::Kind::kContent, names_[i].hash};
+    const bool may_join = needs[i] == Need::kInABundle && !parcels.empty() &&
+                          needs[parcels.back().weights[0]] == Need::kInABundle;
+    if (!may_join || !parcels.back().bundle.add(key, bytes_of(names_[i])))
+      parcels.push_back({{key, bytes_of(names_[i])}});
+    parcels.back().weights.push_back(i);
+    bytes += bytes_of(names_[i]);
+  }
+  read_in_parallel(parcels.size(), bytes,
+                   [&](size_t i) { parcels[i].found = store_->find(parcels[i].bundle); });
+
   message::Wanted wanted;
-  std::set<ContentHash> asked;
-  for (uint32_t i = 0; i < names_.size(); ++i)
-    if (!tensors[i] && asked.insert(names_[i].hash).second) wanted.weights.push_back(i);
+  for (Parcel& parcel : parcels) {
+    keep(parcel.found);
+    if (!parcel.found.empty()) continue;
+    std::ranges::copy(parcel.weights, std::back_inserter(wanted.weights));
+    awaited_.emplace(parcel.weights[0], std::move(parcel.bundle));
+  }
   return wanted;
 }
 
+void WeightIntake::keep(const WeightStore::Entries& entries) {
+  for (const std::shared_ptr<CacheEntry>& entry : entries) arrived_[entry->key().hash] = entry;
+}
+
 void WeightIntake::take(const message::Chunk& chunk) {
-  if (chunk.weight >= names_.size()) throw ClusterError("a chunk is of no offered weight");
-  const auto& [hash, type, shape] = names_[chunk.weight];
-  if (!upload_) upload_.emplace(store_->begin(hash, shape.element_count() * size_of(type)));
+  if (!upload_) {
+    auto awaited = awaited_.extract(chunk.weight);
+    if (!awaited) throw ClusterError("a chunk is of no weight that is awaited");
+    upload_.emplace(store_->begin(std::move(awaited.mapped())));
+  }
   upload_->append(chunk.bytes.bytes());
   bytes_received_ += chunk.bytes.size();
   if (upload_->missing_bytes() > 0) return;
-  upload_->finish();
+  keep(upload_->finish());
   upload_.reset();
-  delivery_.offered[chunk.weight] = store_->find(hash, type, shape).value_or(Tensor());
 }
 
 WeightIntake::Delivery WeightIntake::finish() {
   if (!delivery_.plan) throw ClusterError("the plan has not arrived");
   for (size_t i = 0; i < names_.size(); ++i) {
+    if (delivery_.offered[i]) continue;
     const auto& [hash, type, shape] = names_[i];
-    Tensor& tensor = delivery_.offered[i];
-    if (!tensor) tensor = store_->find(hash, type, shape).value_or(Tensor());
-    if (!tensor) throw ClusterError("weight {} has not arrived", hash);
+    const std::shared_ptr<CacheEntry>& entry = arrived_[hash];
+    if (!entry || entry->bytes().size() != bytes_of(names_[i]))
+      throw ClusterError("weight {} has not arrived", hash);
+    delivery_.offered[i] = {type, shape, entry->bytes().data(), entry};
   }
   names_.clear();
+  arrived_.clear();
   return std::exchange(delivery_, {});
 }
 

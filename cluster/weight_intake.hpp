@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -29,13 +30,17 @@ class WeightIntake {
   int64_t bytes_received() const { return bytes_received_; }
 
  private:
-  // Leaves a stand-in for each weight that is not needed, and null for the others.
-  void find_derived();
+  enum class Need { kNone, kAlone, kInABundle };
+
+  std::vector<Need> find_derived();
+  void keep(const WeightStore::Entries& entries);
 
   WeightStore* store_;
   std::vector<message::WeightName> names_;
   Delivery delivery_;
+  std::map<uint32_t, Bundle> awaited_;  // by the number of its first weight
   std::optional<WeightStore::Upload> upload_;
+  std::map<ContentHash, std::shared_ptr<CacheEntry>> arrived_;
   int64_t bytes_received_ = 0;
 };
 

@@ -12,7 +12,7 @@ namespace troupe::core {
 const MappedFile* file_behind(const Tensor& tensor) {
   if (const FileWeight* weight = FileWeight::behind(tensor)) return &weight->file();
   const auto* entry = dynamic_cast<const CacheEntry*>(tensor.buffer().get());
-  return entry == nullptr ? nullptr : dynamic_cast<const MappedFile*>(entry->holder());
+  return entry == nullptr ? nullptr : dynamic_cast<const MappedFile*>(entry->holder().get());
 }
 
 void drop_pages(const Tensor& tensor, std::span<const std::byte> bytes) {

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 #include <set>
 #include <string_view>
 #include <unordered_map>
@@ -19,9 +20,6 @@
 
 namespace troupe::core {
 namespace {
-
-// How long an upload waits for find(), in case its launcher has died.
-constexpr std::chrono::hours kArrivalLifetime(1);
 
 class StandIn final : public Buffer {
  public:
@@ -87,23 +85,6 @@ Tensor evaluate_recipe(const Weight* weight) {
         "{}; weights are in memory instead of the disk cache, which is full or cannot be written",
         error.what());
   }
-}
-
-// One place for each key. One thread reads or writes each file, so the largest start first and the
-// others fill the time beside.
-std::vector<size_t> largest_first(std::span<const Weight* const> weights,
-                                  std::span<const ContentHash> keys) {
-  std::set<ContentHash> seen;
-  std::vector<size_t> order;
-  for (size_t i = 0; i < weights.size(); ++i)
-    if (seen.insert(keys[i]).second) order.push_back(i);
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](size_t i) { return weights[i]->byte_size(); });
-  return order;
-}
-
-Tensor tensor_in(const std::shared_ptr<CacheEntry>& entry, ElementType type, const Shape& shape) {
-  return {type, shape, entry->bytes().data(), entry};
 }
 
 }  // namespace
@@ -197,8 +178,8 @@ ContentHash WeightStore::hash_of(const WeightPart& part) {
                                        part.axis, part.whole, fingerprint_of(part.whole));
   const EntryKey key{EntryKey::Kind::kHash, ContentHash::of(std::as_bytes(std::span(name)))};
   ContentHash hash;
-  if (const std::shared_ptr<CacheEntry> known = find_entry(key, sizeof hash)) {
-    std::memcpy(hash.bytes.data(), known->bytes().data(), sizeof hash);
+  if (const Entries known = find({key, sizeof hash}); !known.empty()) {
+    std::memcpy(hash.bytes.data(), known[0]->bytes().data(), sizeof hash);
     return hash;
   }
   hash = read_and_hash(part);
@@ -220,97 +201,135 @@ std::shared_ptr<CacheEntry> WeightStore::share(std::shared_ptr<CacheEntry> entry
   return entry;
 }
 
-std::shared_ptr<CacheEntry> WeightStore::find_entry(const EntryKey& key, size_t bytes) {
-  std::shared_ptr<CacheEntry> entry;
-  {
-    const std::scoped_lock lock(mutex_);
-    if (const auto used = in_use_.find(key); used != in_use_.end()) entry = used->second.lock();
-  }
-  if (!entry) entry = CacheEntry::open(folder_, key);
-  return entry && entry->bytes().size() == bytes ? share(std::move(entry)) : nullptr;
+WeightStore::Entries WeightStore::share_parts(const Bundle& bundle,
+                                              const std::shared_ptr<CacheEntry>& whole) {
+  Entries entries = bundle.split(whole, folder_.fingerprinter());
+  for (std::shared_ptr<CacheEntry>& entry : entries) entry = share(std::move(entry));
+  return entries;
 }
 
-std::optional<Tensor> WeightStore::find(const ContentHash& hash, ElementType type,
-                                        const Shape& shape) {
-  if (type == kString || type == kUndefined) return std::nullopt;
-  const std::shared_ptr<CacheEntry> entry =
-      find_entry({EntryKey::Kind::kContent, hash}, shape.element_count() * size_of(type));
-  if (!entry) return std::nullopt;
+std::shared_ptr<CacheEntry> WeightStore::in_use(const EntryKey& key, size_t bytes) {
   const std::scoped_lock lock(mutex_);
-  arrivals_.erase(hash);
-  return tensor_in(entry, type, shape);
+  const auto used = in_use_.find(key);
+  std::shared_ptr<CacheEntry> entry = used == in_use_.end() ? nullptr : used->second.lock();
+  return entry && entry->bytes().size() == bytes ? entry : nullptr;
 }
 
-WeightStore::Upload WeightStore::begin(const ContentHash& hash, size_t bytes) {
-  const auto now = std::chrono::steady_clock::now();
-  {
-    const std::scoped_lock lock(mutex_);
-    std::erase_if(arrivals_, [&](const auto& arrival) { return arrival.second.kept_until < now; });
-  }
-  return {*this, hash, bytes};
+WeightStore::Entries WeightStore::find(const Bundle& bundle) {
+  Entries entries;
+  for (const Bundle::Part& part : bundle.parts()) entries.push_back(in_use(part.key, part.bytes));
+  if (std::ranges::count(entries, nullptr) == 0) return entries;
+  const std::shared_ptr<CacheEntry> whole = CacheEntry::open(folder_, bundle.key());
+  return whole && whole->bytes().size() == bundle.bytes() ? share_parts(bundle, whole) : Entries();
 }
 
-WeightStore::Upload::Upload(WeightStore& store, const ContentHash& hash, size_t bytes)
+WeightStore::Upload::Upload(WeightStore& store, Bundle bundle)
     : store_(&store),
-      hash_(hash),
-      writer_(store.folder_, {EntryKey::Kind::kContent, hash}, bytes) {}
+      bundle_(std::move(bundle)),
+      writer_(store.folder_, bundle_.key(), bundle_.bytes()) {}
+
+size_t WeightStore::Upload::missing_of_part() const {
+  return missing_bytes() - (bundle_.bytes() - part().offset - part().bytes);
+}
+
+void WeightStore::Upload::expect_whole_part() {
+  const ContentHash& hash = part().key.hash;
+  if (missing_of_part() > 0)
+    throw ClusterError("weight {} lacks its last {} bytes", hash, missing_of_part());
+  if (const ContentHash actual = std::exchange(hasher_, {}).finish(); actual != hash)
+    throw ClusterError("weight {} arrived damaged: its hash is {}", hash, actual);
+}
 
 void WeightStore::Upload::append(std::span<const std::byte> bytes) {
-  if (bytes.size() > missing_bytes())
-    throw ClusterError("weight {} got {} bytes too many", hash_, bytes.size() - missing_bytes());
+  if (missing_of_part() == 0 && part_ + 1 < bundle_.parts().size()) {
+    expect_whole_part();
+    ++part_;
+    bundle_.pad_up_to(part(), writer_);
+  }
+  if (bytes.size() > missing_of_part())
+    throw ClusterError("weight {} got {} bytes too many", part().key.hash,
+                       bytes.size() - missing_of_part());
   hasher_.append(bytes);
   writer_.append(bytes);
 }
 
-void WeightStore::Upload::finish() {
-  if (finished_) return;
-  if (missing_bytes() > 0)
-    throw ClusterError("weight {} lacks its last {} bytes", hash_, missing_bytes());
-  if (const ContentHash actual = hasher_.finish(); actual != hash_)
-    throw ClusterError("weight {} arrived damaged: its hash is {}", hash_, actual);
-  Arrival arrival{.kept_until = std::chrono::steady_clock::now() + kArrivalLifetime};
+WeightStore::Entries WeightStore::Upload::finish() {
+  expect_whole_part();
+  if (part_ + 1 < bundle_.parts().size())
+    throw ClusterError("weight {} has not arrived", bundle_.parts()[part_ + 1].key.hash);
+  Entries entries;
   // Uploads arrive outside the worker's pool, and may not start threads of their own.
-  run_serially([&] { arrival.entry = store_->share(writer_.finish()); });
-  finished_ = true;
-  const std::scoped_lock lock(store_->mutex_);
-  store_->arrivals_[hash_] = arrival;
+  run_serially([&] { entries = store_->share_parts(bundle_, writer_.finish()); });
+  return entries;
 }
 
-std::shared_ptr<CacheEntry> WeightStore::derive(const Weight& weight, const EntryKey& key) {
+WeightStore::Entries WeightStore::derive(const Bundle& bundle,
+                                         std::span<const Weight* const> weights) {
   constexpr size_t kBytesAtOnce = 16 << 20;
-  const Weight* const root = &weight;
-  const Tensor result = evaluate_recipe(root);
-  bytes_derived_ += result.byte_size();
-  EntryWriter writer(folder_, key, result.byte_size());
-  while (writer.missing_bytes() > 0) {
-    const std::span<const std::byte> rest = result.bytes().last(writer.missing_bytes());
-    const std::span<const std::byte> piece = rest.first(std::min(rest.size(), kBytesAtOnce));
-    writer.append(piece);
-    drop_pages(result, piece);
+  std::optional<EntryWriter> writer;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const Tensor result = evaluate_recipe(weights[i]);
+    bytes_derived_ += result.byte_size();
+    // Not before, since a writer that has no disk takes memory which the recipe may need.
+    if (!writer) writer.emplace(folder_, bundle.key(), bundle.bytes());
+    bundle.pad_up_to(bundle.parts()[i], *writer);
+    for (std::span<const std::byte> rest = result.bytes(); !rest.empty();) {
+      const std::span<const std::byte> piece = rest.first(std::min(rest.size(), kBytesAtOnce));
+      writer->append(piece);
+      drop_pages(result, piece);
+      rest = rest.subspan(piece.size());
+    }
+    expect_same_sources(weights.subspan(i, 1));
+    release_pages(result);
   }
-  expect_same_sources({&root, 1});
-  release_pages(result);
-  return share(writer.finish());
+  return share_parts(bundle, writer->finish());
 }
 
 std::vector<ContentHash> WeightStore::keys_of(std::span<const Weight* const> weights) {
   return recipe_keys(weights, [this](const Tensor& tensor) { return fingerprint_of(tensor); });
 }
 
-WeightStore::Entries WeightStore::find_entries(std::span<const Weight* const> weights,
-                                               std::span<const ContentHash> keys) {
-  Entries entries;
-  size_t bytes = 0;
-  const std::vector<size_t> order = largest_first(weights, keys);
-  for (const size_t i : order) {
-    entries[keys[i]] = nullptr;
-    bytes += weights[i]->byte_size();
+std::vector<WeightStore::Recipes> WeightStore::bundled(std::span<const Weight* const> weights,
+                                                       std::span<const ContentHash> keys) {
+  std::vector<Recipes> all;
+  std::set<ContentHash> seen;
+  const auto add = [&](size_t i, bool may_join) {
+    if (!seen.insert(keys[i]).second) return false;
+    const EntryKey key{EntryKey::Kind::kRecipe, keys[i]};
+    if (!may_join || !all.back().bundle.add(key, weights[i]->byte_size()))
+      all.push_back({{key, weights[i]->byte_size()}});
+    all.back().weights.push_back(weights[i]);
+    return true;
+  };
+  for (const std::span<const Weight* const> run : long_runs_in(weights)) {
+    bool has_begun = false;
+    for (const Weight* const& weight : run) has_begun |= add(&weight - weights.data(), has_begun);
   }
-  read_in_parallel(order.size(), bytes, [&](size_t turn) {
-    const size_t i = order[turn];
-    entries.at(keys[i]) = find_entry({EntryKey::Kind::kRecipe, keys[i]}, weights[i]->byte_size());
-  });
-  return entries;
+  for (size_t i = 0; i < weights.size(); ++i) add(i, false);
+  // One thread reads or writes each file, so the largest start first and the others fill the time.
+  std::ranges::stable_sort(all, std::greater(),
+                           [](const Recipes& recipes) { return recipes.bundle.bytes(); });
+  return all;
+}
+
+void WeightStore::find_each(std::span<Recipes> all) {
+  size_t bytes = 0;
+  for (const Recipes& recipes : all) bytes += recipes.bundle.bytes();
+  read_in_parallel(all.size(), bytes, [&](size_t i) { all[i].entries = find(all[i].bundle); });
+}
+
+std::vector<Tensor> WeightStore::tensors_of(std::span<const Weight* const> weights,
+                                            std::span<const ContentHash> keys,
+                                            std::span<const Recipes> all) {
+  std::map<ContentHash, std::shared_ptr<CacheEntry>> entries;
+  for (const Recipes& recipes : all)
+    for (const std::shared_ptr<CacheEntry>& entry : recipes.entries)
+      entries[entry->key().hash] = entry;
+  std::vector<Tensor> tensors(weights.size());
+  for (size_t i = 0; i < weights.size(); ++i)
+    if (const std::shared_ptr<CacheEntry>& entry = entries[keys[i]])
+      tensors[i] = {weights[i]->type, weights[i]->shape, entry->bytes().data(), entry};
+  return tensors;
 }
 
 Tensor WeightStore::stand_in(const ContentHash& hash, ElementType type, const Shape& shape) {
@@ -328,11 +347,11 @@ std::vector<Tensor> WeightStore::find_derived(std::span<const Weight* const> wei
   std::vector<ContentHash> keys;
   // An offer is considered outside the worker's pool.
   run_serially([&] { keys = keys_of(cached); });
-  const Entries entries = find_entries(cached, keys);
+  std::vector<Recipes> all = bundled(cached, keys);
+  find_each(all);
   std::vector<Tensor> tensors(weights.size());
-  for (size_t i = 0; i < cached.size(); ++i)
-    if (const std::shared_ptr<CacheEntry>& entry = entries.at(keys[i]))
-      tensors[places[i]] = tensor_in(entry, cached[i]->type, cached[i]->shape);
+  for (size_t i = 0; const Tensor& tensor : tensors_of(cached, keys, all))
+    tensors[places[i++]] = tensor;
   return tensors;
 }
 
@@ -342,22 +361,17 @@ std::vector<Tensor> WeightStore::resolve_cached(std::span<const Weight* const> w
   for (const Weight* source : with_sources(weights))
     if (source->stored) drop_pages(source->stored, source->stored.bytes());
 
-  Entries entries = find_entries(weights, hashes);
-  std::vector<size_t> missing = largest_first(weights, hashes);
-  std::erase_if(missing, [&](size_t i) { return entries.at(hashes[i]) != nullptr; });
+  std::vector<Recipes> all = bundled(weights, hashes);
+  find_each(all);
+  std::vector<Recipes*> missing;
+  for (Recipes& recipes : all)
+    if (recipes.entries.empty()) missing.push_back(&recipes);
   std::atomic<size_t> next = 0;
   parallel_for(std::ssize(missing), kSmallestCachedBytes, [&](int64_t, int64_t) {
-    for (size_t turn = next++; turn < missing.size(); turn = next++) {
-      const size_t i = missing[turn];
-      entries.at(hashes[i]) = derive(*weights[i], {EntryKey::Kind::kRecipe, hashes[i]});
-    }
+    for (size_t turn = next++; turn < missing.size(); turn = next++)
+      missing[turn]->entries = derive(missing[turn]->bundle, missing[turn]->weights);
   });
-
-  std::vector<Tensor> tensors;
-  tensors.reserve(weights.size());
-  for (size_t i = 0; i < weights.size(); ++i)
-    tensors.push_back(tensor_in(entries.at(hashes[i]), weights[i]->type, weights[i]->shape));
-  return tensors;
+  return tensors_of(weights, hashes, all);
 }
 
 std::vector<Tensor> WeightStore::resolve(std::span<const std::shared_ptr<const Weight>> weights) {

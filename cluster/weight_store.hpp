@@ -1,18 +1,16 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <vector>
 
 #include "base/content_hash.hpp"
-#include "cluster/cache_entry.hpp"
+#include "cluster/bundle.hpp"
 #include "cluster/cache_folder.hpp"
 #include "graph/weight_part.hpp"
 
@@ -28,24 +26,31 @@ class WeightStore {
   // A smaller derived weight is computed in less time than a file takes to open.
   static constexpr size_t kSmallestCachedBytes = 64 << 10;
 
-  // One weight on its way in. It must not outlive the store, and leaves nothing if it is dropped.
+  using Entries = std::vector<std::shared_ptr<CacheEntry>>;
+
+  // A bundle on its way in. It must not outlive the store, and leaves nothing if it is dropped.
   class Upload {
    public:
-    // These throw a ClusterError for bytes that are not what begin() was promised.
+    // These throw a ClusterError for bytes that are not what begin() was promised. No piece spans
+    // two weights.
     void append(std::span<const std::byte> bytes);
-    void finish();
+    Entries finish();
 
     size_t missing_bytes() const { return writer_.missing_bytes(); }
 
    private:
     friend WeightStore;
-    Upload(WeightStore& store, const ContentHash& hash, size_t bytes);
+    Upload(WeightStore& store, Bundle bundle);
+
+    const Bundle::Part& part() const { return bundle_.parts()[part_]; }
+    size_t missing_of_part() const;
+    void expect_whole_part();
 
     WeightStore* store_;
-    ContentHash hash_;
+    Bundle bundle_;
+    size_t part_ = 0;
     ContentHasher hasher_;
     EntryWriter writer_;
-    bool finished_ = false;
   };
 
   // $TROUPE_CACHE, else $XDG_CACHE_HOME/troupe, else ~/.cache/troupe.
@@ -64,8 +69,9 @@ class WeightStore {
   ContentHash hash_of(const WeightPart& part);
 
   // Hold on to the result: the cache may forget a weight at any time, but never takes one away.
-  std::optional<Tensor> find(const ContentHash& hash, ElementType type, const Shape& shape);
-  Upload begin(const ContentHash& hash, size_t bytes);
+  // It has all of a bundle's parts, or none.
+  Entries find(const Bundle& bundle);
+  Upload begin(Bundle bundle) { return {*this, std::move(bundle)}; }
 
   // A weight's name without its elements, which is enough to find what was derived from it.
   static Tensor stand_in(const ContentHash& hash, ElementType type, const Shape& shape);
@@ -82,22 +88,30 @@ class WeightStore {
   uint64_t bytes_derived() const { return bytes_derived_; }
 
  private:
-  struct Arrival {
-    std::shared_ptr<CacheEntry> entry;
-    std::chrono::steady_clock::time_point kept_until;
+  // Weights that are derived into one bundle.
+  struct Recipes {
+    Bundle bundle;
+    std::vector<const Weight*> weights;
+    Entries entries;
   };
 
-  using Entries = std::map<ContentHash, std::shared_ptr<CacheEntry>>;
+  // One for each key, the largest first.
+  static std::vector<Recipes> bundled(std::span<const Weight* const> weights,
+                                      std::span<const ContentHash> keys);
+  // Null where it has not been found or made.
+  static std::vector<Tensor> tensors_of(std::span<const Weight* const> weights,
+                                        std::span<const ContentHash> keys,
+                                        std::span<const Recipes> all);
 
   Fingerprint fingerprint_of(const FileWeight& weight);
   Fingerprint fingerprint_of(const Tensor& tensor);
   ContentHash read_and_hash(const WeightPart& part);
-  std::shared_ptr<CacheEntry> find_entry(const EntryKey& key, size_t bytes);
+  std::shared_ptr<CacheEntry> in_use(const EntryKey& key, size_t bytes);
   std::shared_ptr<CacheEntry> share(std::shared_ptr<CacheEntry> entry);
-  std::shared_ptr<CacheEntry> derive(const Weight& weight, const EntryKey& key);
+  Entries share_parts(const Bundle& bundle, const std::shared_ptr<CacheEntry>& whole);
+  Entries derive(const Bundle& bundle, std::span<const Weight* const> weights);
   std::vector<ContentHash> keys_of(std::span<const Weight* const> weights);
-  // By key, and null where the cache has none.
-  Entries find_entries(std::span<const Weight* const> weights, std::span<const ContentHash> keys);
+  void find_each(std::span<Recipes> all);
   std::vector<Tensor> resolve_cached(std::span<const Weight* const> weights);
 
   CacheFolder folder_;
@@ -107,8 +121,6 @@ class WeightStore {
   std::mutex mutex_;
   std::map<EntryKey, std::weak_ptr<CacheEntry>> in_use_;
   size_t next_sweep_ = 0;  // the size of in_use_ at which its dead entries go
-  // Uploads that nobody has found yet. The disk may not have them.
-  std::map<ContentHash, Arrival> arrivals_;
 };
 
 }  // namespace troupe::core

@@ -49,13 +49,27 @@ Tensor resolve_one(WeightStore& store, const WeightPointer& weight) {
   return store.resolve({&weight, 1})[0];
 }
 
-ContentHash upload(WeightStore& store, const Tensor& tensor) {
-  const ContentHash hash = ContentHash::of(tensor.bytes());
-  WeightStore::Upload upload = store.begin(hash, tensor.byte_size());
+Bundle named(const ContentHash& hash, size_t bytes = kBytes) {
+  return {{EntryKey::Kind::kContent, hash}, bytes};
+}
+
+// Null if there is no entry.
+Tensor floats_of(const WeightStore::Entries& entries, size_t index = 0) {
+  if (entries.empty()) return {};
+  const std::span<const std::byte> bytes = entries.at(index)->bytes();
+  return {kFloat32, {std::ssize(bytes) / 4}, bytes.data(), entries[index]};
+}
+
+Tensor uploaded(WeightStore& store, const Tensor& tensor) {
+  WeightStore::Upload upload =
+      store.begin(named(ContentHash::of(tensor.bytes()), tensor.byte_size()));
   upload.append(tensor.bytes().first(tensor.byte_size() / 3));
   upload.append(tensor.bytes().subspan(tensor.byte_size() / 3));
-  upload.finish();
-  return hash;
+  return floats_of(upload.finish());
+}
+
+ContentHash upload(WeightStore& store, const Tensor& tensor) {
+  return ContentHash::of(uploaded(store, tensor).bytes());
 }
 
 Tensor floats_in(const fs::path& path, size_t offset = 0) {
@@ -80,7 +94,7 @@ class WeightStoreTest : public testing::Test {
   }
 
   bool is_on_disk(const ContentHash& hash) const {
-    return WeightStore(cache_).find(hash, kFloat32, {kFloats}).has_value();
+    return !WeightStore(cache_).find(named(hash)).empty();
   }
 
   fs::path file_of(const Tensor& content) const {
@@ -104,15 +118,14 @@ TEST_F(WeightStoreTest, FindsAnUploadAfterARestart) {
   for (const int64_t count : {int64_t{0}, int64_t{1}, kFloats}) {
     const Tensor tensor = floats_from(1, count);
     WeightStore first(cache_);
-    EXPECT_FALSE(first.find(ContentHash::of(tensor.bytes()), kFloat32, {count}));
+    EXPECT_TRUE(first.find(named(ContentHash::of(tensor.bytes()), tensor.byte_size())).empty());
     const ContentHash hash = upload(first, tensor);
 
     WeightStore second(cache_);
-    const Tensor found = second.find(hash, kFloat32, {count}).value();
+    const Tensor found = floats_of(second.find(named(hash, tensor.byte_size())));
     EXPECT_EQ(found, tensor);
     EXPECT_FALSE(found.is_exclusive());
-    EXPECT_FALSE(second.find(hash, kFloat32, {count + 1}));
-    EXPECT_FALSE(second.find(hash, kString, {count / 8}));
+    EXPECT_TRUE(second.find(named(hash, tensor.byte_size() + 4)).empty());
   }
 }
 
@@ -143,16 +156,57 @@ TEST_F(WeightStoreTest, RefusesAnUploadThatIsNotWhatWasPromised) {
   const ContentHash hash = ContentHash::of(floats_from(1).bytes());
   for (const auto& sent : cases) {
     const auto send = [&] {
-      WeightStore::Upload upload = store.begin(hash, kBytes);
+      WeightStore::Upload upload = store.begin(named(hash));
       upload.append(sent.first.bytes());
       upload.finish();
     };
     EXPECT_THAT(send, ThrowsMessage<Error>(HasSubstr(sent.second)));
-    EXPECT_FALSE(store.find(hash, kFloat32, {kFloats}));
+    EXPECT_TRUE(store.find(named(hash)).empty());
     EXPECT_TRUE(cached_files().empty());
   }
-  EXPECT_THAT([&] { store.begin(hash, SIZE_MAX); },
+  EXPECT_THAT([&] { store.begin(named(hash, SIZE_MAX)); },
               ThrowsMessage<Error>(HasSubstr("fits neither")));
+}
+
+TEST_F(WeightStoreTest, ChecksEachWeightOfABundleThatIsUploaded) {
+  const std::array tensors = {floats_from(1, 101), floats_from(2, 7)};
+  Bundle bundle = named(ContentHash::of(tensors[0].bytes()), tensors[0].byte_size());
+  ASSERT_TRUE(bundle.add({EntryKey::Kind::kContent, ContentHash::of(tensors[1].bytes())}, 28));
+  const auto send = [&](const std::vector<Tensor>& sent) {
+    WeightStore store(cache_);
+    WeightStore::Upload upload = store.begin(bundle);
+    for (const Tensor& tensor : sent) upload.append(tensor.bytes());
+    upload.finish();
+  };
+  const std::pair<std::vector<Tensor>, const char*> wrong[] = {
+      {{floats_from(0, 101), tensors[1]}, "arrived damaged"},
+      {{tensors[0], floats_from(0, 7)}, "arrived damaged"},
+      {{tensors[0]}, "has not arrived"},
+  };
+  for (const auto& sent : wrong)
+    EXPECT_THAT([&] { send(sent.first); }, ThrowsMessage<Error>(HasSubstr(sent.second)));
+  EXPECT_TRUE(cached_files().empty());
+
+  send({tensors[0], tensors[1]});
+  EXPECT_EQ(cached_files().size(), 1);
+  const WeightStore::Entries found = WeightStore(cache_).find(bundle);
+  for (const size_t i : {0, 1}) EXPECT_EQ(floats_of(found, i), tensors[i]);
+}
+
+TEST_F(WeightStoreTest, ALongRunOfDerivedWeightsTakesOneFile) {
+  std::vector<WeightPointer> weights(50);
+  for (size_t i = 0; i < weights.size(); ++i)
+    weights[i] = derived_by("Neg", {Weight::of(floats_from(i % 40, kFloats + 1))});
+  for (const size_t derived : {40, 0}) {
+    WeightStore store(cache_);
+    const std::vector<Tensor> tensors = store.resolve(weights);
+    for (size_t i = 0; i < weights.size(); ++i) {
+      EXPECT_EQ(tensors[i], negated(weights[i]->sources[0]->stored));
+      EXPECT_EQ(tensors[i].aligned().data(), tensors[i].data());
+    }
+    EXPECT_EQ(store.bytes_derived(), derived * (kBytes + 4));
+    EXPECT_EQ(cached_files().size(), 1);
+  }
 }
 
 TEST_F(WeightStoreTest, ASecondLoadDerivesNothing) {
@@ -308,9 +362,9 @@ TEST_F(WeightStoreTest, AWeightInUseOutlastsWhatIsDoneToItsEntry) {
   for (const auto& harm : harms) {
     WeightStore first(cache_);
     WeightStore second(cache_);
-    const ContentHash hash = upload(first, floats_from(1));
-    const Tensor written = first.find(hash, kFloat32, {kFloats}).value();
-    const Tensor opened = second.find(hash, kFloat32, {kFloats}).value();
+    const Tensor written = uploaded(first, floats_from(1));
+    const ContentHash hash = ContentHash::of(written.bytes());
+    const Tensor opened = floats_of(second.find(named(hash)));
     harm(cached_files().at(0));
     EXPECT_EQ(written, floats_from(1));
     EXPECT_EQ(opened, floats_from(1));
@@ -330,11 +384,11 @@ TEST_F(WeightStoreTest, CopiesAnEntryThatIsOpenForWritingToMemoryOrToDisk) {
     const Descriptor writer(open(cached_files().at(0).c_str(), O_WRONLY));
     WeightStore store(cache_);
     set_memory_limit(limit);
-    const std::optional<Tensor> found = store.find(hash, kFloat32, {kFloats});
+    const Tensor found = floats_of(store.find(named(hash)));
     set_memory_limit(usual_limit);
     ASSERT_EQ(ftruncate(writer.get(), 0), 0);
     ASSERT_EQ(found, content);
-    EXPECT_EQ(file_behind(*found) == nullptr, limit == usual_limit);
+    EXPECT_EQ(file_behind(found) == nullptr, limit == usual_limit);
   }
 }
 
@@ -366,13 +420,18 @@ TEST_F(WeightStoreTest, EvictsTheFilesOfAnOlderFormat) {
 TEST_F(WeightStoreTest, EvictsTheLeastRecentlyUsed) {
   WeightStore store(cache_, kBytes * 7 / 2);
   std::vector<ContentHash> hashes;
-  for (const float first : {0, 1, 2}) hashes.push_back(upload(store, floats_from(first)));
+  Tensor held;
+  for (const float first : {0, 1, 2}) {
+    const Tensor tensor = uploaded(store, floats_from(first));
+    hashes.push_back(ContentHash::of(tensor.bytes()));
+    if (first == 1) held = tensor;
+  }
   EXPECT_TRUE(is_on_disk(hashes[0]));
   hashes.push_back(upload(store, floats_from(3)));
   std::vector<bool> kept(hashes.size());
   for (size_t i = 0; i < hashes.size(); ++i) kept[i] = is_on_disk(hashes[i]);
   EXPECT_THAT(kept, testing::ElementsAre(true, false, true, true));
-  EXPECT_EQ(store.find(hashes[1], kFloat32, {kFloats}), floats_from(1));
+  EXPECT_EQ(floats_of(store.find(named(hashes[1]))), floats_from(1));
 }
 
 TEST_F(WeightStoreTest, WorksInMemoryWhereTheDiskCannotBeUsed) {
@@ -386,7 +445,7 @@ TEST_F(WeightStoreTest, WorksInMemoryWhereTheDiskCannotBeUsed) {
     WeightStore store(folder, most_bytes);
     const int64_t baseline = live_bytes();
     {
-      const Tensor found = store.find(upload(store, floats_from(1)), kFloat32, {kFloats}).value();
+      const Tensor found = uploaded(store, floats_from(1));
       const WeightPointer weight = derived_by("Neg", {Weight::of(found)});
       const Tensor result = resolve_one(store, weight);
       EXPECT_EQ(result, negated(floats_from(1)));
@@ -405,9 +464,9 @@ TEST_F(WeightStoreTest, AnUploadSurvivesADiskThatFillsUp) {
     WeightStore store(cache_);
     const rlimit small{room, before.rlim_max};
     setrlimit(RLIMIT_FSIZE, &small);
-    const ContentHash hash = upload(store, floats_from(1));
+    const Tensor arrived = uploaded(store, floats_from(1));
     setrlimit(RLIMIT_FSIZE, &before);
-    EXPECT_EQ(store.find(hash, kFloat32, {kFloats}), floats_from(1)) << room;
+    EXPECT_EQ(arrived, floats_from(1)) << room;
     EXPECT_TRUE(cached_files().empty());
   }
   std::signal(SIGXFSZ, handler);
