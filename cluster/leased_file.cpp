@@ -1,5 +1,6 @@
 #include "cluster/leased_file.hpp"
 
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -123,6 +124,11 @@ void LeasedFile::prepare_for_leases() {
 bool LeasedFile::take_lease() {
   LeaseWatcher& watcher = LeaseWatcher::instance();
   return move_out_of_the_way(file_) && watcher.add(*this);
+}
+
+void LeasedFile::mark_as_spent() const {
+  const std::array<timespec, 2> times = {timespec{}, timespec{.tv_nsec = UTIME_OMIT}};
+  futimens(file_.get(), times.data());
 }
 
 bool LeasedFile::map_private_copy() {

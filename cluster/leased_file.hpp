@@ -21,6 +21,9 @@ class LeasedFile final : public MappedFile {
   // What keeps the bytes without a lease. Fails if there is no room.
   bool map_private_copy();
 
+  // Puts the file first in line for eviction.
+  void mark_as_spent() const;
+
  private:
   friend class LeaseWatcher;
 

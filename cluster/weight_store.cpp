@@ -64,6 +64,15 @@ void expect_same_sources(std::span<const Weight* const> weights) {
   for (const Weight* source : with_sources(weights)) expect_unchanged(source->stored);
 }
 
+// A later load needs only what was derived, so a full cache should drop these first.
+void mark_sources_as_spent(std::span<const Weight* const> weights) {
+  for (const Weight* source : with_sources(weights)) {
+    if (!source->stored) continue;
+    if (const auto* file = dynamic_cast<const LeasedFile*>(file_behind(source->stored)))
+      file->mark_as_spent();
+  }
+}
+
 bool is_usable_as_it_is(const Weight& weight) {
   return weight.stored && FileWeight::behind(weight.stored) == nullptr;
 }
@@ -282,6 +291,7 @@ WeightStore::Entries WeightStore::derive(const Bundle& bundle,
     expect_same_sources(weights.subspan(i, 1));
     release_pages(result);
   }
+  mark_sources_as_spent(weights);
   return share_parts(bundle, writer->finish());
 }
 

@@ -434,6 +434,15 @@ TEST_F(WeightStoreTest, EvictsTheLeastRecentlyUsed) {
   EXPECT_EQ(floats_of(store.find(named(hashes[1]))), floats_from(1));
 }
 
+TEST_F(WeightStoreTest, EvictsWhatHasBeenDerivedFromFirst) {
+  WeightStore store(cache_, kBytes * 5 / 2);
+  const ContentHash older = upload(store, floats_from(0));
+  const Tensor source = uploaded(store, floats_from(1));
+  resolve_one(store, derived_by("Neg", {Weight::of(source)}));
+  EXPECT_TRUE(is_on_disk(older));
+  EXPECT_FALSE(is_on_disk(ContentHash::of(source.bytes())));
+}
+
 TEST_F(WeightStoreTest, WorksInMemoryWhereTheDiskCannotBeUsed) {
   std::ofstream(scratch_.path() / "file").close();
   const std::pair<fs::path, uint64_t> cases[] = {

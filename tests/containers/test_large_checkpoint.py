@@ -80,5 +80,4 @@ def test_three_gigabytes_run_on_four_workers_of_one(cluster, checkpoint, tmp_pat
         assert report["launcher"]["peak_rss_bytes"] < 300 * MEGABYTE
         received.append(sum(each["weight_bytes_received"] for each in report["workers"]))
     assert received[0] == pytest.approx(size, rel=0.01)
-    # The caches may have dropped the norms, which arrive early and are not packed.
-    assert received[1] < MEGABYTE
+    assert received[1] == 0
