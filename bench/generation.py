@@ -60,7 +60,8 @@ class Bench:
         prompt = np.random.default_rng(0).integers(SMALLEST_VOCABULARY, size=context)
         words: list[object] = [built_program(), "generate", self.model.path, "--stop-ids", ""]
         words += ["--prompt-ids", ",".join(map(str, prompt))] * streams
-        words += ["--max-tokens", self.tokens + 1, *flags, *self.flags]
+        # Random weights may repeat themselves, which guessing would make look like speed.
+        words += ["--no-speculation", "--max-tokens", self.tokens + 1, *flags, *self.flags]
         times: list[float] = []
         with subprocess.Popen([str(word) for word in words], stdout=subprocess.PIPE) as process:
             assert process.stdout is not None
