@@ -144,7 +144,8 @@ void Requests::on_failure(RequestId request, const Error& error) {
   if (found == live_.end() || found->second->failure) return;
   found->second->failure = error;
   found->second->changed.notify_one();
-  if (found->second->on_end) fail_all(ClusterError("a step failed: {}", error.what()), std::move(lock));
+  if (found->second->on_end)
+    fail_all(ClusterError("a step failed: {}", error.what()), std::move(lock));
 }
 
 void Requests::on_emit(WorkerId from, RequestId request, int64_t index, Value value) {
