@@ -13,13 +13,15 @@
 // of an input has the kernels that follow planned anew.
 namespace troupe::core {
 
+inline constexpr size_t kWordBytes = 4;
+
 class WordWriter {
  public:
   template <class T>
   void write(T value) {
-    static_assert(sizeof(T) % sizeof(int32_t) == 0);
+    static_assert(sizeof(T) % kWordBytes == 0);
     const size_t end = words_.size();
-    words_.resize(end + sizeof(T) / sizeof(int32_t));
+    words_.resize(end + sizeof(T) / kWordBytes);
     std::memcpy(&words_[end], &value, sizeof value);
   }
   void write_list(std::span<const int32_t> words) {
@@ -45,7 +47,7 @@ class WordReader {
   template <class T>
   T read() {
     T value;
-    std::memcpy(static_cast<void*>(&value), take(sizeof(T) / sizeof(int32_t)).data(), sizeof value);
+    std::memcpy(static_cast<void*>(&value), take(sizeof(T) / kWordBytes).data(), sizeof value);
     return value;
   }
   std::span<const int32_t> read_list() { return take(read<uint32_t>()); }

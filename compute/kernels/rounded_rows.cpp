@@ -83,11 +83,12 @@ void round_bands(MatrixView<float> left, int64_t rows, int64_t depth, Rounding r
     if (first + height > rows) std::fill_n(to, height * row_words, 0);
     for (int64_t row = first; row < std::min(first + height, rows); ++row) {
       int32_t* const start = to + (row - first);
-      if (rounding.group % kLanes == 0)
+      if (rounding.group % kLanes == 0) {
         round_row(Tag(), left.at(row, 0), depth, rounding, start, height);
-      else
-        round_row(hn::CappedTag<float, PanelLayout::kLeastBlock>(), left.at(row, 0), depth,
-                  rounding, start, height);
+        continue;
+      }
+      round_row(hn::CappedTag<float, PanelLayout::kLeastBlock>(), left.at(row, 0), depth, rounding,
+                start, height);
     }
   }
 }

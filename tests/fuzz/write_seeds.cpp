@@ -1,6 +1,7 @@
 // write_seeds FOLDER MODEL...: encodes messages, plans and checkpoints for the fuzzers to start
 // from.
 
+#include <cstdio>
 #include <filesystem>
 #include <fstream>
 
@@ -112,7 +113,10 @@ void write_seeds(const std::filesystem::path& folder, std::span<char* const> mod
 }  // namespace
 }  // namespace troupe::core
 
-int main(int count, char** arguments) {
+int main(int count, char** arguments) try {
   if (count < 2) return 2;
   troupe::core::write_seeds(arguments[1], {arguments + 2, arguments + count});
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "error: %s\n", error.what());
+  return 1;
 }
