@@ -126,9 +126,10 @@ bool LeasedFile::take_lease() {
   return move_out_of_the_way(file_) && watcher.add(*this);
 }
 
-void LeasedFile::mark_as_spent() const {
+void LeasedFile::mark_as_spent(std::span<const std::byte> part) const {
   const std::array<timespec, 2> times = {timespec{}, timespec{.tv_nsec = UTIME_OMIT}};
   futimens(file_.get(), times.data());
+  posix_fadvise(file_.get(), part.data() - bytes_.data(), std::ssize(part), POSIX_FADV_DONTNEED);
 }
 
 bool LeasedFile::map_private_copy() {

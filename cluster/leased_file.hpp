@@ -21,8 +21,8 @@ class LeasedFile final : public MappedFile {
   // What keeps the bytes without a lease. Fails if there is no room.
   bool map_private_copy();
 
-  // Puts the file first in line for eviction.
-  void mark_as_spent() const;
+  // Puts the file first in line for eviction, and lets the system forget that part's pages.
+  void mark_as_spent(std::span<const std::byte> part) const;
 
  private:
   friend class LeaseWatcher;

@@ -64,12 +64,12 @@ void expect_same_sources(std::span<const Weight* const> weights) {
   for (const Weight* source : with_sources(weights)) expect_unchanged(source->stored);
 }
 
-// A later load needs only what was derived, so a full cache should drop these first.
+// A later load needs only what was derived, so a full cache or memory should drop these first.
 void mark_sources_as_spent(std::span<const Weight* const> weights) {
   for (const Weight* source : with_sources(weights)) {
     if (!source->stored) continue;
     if (const auto* file = dynamic_cast<const LeasedFile*>(file_behind(source->stored)))
-      file->mark_as_spent();
+      file->mark_as_spent(source->stored.bytes());
   }
 }
 

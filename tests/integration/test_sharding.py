@@ -129,12 +129,12 @@ def test_a_layer_costs_two_exchanges_and_the_cache_stays_where_it_is(tmp_path):
     reports = {tokens: tmp_path / f"{tokens}.json" for tokens in (100, 200)}
     model, prompt, _ = exported_decoder(TEST_DATA / "models/llama_legacy")
     for tokens, report in reports.items():
-        generate(model, prompt, tokens, *sharded(2), "--report", report)
+        generate(model, prompt, tokens, *sharded(2), "--no-speculation", "--report", report)
 
     def each_token(field):
         return (max(counted(reports[200], field)) - max(counted(reports[100], field))) / 100
 
-    # Besides the layers: the embedding, the logits, and steering the loop.
+    # Besides the layers: the embedding, the logits, and the step itself.
     assert each_token("messages_sent") <= 2 * layers + 8
     assert each_token("tensor_bytes_sent") <= (2 * layers + 1) * hidden_bytes + logit_bytes
 

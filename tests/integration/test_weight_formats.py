@@ -123,7 +123,7 @@ def test_a_decoder_keeps_its_size(tiny_llama, dtype, bits, level, bytes_each, tm
 
 def generate_and_count(path, count):
     report = path.with_name("report.json")
-    tokens = generate(path, TOKENS, count, "--report", report)
+    tokens = generate(path, TOKENS, count, "--no-speculation", "--report", report)
     return tokens, json.loads(report.read_text())["workers"][0]
 
 
