@@ -35,7 +35,8 @@ jinja::Body parsed_template(std::string_view source) {
 
 struct ChatTemplate::Parsed {
   Parsed(std::string_view source, NamedTokens tokens)
-      : body(parsed_template(source)),
+      : source(source),
+        body(parsed_template(source)),
         tokens(std::move(tokens)),
         habits(
             chat::find_habits(source, [this](const chat::Request& probe) { return run(probe); })) {}
@@ -55,6 +56,7 @@ struct ChatTemplate::Parsed {
     }
   }
 
+  std::string source;
   jinja::Body body;
   NamedTokens tokens;
   chat::Habits habits;
@@ -74,6 +76,10 @@ MarkedText ChatTemplate::render(std::string_view json) const {
   if (!request.continues_last_message) return chosen.run(request).marked();
   request.messages.back() = chat::with_ending(request.messages.back(), kEndMark);
   return cut_at_end_mark(chosen.run(request)).marked();
+}
+
+std::string_view ChatTemplate::source(bool has_tools) const {
+  return (has_tools ? for_tools_ : usual_)->source;
 }
 
 }  // namespace troupe::core

@@ -27,6 +27,8 @@ class ChatTemplate {
 
   // `json` is the body of a chat request, and none of its text is trusted in the result.
   MarkedText render(std::string_view json) const;
+  // The template that a request with tools, or one without, is rendered by.
+  std::string_view source(bool has_tools) const;
 
  private:
   struct Parsed;
