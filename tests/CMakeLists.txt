@@ -31,3 +31,4 @@ troupe_sources(generation_tests ${CMAKE_CURRENT_SOURCE_DIR}/launcher/memory_netw
 
 add_subdirectory(conformance)
 add_subdirectory(checkpoints)
+add_subdirectory(schemas)

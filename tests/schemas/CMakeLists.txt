@@ -1,0 +1,2 @@
+add_executable(walk_schemas walk_schemas.cpp)
+target_link_libraries(walk_schemas PRIVATE troupe_text)
