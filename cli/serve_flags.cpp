@@ -64,6 +64,14 @@ void add_serve(CLI::App& app, Arguments& arguments, server::ServeOptions& servin
   command.add_option("--token-file", serving.token_file, "Demand the bearer token in this file")
       ->type_name("FILE")
       ->check(fault_of_text);
+  CLI::Option* certificate =
+      command.add_option("--tls-cert", serving.tls_cert, "Speak HTTPS, with this PEM certificate")
+          ->type_name("FILE")
+          ->check(fault_of_text);
+  certificate->needs(command.add_option("--tls-key", serving.tls_key, "The certificate's PEM key")
+                         ->type_name("FILE")
+                         ->check(fault_of_text)
+                         ->needs(certificate));
   command.add_flag("--insecure", serving.insecure, "Listen beyond loopback without a token");
   command
       .add_option("--allow-host", serving.allowed_hosts,

@@ -5,8 +5,7 @@
 #include <thread>
 
 #include "base/complaints.hpp"
-#include "server/http/connection_pool.hpp"
-#include "server/http/listening_socket.hpp"
+#include "server/http/http_server.hpp"
 #include "server/service.hpp"
 
 namespace troupe::server {
@@ -14,27 +13,18 @@ namespace {
 
 constexpr int kDefaultConcurrency = 8;
 constexpr int kDefaultStreams = 16;
-// A request without a place never waits, so these are enough for health checks, refusals and
-// transfers, and too few to take the processors from the model.
-constexpr int kSpareThreads = 2;
 
 // Goes on listening while it drains, so that clients hear why they are refused.
-void serve_until_drained(core::Descriptor socket, Service& service, Admission& admission,
-                         ModelLoader& loader, uint64_t max_body, const std::stop_token& interrupt) {
+void serve_until_drained(std::unique_ptr<HttpServer> http, Service& service, Admission& admission,
+                         ModelLoader& loader, const std::stop_token& interrupt) {
   constexpr std::chrono::milliseconds kRound(100);
-  const HttpHandler handler = [&](const HttpRequest& request) { return service.answer(request); };
-  Backlog backlog(admission.most_places(), max_body);
-  ConnectionPool pool(std::move(socket), admission.most_places() + kSpareThreads, backlog,
-                      [&](Connection& connection, std::string_view head) {
-                        return begin_http_exchange(connection, head, max_body, handler);
-                      });
+  http->start([&](const HttpRequest& request) { return service.answer(request); });
   const std::stop_callback on_interrupt(interrupt, [&] { admission.close(); });
   for (;;) {
     std::this_thread::sleep_for(kRound);
-    pool.check_connections();
     if (loader.has_given_up()) admission.close();
     const Admission::Load load = admission.load();
-    if (load.is_closed && load.tickets == 0 && !pool.owes_answers()) return;
+    if (load.is_closed && load.tickets == 0 && !http->owes_answers()) return;
   }
 }
 
@@ -52,6 +42,9 @@ void serve(const std::filesystem::path& model_file, const SessionOptions& sessio
   hosts.push_back(options.listen);
   Service::Settings settings{options.name, Seconds(options.timeout_seconds), AllowedHosts(hosts)};
   if (!options.token_file.empty()) settings.token = BearerToken::load(options.token_file);
+  std::optional<TlsContext> tls;
+  if (!options.tls_cert.empty())
+    tls = TlsContext::load(options.tls_cert, options.tls_key, settings.timeout);
   const Model model = Model::load(model_file);
   const Signature signature(model, settings.name);
 
@@ -69,8 +62,8 @@ void serve(const std::filesystem::path& model_file, const SessionOptions& sessio
   ServedModel served(model, session, generation);
   Service service(settings, signature, served, admission);
 
-  ListeningSocket listening = ListeningSocket::open(options.listen);
-  if (!listening.is_loopback && !settings.token) {
+  auto http = HttpServer::listen({options.listen, tls, admission.most_places(), options.max_body});
+  if (!http->is_loopback() && !settings.token) {
     if (!options.insecure)
       throw std::runtime_error(fmt::format(
           "anyone who can reach {} could use the server\n  hint: give --token-file FILE, or "
@@ -78,13 +71,12 @@ void serve(const std::filesystem::path& model_file, const SessionOptions& sessio
           options.listen));
     core::print_warning("anyone who can reach the server may use it; see --token-file");
   }
-  fmt::print("listening on {}\n", listening.address);
+  fmt::print("listening on {}\n", http->address());
   std::fflush(stdout);
 
   ModelLoader& loader = served.loader();
   loader.start();
-  serve_until_drained(std::move(listening.socket), service, admission, loader, options.max_body,
-                      interrupt);
+  serve_until_drained(std::move(http), service, admission, loader, interrupt);
   if (loader.has_given_up()) throw std::runtime_error(*loader.obstacle());
   // Loading cannot be asked to stop. Workers notice that their launcher has gone.
   if (!served.stop()) std::_Exit(EXIT_SUCCESS);

@@ -16,6 +16,8 @@ struct ServeOptions {
   std::string name;
   std::string listen = "127.0.0.1:8000";
   std::filesystem::path token_file;
+  std::filesystem::path tls_cert;
+  std::filesystem::path tls_key;
   bool insecure = false;
   std::vector<std::string> allowed_hosts;
   uint64_t max_body = 64 << 20;

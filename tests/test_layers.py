@@ -17,6 +17,7 @@ MAY_INCLUDE = {
 UNRESTRICTED = {"tests", "bench", "examples", "docs", "tools"}
 
 HOME_OF_LIBRARY = {
+    "boost/": "server/http",
     "caf/": "actors",
     "zmq": "transport",
     "capnp/": "codec",

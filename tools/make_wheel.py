@@ -13,7 +13,13 @@ from pathlib import Path
 from tools.places import ROOT
 
 # Their headers hold code, which is in the wheel though no library of theirs is.
-COMPILED_IN = ("cppzmq-dev", "libcli11-dev", "libprotozero-dev", "nlohmann-json3-dev")
+COMPILED_IN = (
+    "cppzmq-dev",
+    "libboost1.81-dev",
+    "libcli11-dev",
+    "libprotozero-dev",
+    "nlohmann-json3-dev",
+)
 COMMON_LICENCE = re.compile(r"/usr/share/common-licenses/[\w.-]*\w")
 
 

@@ -40,11 +40,8 @@ struct HttpReply {
   bool closes = false;  // the connection
 };
 
+// A reply's functions are destroyed before its last bytes go, so that a client's next request finds
+// free what they held.
 using HttpHandler = std::function<HttpReply(const HttpRequest&)>;
-
-// Serves the one request that has this head. A reply's functions are destroyed before its last
-// bytes go, so that a client's next request finds free what they held.
-Connection::Exchange begin_http_exchange(Connection& connection, std::string_view head,
-                                         uint64_t largest_body, const HttpHandler& handler);
 
 }  // namespace troupe::server

@@ -1,88 +1,52 @@
 #include "server/http/request_body.hpp"
 
-#include <charconv>
-
-#include <httplib.h>
+#include <array>
 
 namespace troupe::server {
-namespace {
 
-constexpr size_t kLongestFramingLine = 16 << 10;
-
-Refusal malformed_body() {
-  return bad_request("the body is not chunked or packed as its headers say");
+RequestBody::RequestBody(uint64_t promised, bool is_packed, uint64_t largest)
+    : promised_(promised), largest_(largest) {
+  constexpr int kGzipOrZlib = MAX_WBITS + 32;
+  if (is_packed && inflateInit2(&unpacker_.emplace(), kGzipOrZlib) != Z_OK) throw std::bad_alloc();
 }
 
-}  // namespace
-
-RequestBody::RequestBody(std::optional<uint64_t> length, bool is_packed, uint64_t largest)
-    : is_chunked_(!length),
-      largest_(largest),
-      next_(is_chunked_ ? Part::kChunkSize : Part::kData),
-      data_left_(length.value_or(0)) {
-  if (length == 0) next_ = Part::kNothing;
-  if (is_packed) unpacker_ = std::make_unique<httplib::detail::gzip_decompressor>();
-  if (unpacker_ && !unpacker_->is_valid()) throw std::bad_alloc();
+RequestBody::~RequestBody() {
+  if (unpacker_) inflateEnd(&*unpacker_);
 }
 
-RequestBody::~RequestBody() = default;
+void RequestBody::add(std::string_view bytes) {
+  if (!unpacker_) return append(bytes);
+  unpacker_->next_in = reinterpret_cast<const Bytef*>(bytes.data());
+  unpacker_->avail_in = bytes.size();
+  std::array<char, 16 << 10> piece;
+  do {
+    unpacker_->next_out = reinterpret_cast<Bytef*>(piece.data());
+    unpacker_->avail_out = piece.size();
+    const int result = inflate(&*unpacker_, Z_NO_FLUSH);
+    if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR) throw malformed();
+    append({piece.data(), piece.size() - unpacker_->avail_out});
+    // Another gzip member may follow.
+    if (result == Z_STREAM_END) inflateReset(&*unpacker_);
+  } while (unpacker_->avail_in > 0 || unpacker_->avail_out == 0);
+}
+
+size_t RequestBody::memory() const {
+  constexpr size_t kUnpackerBytes = 40 << 10;
+  return content_.size() + (unpacker_ ? kUnpackerBytes : 0);
+}
+
+std::string RequestBody::finish() {
+  const bool is_inside_a_member = unpacker_ && unpacker_->total_in > 0;
+  if (is_inside_a_member) throw malformed();
+  return std::move(content_);
+}
 
 Refusal RequestBody::too_large(uint64_t largest) {
   return {Status::kBodyTooLarge, "the body is over the limit of {} bytes (--max-body)", largest};
 }
 
-size_t RequestBody::add(std::string_view bytes) {
-  size_t taken = 0;
-  while (taken < bytes.size() && !is_whole())
-    taken +=
-        next_ == Part::kData ? add_data(bytes.substr(taken)) : add_to_line(bytes.substr(taken));
-  // Chunks and packing may add to a body, but not without end.
-  received_ += taken;
-  if (received_ > 2 * largest_ + kLongestFramingLine) throw too_large(largest_);
-  return taken;
-}
-
-size_t RequestBody::add_data(std::string_view bytes) {
-  bytes = bytes.substr(0, data_left_);
-  const auto append_unpacked = [this](const char* unpacked, size_t size) {
-    append({unpacked, size});
-    return true;
-  };
-  if (!unpacker_)
-    append(bytes);
-  else if (!unpacker_->decompress(bytes.data(), bytes.size(), append_unpacked))
-    throw malformed_body();
-  data_left_ -= bytes.size();
-  if (data_left_ == 0) next_ = is_chunked_ ? Part::kChunkEnd : Part::kNothing;
-  return bytes.size();
-}
-
-size_t RequestBody::add_to_line(std::string_view bytes) {
-  const size_t count = std::min(bytes.find('\n'), bytes.size() - 1) + 1;
-  line_ += bytes.substr(0, count);
-  if (line_.size() > kLongestFramingLine)
-    throw Refusal(Status::kBodyTooLarge, "a line between chunks is over the limit of {} bytes",
-                  kLongestFramingLine);
-  if (!line_.ends_with('\n')) return count;
-  if (line_.find('\r') != line_.size() - 2 || line_.size() < 2) throw malformed_body();
-  read_line(std::string_view(line_).substr(0, line_.size() - 2));
-  line_.clear();
-  return count;
-}
-
-void RequestBody::read_line(std::string_view line) {
-  constexpr int kHexadecimal = 16;
-  if (next_ == Part::kChunkEnd) {
-    if (!line.empty()) throw malformed_body();
-    next_ = Part::kChunkSize;
-  } else if (next_ == Part::kChunkSize) {
-    const std::string_view size = line.substr(0, line.find_first_of("; \t"));
-    const auto [end, error] = std::from_chars(size.begin(), size.end(), data_left_, kHexadecimal);
-    if (error != std::errc() || end != size.end()) throw malformed_body();
-    next_ = data_left_ > 0 ? Part::kData : Part::kTrailer;
-  } else if (line.empty()) {
-    next_ = Part::kNothing;
-  }
+Refusal RequestBody::malformed() {
+  return bad_request("the body is not chunked or packed as its headers say");
 }
 
 // Memory is taken for what has come rather than for what is promised, in few steps.
@@ -90,8 +54,8 @@ void RequestBody::append(std::string_view bytes) {
   constexpr size_t kGrowth = 16;
   if (bytes.size() > largest_ - content_.size()) throw too_large(largest_);
   const size_t size = content_.size() + bytes.size();
-  if (size > content_.capacity() && !is_chunked_ && !unpacker_)
-    content_.reserve(std::min(content_.size() + data_left_, kGrowth * size));
+  if (size > content_.capacity() && size <= promised_)
+    content_.reserve(std::min(promised_, kGrowth * size));
   content_ += bytes;
 }
 

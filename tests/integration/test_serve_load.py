@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import os
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -219,6 +221,21 @@ def test_launch_keeps_the_workers_until_the_server_has_drained(loop, tmp_path):
         endless.close()
         assert_swapped(answer_on(queued))
         assert server.process.wait(PATIENCE_SECONDS) == 0
+
+
+def test_workers_inherit_no_socket_of_the_server(loop):
+    with Server(loop, "--local", 1) as server:
+        server.connect()
+        assert_swapped(server.ask(INFER, swapping_request(1)))
+        [first] = children_of(server.process.pid)
+        os.kill(first, signal.SIGKILL)
+        wait_until(lambda: server.ask(INFER, swapping_request(1)).status == 200, "it is back")
+        [second] = set(children_of(server.process.pid)) - {first}
+        rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines())
+        ours = {f"socket:[{row[9]}]" for row in rows if row[1].endswith(f":{server.port:04X}")}
+        held = {os.path.realpath(file) for file in Path(f"/proc/{second}/fd").iterdir()}
+        assert len(ours) >= 2
+        assert ours.isdisjoint(Path(file).name for file in held)
 
 
 def test_a_second_ctrl_c_does_not_wait(loop):

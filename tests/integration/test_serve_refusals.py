@@ -175,11 +175,14 @@ BAD_HTTP = [
     (POST + b"Content-Length : 2\r\n\r\n{}", 400, "NAME: VALUE"),
     (POST + b"Content-Length: -1\r\n\r\n", 400, "not a number"),
     (sized(GOOD, b"Transfer-Encoding: chunked\r\n"), 400, "given twice"),
+    (POST + b"Content-Length: 2\r\nTransfer-Encoding: chunked\r\n\r\n", 400, "given twice"),
+    (sized(b"{}", b"Content-Length: 2\r\n"), 400, "given twice"),
     (POST + b"Transfer-Encoding: gzip\r\n\r\n", 400, "only be chunked"),
     (CHUNKED + b"zz\r\n", 400, "not chunked or packed"),
     (CHUNKED + b"1\r\n{}\r\n", 400, "not chunked or packed"),
     (CHUNKED + b"1\n", 400, "not chunked or packed"),
     (CHUNKED + b"1" * 17 + b"\r\n", 400, "not chunked or packed"),
+    (sized(gzip.compress(GOOD)[:-4], GZIP), 400, "not chunked or packed"),
     (sized(GOOD, GZIP), 400, "not chunked or packed"),
     (sized(GOOD, b"Content-Encoding: br\r\n"), 415, "gzip or deflate"),
     (POST + b"Content-Length: %d\r\n\r\n" % (MAX_BODY + 1), 413, f"{MAX_BODY} bytes"),
@@ -210,6 +213,18 @@ def test_a_connection_keeps_in_step_through_refusals(server):
         heard = b"".join(iter(lambda: connection.recv(4096), b""))
     assert re.findall(rb"HTTP/1.1 (\d+)", heard) == [b"404", b"400", b"200", b"200"]
     assert heard.endswith(b"\r\n\r\n")
+
+
+def test_a_trailer_is_no_header(server):
+    trailer = f"{JSON_LENGTH}: 1\r\n".encode()
+    with server.connect() as connection:
+        connection.sendall(CHUNKED + b"%x\r\n%s\r\n0\r\n%s\r\n" % (len(GOOD), GOOD, trailer))
+        assert answer_on(connection).status == 200
+
+
+def test_every_member_of_a_gzip_body_counts(server):
+    members = gzip.compress(GOOD[:9]) + gzip.compress(GOOD[9:])
+    assert server.ask(INFER, members, {"Content-Encoding": "gzip"}).status == 200
 
 
 def test_a_body_is_asked_for_only_if_it_is_wanted(server):
