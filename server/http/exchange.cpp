@@ -2,8 +2,8 @@
 
 namespace troupe::server {
 
-Exchange::Exchange(Channel& channel, uint64_t largest_body)
-    : channel_(channel), parser_(largest_body), request_{channel} {
+Exchange::Exchange(Channel& channel, IoThreads& threads, uint64_t largest_body)
+    : channel_(channel), threads_(threads), parser_(largest_body), request_{channel} {
   request_.header = [this](const char* name) { return parser_.header(name); };
 }
 
@@ -38,10 +38,10 @@ Task Exchange::receive_head() {
 
 // The reply's last bytes are only written, so it is destroyed before they go.
 Task Exchange::answer(const HttpHandler& handler) {
-  HttpReply reply = handler(request_);
+  HttpReply reply = threads_.block_in(handler, request_);
   if (reply.after_body) {
     if (!request_.fault) co_await receive_body();
-    reply = reply.after_body(request_);
+    reply = threads_.block_in(reply.after_body, request_);
     std::string().swap(request_.body);
   }
   write_head(reply);
@@ -95,11 +95,11 @@ Task Exchange::stream(const HttpReply& reply) {
   };
   channel_.buffer_little();
   channel_.flush();
-  std::optional<std::string> last = reply.stream(send);
+  std::optional<std::string> last = threads_.block_in(reply.stream, send);
   while (!last) {
     co_await channel_.drain();
     if (channel_.has_ended()) co_return;
-    last = reply.stream(send);
+    last = threads_.block_in(reply.stream, send);
   }
   if (!last->empty()) write_chunk(*last);
   write_chunk("");

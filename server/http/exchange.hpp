@@ -4,6 +4,7 @@
 
 #include "server/http/channel.hpp"
 #include "server/http/http.hpp"
+#include "server/http/io_threads.hpp"
 #include "server/http/request_parser.hpp"
 
 namespace troupe::server {
@@ -11,7 +12,7 @@ namespace troupe::server {
 // One request and its answer.
 class Exchange {
  public:
-  Exchange(Channel& channel, uint64_t largest_body);
+  Exchange(Channel& channel, IoThreads& threads, uint64_t largest_body);
   Exchange(const Exchange&) = delete;
 
   // Leaves the channel at the next request, or ended.
@@ -27,6 +28,7 @@ class Exchange {
   Task skip_body();
 
   Channel& channel_;
+  IoThreads& threads_;
   RequestParser parser_;
   HttpRequest request_;
   bool awaits_continue_ = false;  // the client is asked for its body only once that is wanted

@@ -2,7 +2,6 @@
 
 #include <mutex>
 #include <set>
-#include <thread>
 
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/post.hpp>
@@ -20,9 +19,6 @@ using asio::ip::tcp;
 using Timer = asio::steady_timer::rebind_executor<IoExecutor>::other;
 using Acceptor = tcp::acceptor::rebind_executor<IoExecutor>::other;
 
-// A request without a place never waits, so these are enough for health checks, refusals and
-// transfers, and too few to take the processors from the model.
-constexpr int kSpareThreads = 2;
 constexpr std::chrono::milliseconds kRound(100);
 
 // Leaves some open files for weights and workers.
@@ -62,8 +58,6 @@ class AsioServer final : public HttpServer {
         acceptor_(listen_on(io_, settings_.address)),
         endpoint_(acceptor_.local_endpoint()) {}
 
-  ~AsioServer() override { io_.stop(); }
-
   std::string address() const override {
     const std::string host = endpoint_.address().to_string();
     return fmt::format("{}:{}", endpoint_.address().is_v6() ? "[" + host + "]" : host,
@@ -78,12 +72,7 @@ class AsioServer final : public HttpServer {
     handler_ = std::move(handler);
     spawn(accept_clients());
     spawn(check_channels());
-    const int count = settings_.places + kSpareThreads;
-    try {
-      for (int i = 0; i < count; ++i) threads_.emplace_back([this] { io_.run(); });
-    } catch (const std::system_error& error) {
-      throw std::system_error(error.code(), fmt::format("cannot start {} threads", count));
-    }
+    threads_.start(settings_.places);
   }
 
   bool owes_answers() override {
@@ -138,7 +127,7 @@ class AsioServer final : public HttpServer {
       channel = admit(socket);
       co_await channel->open(settings_.tls);
       while (!channel->has_ended()) {
-        Exchange exchange(*channel, settings_.largest_body);
+        Exchange exchange(*channel, threads_, settings_.largest_body);
         co_await exchange.run(handler_);
         // Requests that were sent ahead come after those of other clients.
         if (!channel->received().empty()) co_await asio::post(io_, kAwait);
@@ -171,7 +160,7 @@ class AsioServer final : public HttpServer {
   const tcp::endpoint endpoint_;
   std::mutex mutex_;
   std::set<std::shared_ptr<Channel>> channels_;
-  std::vector<std::jthread> threads_;
+  IoThreads threads_{io_};
 };
 
 }  // namespace

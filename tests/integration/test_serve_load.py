@@ -134,6 +134,17 @@ def test_the_queue_is_bounded_and_a_client_that_leaves_frees_its_place(loop):
         wait_until_idle([server.process.pid])
 
 
+def test_every_place_can_block_and_health_is_still_answered(loop):
+    with Server(loop, *ONE_AT_A_TIME, "--queue", 39) as server:
+        for _ in range(2):
+            endless = [server.begin(INFER, swapping_request(FOR_EVER)) for _ in range(40)]
+            server.wait_for_load(1, 39)
+            assert server.ask("/v2/health/ready").status == 200
+            for each in endless:
+                each.close()
+            server.wait_for_load(0, 0)
+
+
 def test_idle_and_slow_connections_hold_no_thread(loop):
     beginnings = [b"", b"GET /v2/hea", b"POST /other HTTP/1.1\r\nContent-Length: 9\r\n\r\n"]
     with Server(loop, *ONE_AT_A_TIME, "--queue", 0) as server:
