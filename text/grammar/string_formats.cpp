@@ -45,20 +45,24 @@ std::map<std::string_view, std::string> format_patterns() {
   const std::string clock = R"(([01]\d|2[0-3]):[0-5]\d)";
   const std::string time = clock + R"(:[0-5]\d(\.\d{1,9})?(Z|[+-])" + clock + ")";
   const std::string octet = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))";
-  const std::string label = "[a-zA-Z0-9]{1,20}(-[a-zA-Z0-9]{1,20})?";
-  const std::string domain = "(" + label + R"(\.){1,4}[a-zA-Z]{2,12})";
+  const std::string ipv4 = octet + R"((\.)" + octet + "){3}";
+  // Five labels of this length stay within the 253 characters of a name.
+  const std::string rest_of_label = "([a-zA-Z0-9-]{0,46}[a-zA-Z0-9])?";
+  const std::string subdomain = "([a-zA-Z0-9]" + rest_of_label + R"(\.))";
+  const std::string host = subdomain + "{0,4}[a-zA-Z]" + rest_of_label;
+  const std::string port = R"(([1-9]\d{0,3}|[1-5]\d{4}))";
   const std::string in_uri = R"(([\w.~!$&'()*+,;=:@/?-]|%[0-9a-fA-F]{2})*)";
   return {
       {"date", date_pattern()},
       {"time", time},
       {"date-time", date_pattern() + "T" + time},
       {"duration", duration_pattern()},
-      {"email", R"([\w+-]{1,20}(\.[\w+-]{1,20}){0,2}@)" + domain},
-      {"hostname", label + "|" + domain},
-      {"ipv4", octet + R"((\.)" + octet + "){3}"},
+      {"email", R"([\w%'+-]+(\.[\w%'+-]+)*@)" + subdomain + "{1,4}[a-zA-Z]{2,24}"},
+      {"hostname", host},
+      {"ipv4", ipv4},
       {"ipv6", ipv6_pattern()},
-      {"uri", fmt::format(R"([a-z]{{2,12}}://({0}|{1})(:[1-9]\d{{0,3}})?([/?]{2})?(#{2})?)", label,
-                          domain, in_uri)},
+      {"uri", fmt::format("[a-z][a-z0-9]{{1,11}}://({0}|{1})(:{2})?([/?]{3})?(#{3})?", host, ipv4,
+                          port, in_uri)},
       {"uuid", uuid_pattern("[0-9a-fA-F]", "[0-9a-fA-F]")},
       {"uuid4", uuid_pattern("4", "[89abAB]")},
   };

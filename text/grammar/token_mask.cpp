@@ -23,42 +23,6 @@ std::vector<const masking::Rule*> rules_under(const masking::Rule& root) {
   return rules;
 }
 
-struct ByteRange {
-  int first;
-  int last;
-};
-
-// UTF-8, without the characters that a JSON string must escape.
-constexpr ByteRange kContinuation = {0x80, 0xBF};
-const std::vector<ByteRange> kPlainCharacters[] = {
-    {{' ', '!'}},
-    {{'#', '['}},
-    {{']', 0x7F}},
-    {{0xC2, 0xDF}, kContinuation},
-    {{0xE0, 0xE0}, {0xA0, 0xBF}, kContinuation},
-    {{0xE1, 0xEC}, kContinuation, kContinuation},
-    {{0xED, 0xED}, {0x80, 0x9F}, kContinuation},
-    {{0xEE, 0xEF}, kContinuation, kContinuation},
-    {{0xF0, 0xF0}, {0x90, 0xBF}, kContinuation, kContinuation},
-    {{0xF1, 0xF3}, kContinuation, kContinuation, kContinuation},
-    {{0xF4, 0xF4}, {0x80, 0x8F}, kContinuation, kContinuation}};
-
-// The state to which every plain character leads, if they agree.
-std::optional<Matcher::State> after_any_plain_character(Matcher& matcher, Matcher::State from) {
-  const Matcher::State agreed = matcher.next(from, ' ');
-  for (const std::vector<ByteRange>& character : kPlainCharacters) {
-    Matcher::State state = from;
-    for (const auto [first, last] : character) {
-      const Matcher::State next = matcher.next(state, first);
-      for (int byte = first + 1; byte <= last; ++byte)
-        if (matcher.next(state, byte) != next) return std::nullopt;
-      state = next;
-    }
-    if (state != agreed) return std::nullopt;
-  }
-  return agreed;
-}
-
 }  // namespace
 
 TokenMasker::TokenMasker(std::shared_ptr<const TokenTrie> trie, Grammar grammar,
@@ -68,7 +32,8 @@ TokenMasker::TokenMasker(std::shared_ptr<const TokenTrie> trie, Grammar grammar,
       stop_ids_(std::move(stop_ids)),
       strips_first_(decoded == Decoded::kAlone && !trie_->first_bytes_.empty()),
       matcher_(*grammar_.root(), control_edges()),
-      state_(matcher_.start()) {
+      state_(matcher_.start()),
+      plain_masks_(*trie_) {
   if (stop_ids_.empty()) throw InputError("a grammar needs a stop token to end with");
   for (const int64_t id : stop_ids_)
     if (id < 0 || id >= kMostTokens) throw InputError("stop id {} is no token", id);
@@ -150,7 +115,7 @@ void TokenMasker::begin_step() {
   state_ = matcher_.begin_step(state_);
   if (matcher_.epoch() == epoch) return;
   masks_.clear();
-  after_plain_character_.clear();
+  plain_masks_.forget();
 }
 
 masking::Mask TokenMasker::make_mask() {
@@ -159,31 +124,12 @@ masking::Mask TokenMasker::make_mask() {
   if (is_first()) {
     trie_->first_.allow_readable(matcher_, state_, mask);
   } else if (state_ != Matcher::kDead) {
-    if (const std::optional<size_t> room = room_for_plain_text()) {
-      std::ranges::copy(trie_->plain_up_to_[*room], mask.begin());
-    } else {
-      trie_->plain_.allow_readable(matcher_, state_, mask);
-    }
+    plain_masks_.allow(matcher_, state_, mask);
     trie_->others_.allow_readable(matcher_, state_, mask);
   }
   for (const int64_t id : matcher_.control_tokens(state_)) masking::set_allowed(mask, id);
   for (const int64_t id : stop_ids_) masking::set_allowed(mask, id, may_end());
   return mask;
-}
-
-// How many plain characters may come next, if it does not matter which they are.
-std::optional<size_t> TokenMasker::room_for_plain_text() {
-  State state = state_;
-  for (size_t room = 0; room < TokenTrie::kLongestPlainToken; ++room) {
-    auto next = after_plain_character_.find(state);
-    if (next == after_plain_character_.end())
-      next =
-          after_plain_character_.emplace(state, after_any_plain_character(matcher_, state)).first;
-    if (!next->second) return std::nullopt;
-    state = *next->second;
-    if (state == Matcher::kDead) return room;
-  }
-  return TokenTrie::kLongestPlainToken;
 }
 
 }  // namespace troupe::core

@@ -2,13 +2,13 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
 #include "text/grammar/grammar.hpp"
 #include "text/grammar/matcher.hpp"
+#include "text/grammar/plain_masks.hpp"
 #include "text/grammar/token_trie.hpp"
 
 namespace troupe::core {
@@ -48,7 +48,6 @@ class TokenMasker {
   void begin_step();
   State after(int64_t token);
   masking::Mask make_mask();
-  std::optional<size_t> room_for_plain_text();
 
   std::shared_ptr<const TokenTrie> trie_;
   Grammar grammar_;
@@ -60,7 +59,7 @@ class TokenMasker {
 
   masking::Mask first_mask_;  // fits no later visit of its state
   std::unordered_map<State, masking::Mask> masks_;
-  std::unordered_map<State, std::optional<State>> after_plain_character_;
+  masking::PlainMasks plain_masks_;
 };
 
 }  // namespace troupe::core

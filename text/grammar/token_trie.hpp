@@ -11,6 +11,10 @@
 
 namespace troupe::core {
 
+namespace masking {
+class PlainMasks;
+}
+
 // A tokenizer's vocabulary, arranged for masking. Many threads may use one at once.
 //
 // Most tokens are plain: a few whole characters that a JSON string takes without an escape. Inside
@@ -21,6 +25,7 @@ class TokenTrie {
 
  private:
   friend class TokenMasker;
+  friend class masking::PlainMasks;
   static constexpr size_t kLongestPlainToken = 24;  // in characters
 
   // The longest one with which the text starts.

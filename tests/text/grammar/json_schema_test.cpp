@@ -77,7 +77,7 @@ TEST(JsonSchema, StringsCountCharactersHoweverTheyAreWritten) {
        {R"("2024-02-29")", R"("2000-02-29")", R"("1999-12-31")"},
        {R"("1900-02-29")", R"("2023-04-31")", R"("0000-01-01")"}},
       {R"({"format": "duration"})", {R"("P1DT2H")", R"("P3W")"}, {R"("P")", R"("P1DT")"}},
-      {R"({"format": "hostname"})", {R"("a-b.example")"}, {R"("-a")", R"("a..b")"}},
+      {R"({"format": "hostname"})", {R"("a-b-c.example")"}, {R"("-a")", R"("a..b")"}},
       {R"({"format": "uri"})", {R"("https://a.example/b?c=%20#d")"}, {R"("a b")", R"("ab://c/%")"}},
   });
 }

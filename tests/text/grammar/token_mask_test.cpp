@@ -123,8 +123,10 @@ TEST_F(TokenMask, CountsALongStringToItsLastCharacter) {
 // The tries, the masks of plain tokens and the cache are all short cuts to this.
 TEST_F(TokenMask, AllowsJustTheTokensWhoseBytesTheGrammarReads) {
   const Grammar grammar = grammar_of_schema(Json::parse(R"({"type": "object",
-      "required": ["a", "ab", "é"], "additionalProperties": {"type": "integer"}, "properties": {
+      "required": ["a", "ab", "c", "d", "é"], "additionalProperties": {"type": "integer"}, "properties": {
       "a": {"type": "string", "maxLength": 31}, "ab": {"type": "string", "pattern": "^[^b]{2,5}$"},
+      "c": {"type": "string", "pattern": "^[abé]{28,30}$"},
+      "d": {"type": "string", "pattern": "^[12a]{26}[^a]{0,26}$"},
       "é": {"type": "array", "items": {"type": "string", "minLength": 2, "maxLength": 4}}}})"));
   std::mt19937 random(1);
   for (int walk = 0; walk < 10; ++walk) {
@@ -136,7 +138,7 @@ TEST_F(TokenMask, AllowsJustTheTokensWhoseBytesTheGrammarReads) {
       for (const char byte : tokenizer_.bytes_of(token)) next = matcher.next(next, byte);
       return next;
     };
-    for (int step = 0; step < 150 && !masker.may_end(); ++step) {
+    for (int step = 0; step < 400 && !masker.may_end(); ++step) {
       std::vector<int64_t> want;
       for (int64_t token = 0; token < id("</s>"); ++token)
         if (after(token) != masking::Matcher::kDead) want.push_back(token);
