@@ -1,6 +1,7 @@
 #include "text/answer/answer_format.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/error.hpp"
 #include "text/answer/parameter_types.hpp"
@@ -9,12 +10,28 @@
 namespace troupe::core {
 namespace {
 
+constexpr size_t kLongestToolName = 128;
+
+// Most families write a name bare, between markers.
+void check_tool_name(const std::string& name) {
+  if (name.empty() || name.size() > kLongestToolName)
+    throw InputError("a tool's name has {} bytes, and may have 1 to {}", name.size(),
+                     kLongestToolName);
+  const auto is_markup = [](char byte) {
+    return static_cast<uint8_t>(byte) <= ' ' || std::strchr("[]<>{}\"`\\", byte) != nullptr;
+  };
+  if (std::ranges::any_of(name, is_markup))
+    throw InputError("the name of the tool \"{}\" has a space, a bracket, a quote or a backslash",
+                     printable(name));
+}
+
 auto schemas_of(const Json& tools, std::string_view prompt) {
   std::map<std::string, Json, std::less<>> schemas;
   for (const Json& tool : tools) {
     const Json& function = tool.contains("function") ? tool["function"] : tool;
     if (!answer::member_of(function, "name").is_string()) throw InputError("a tool has no name");
     const auto& name = function["name"].get_ref<const std::string&>();
+    check_tool_name(name);
     if (!schemas.emplace(name, answer::member_of(function, "parameters")).second)
       throw InputError("two tools are named \"{}\"", printable(name));
     if (prompt.find(name) == std::string_view::npos)

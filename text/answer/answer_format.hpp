@@ -4,10 +4,12 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/json.hpp"
 #include "text/answer/syntax.hpp"
 #include "text/chat_template.hpp"
+#include "text/grammar/grammar.hpp"
 
 namespace troupe::core {
 
@@ -31,6 +33,12 @@ class AnswerFormat {
   // Whether this control token means something in the answer.
   bool uses(std::string_view token) const;
 
+  // Answers that may think first, and then are calls to these tools, or to any if none is named.
+  // A tool that was not offered, or whose schema cannot be enforced, is an InputError.
+  Grammar grammar_of_calls(const std::vector<std::string>& names, bool allows_several) const;
+  // Answers that may think first, and then have this text.
+  Grammar grammar_of_content(const Grammar& content) const;
+
  private:
   friend class answer::BlockReader;
 
@@ -40,6 +48,8 @@ class AnswerFormat {
   using Schemas = std::map<std::string, Json, std::less<>>;
 
   AnswerFormat() = default;
+
+  Grammar grammar_of_reasoning() const;
 
   const answer::ReasoningSyntax* reasoning_ = nullptr;
   const answer::CallSyntax* calls_ = nullptr;

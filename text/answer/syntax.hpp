@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -18,13 +19,24 @@ struct ReasoningSyntax {
   Signs signs;
   std::string_view start;  // as a template writes them
   std::string_view end;
+  std::string_view after_end;
+  std::string_view before_text;
   Pattern opening;
   Pattern closing;
   Pattern text_boundary;  // where the text has wrapping of its own
 };
 
+// What a model is made to write around its calls.
+struct CallSpelling {
+  std::string_view before_calls;
+  std::string_view before_name;
+  std::string_view after_name;
+  std::string_view after_arguments;
+  std::optional<std::string_view> between_calls;  // none, if an answer has only one
+  std::string_view after_calls;
+};
+
 struct CallSyntax {
-  std::string_view name;
   Signs signs;
   Pattern opening;
   Pattern bare_opening;  // too ordinary to count in the middle of a text
@@ -33,9 +45,13 @@ struct CallSyntax {
   Pattern closing;            // each thing that may follow the arguments
   bool is_an_object = false;  // {"name": ..., "arguments": ...}, and maybe a list of them
   std::string_view quote;     // a control token that the arguments have around strings
+  CallSpelling spelling;
 };
 
-// One whose patterns match nothing, if the template has no signs that we know.
+// The first that fits a template counts. The last has no signs, and its patterns match nothing.
+std::vector<ReasoningSyntax> reasoning_syntaxes();
+std::vector<CallSyntax> call_syntaxes();
+
 const ReasoningSyntax& reasoning_syntax_of(std::string_view source);
 const CallSyntax& call_syntax_of(std::string_view source);
 

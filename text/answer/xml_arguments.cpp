@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "text/answer/arguments_reader.hpp"
+#include "text/answer/json_arguments.hpp"
 #include "text/answer/parameter_types.hpp"
 
 namespace troupe::core::answer {
@@ -22,16 +22,18 @@ std::string typed(const std::string& value, const TypeNames& types) {
   return is_string ? to_line(value) : json;
 }
 
-// <parameter=city>\nOslo\n</parameter>\n for each, and then </function>
+// <parameter=city>\nOslo\n</parameter>\n for each, and then </function>. JSON may stand for all.
 class XmlArguments final : public ArgumentsReader {
  public:
   explicit XmlArguments(const Json& schema) : schema_(schema) {}
 
   std::string step(UnreadText& text) override {
+    if (is_first_ && text.rest().starts_with('{')) is_json_ = true;
+    if (is_json_) return json_.step(text);
     return is_in_value_ ? step_in_value(text) : step_between_values(text);
   }
 
-  bool is_over() const override { return is_over_; }
+  bool is_over() const override { return is_over_ || json_.is_over(); }
 
  private:
   std::string step_between_values(UnreadText& text) {
@@ -48,8 +50,9 @@ class XmlArguments final : public ArgumentsReader {
       is_over_ = true;
       return is_first_ ? "{}" : "}";
     }
-    text.take_character();
-    return "";
+    // Anything else spoils the JSON, so that the call is not run without what the model meant.
+    const std::string_view character = text.take_character();
+    return is_white_space(character) ? "" : std::string(character);
   }
 
   std::string step_in_value(UnreadText& text) {
@@ -71,6 +74,8 @@ class XmlArguments final : public ArgumentsReader {
   const Json& schema_;
   TypeNames types_;
   std::string value_;
+  JsonArguments json_;
+  bool is_json_ = false;
   bool is_first_ = true;
   bool is_in_value_ = false;
   bool is_over_ = false;

@@ -157,6 +157,8 @@ TEST(AnswerReader, ReadsOddCallsAndLeavesTheirNeighboursWhole) {
   expect_readings({
       {kHermes, R"(<tool_call>{"name": "find", "arguments": {"most": 1</tool_call>)" + now,
        R"(call(find) arguments({"most": 1) call(now) arguments({}) malformed)"},
+      {kQwenXml, "<function=find><most>1</most></function><function=now></function>",
+       "call(find) arguments(<most>1</most>{}) call(now) arguments({}) malformed"},
       {kHermes, "<tool_call>" + now, "text(<tool_call>) call(now) arguments({})"},
       {kLlama, R"(<|python_tag|>{"name": "now", "parameters": {}})", "call(now) arguments({})"},
       {kGemma, "<|tool_call>call:find{a b:[-1.5,{c:None},true],<|\"|>d<|\"|>:<|\"|>e:\\\n<|\"|>}",
@@ -268,6 +270,8 @@ TEST(AnswerFormat, RefusesToolsThatCouldNotBeCalled) {
   EXPECT_EQ(outcome("", "", "[]"), "none");
   EXPECT_THAT(outcome("<tool_call><arg_key>", "now", now), HasSubstr("no known form of call"));
   EXPECT_THAT(outcome(kDeepSeek, "", now), HasSubstr("leaves the tool \"now\" out"));
+  EXPECT_THAT(outcome(kHermes, "a b", R"([{"name": "a b"}])"), HasSubstr("has a space"));
+  EXPECT_THAT(outcome(kHermes, "", R"([{"name": ""}])"), HasSubstr("has 0 bytes"));
   EXPECT_EQ(outcome(kHermes, "now", "[7]"), "a tool has no name");
   EXPECT_THAT(outcome(kHermes, "a", R"([{"name": "a"}, {"name": "a"}])"), HasSubstr("two tools"));
 }
