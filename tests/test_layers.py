@@ -23,7 +23,7 @@ HOME_OF_LIBRARY = {
     "capnp/": "codec",
     "kj/": "codec",
     "curl/": "formats/hub",
-    "pcre2": "text/tokenizer",
+    "pcre2": "text",
     "simdjson": "text",
     "protozero/": "formats/onnx",
 }
