@@ -59,18 +59,18 @@ TokenIds Generator::generate(const TokenIds& prompt, const GenerateOptions& opti
   const auto on_new_token = [&](const Token& token) {
     if (on_token && token.position >= std::ssize(prompt)) on_token(token.id);
   };
-  return run(prompt, options, on_new_token).ids;
+  return run(prompt, options, on_new_token);
 }
 
-Generation Generator::run(const TokenIds& prompt, const GenerateOptions& options,
-                          std::function<void(const Token&)> on_token) const {
+TokenIds Generator::run(const TokenIds& prompt, const GenerateOptions& options,
+                        std::function<void(const Token&)> on_token) const {
   return core::guarded([&] {
     core::Completion completion = completion_of(prompt, options, stop_ids_);
     completion.on_token = [&](const core::Token& token) {
-      if (on_token) on_token({token.id, token.position, token.logprob, token.likeliest});
+      if (on_token)
+        on_token({token.id, token.position, token.logprob, token.likeliest, token.cached_tokens});
     };
-    core::Completed completed = source_->generate(completion, {options.timeout, options.stop});
-    return Generation{std::move(completed.tokens), completed.cached_tokens};
+    return source_->generate(completion, {options.timeout, options.stop});
   });
 }
 

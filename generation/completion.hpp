@@ -16,6 +16,7 @@ struct Token {
   // These two only if Sampling::logprobs asks for them.
   double logprob = 0;
   std::vector<std::pair<int64_t, double>> likeliest;
+  int64_t cached_tokens = 0;  // of the prompt, which were not computed again
 
   // From a row of what troupe.SampleTokens gave. Throws for a SampleFailure.
   static Token in(const Tensor& results, int64_t row, int64_t position, const Sampling& sampling);
@@ -39,11 +40,6 @@ struct Completion {
   void check(std::optional<int64_t> vocabulary) const;
   // As a SampledSequence has them.
   std::vector<int32_t> encoded_biases() const;
-};
-
-struct Completed {
-  std::vector<int64_t> tokens;  // the new ones
-  int64_t cached_tokens = 0;    // of the prompt, which were not computed again
 };
 
 }  // namespace troupe::core

@@ -16,7 +16,8 @@ class Engine {
   virtual void check(const Completion&) const {}
   // Until a stop id, or until the sequence has `end` tokens. Of `options`, only the timeout and
   // stop count.
-  virtual Completed generate(const Completion& completion, int64_t end, RequestOptions options) = 0;
+  virtual std::vector<int64_t> generate(const Completion& completion, int64_t end,
+                                        RequestOptions options) = 0;
 
   virtual Launcher& launcher() = 0;
   virtual LaunchReport report() { return launcher().report(); }

@@ -68,19 +68,19 @@ void TokenSource::check(const Completion& completion) const {
                      completion.max_tokens, context());
 }
 
-Completed TokenSource::generate(const Completion& completion, RequestOptions options) {
+std::vector<int64_t> TokenSource::generate(const Completion& completion, RequestOptions options) {
   check(completion);
   const int64_t length = std::ssize(completion.prompt);
   const int64_t room = context() - length;
   const int64_t end = length + std::clamp<int64_t>(room, 0, completion.max_tokens);
   if (end == (completion.scores_prompt ? 1 : length)) return {};
 
-  Completed completed = engine_->generate(completion, end, std::move(options));
-  const bool has_stopped = !completed.tokens.empty() &&
-                           std::ranges::count(completion.stop_ids, completed.tokens.back()) > 0;
+  std::vector<int64_t> tokens = engine_->generate(completion, end, std::move(options));
+  const bool has_stopped =
+      !tokens.empty() && std::ranges::count(completion.stop_ids, tokens.back()) > 0;
   if (!has_stopped && completion.max_tokens > room)
     on_warning_(fmt::format("generation ended at the model's longest context of {} tokens", end));
-  return completed;
+  return tokens;
 }
 
 }  // namespace troupe::core

@@ -16,7 +16,7 @@ class TokenSource {
   // Throws what generate() would before it starts.
   void check(const Completion& completion) const;
   // Of `options`, only the timeout and stop count.
-  Completed generate(const Completion& completion, RequestOptions options = {});
+  std::vector<int64_t> generate(const Completion& completion, RequestOptions options = {});
 
   int64_t context() const { return engine_->context(); }
   // The model's own, unless that is more than context().

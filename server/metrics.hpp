@@ -1,14 +1,14 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <cstdint>
 #include <map>
 #include <mutex>
 #include <string>
 
 #include "server/admission.hpp"
-#include "server/inference_protocol/route.hpp"
+#include "server/route.hpp"
+#include "troupe/generator.hpp"
 
 namespace troupe::server {
 
@@ -17,11 +17,23 @@ class Metrics {
  public:
   static constexpr const char* kContentType = "text/plain; version=0.0.4; charset=utf-8";
 
+  // Counts and times the tokens of one sequence.
+  class TokenWatch {
+   public:
+    TokenWatch(Metrics& metrics, Clock::time_point arrival) : metrics_(metrics), last_(arrival) {}
+
+    void note(const Token& token);
+
+   private:
+    Metrics& metrics_;
+    Clock::time_point last_;
+    bool is_first_ = true;
+  };
+
   // The name is UTF-8.
   explicit Metrics(const std::string& model_name);
 
   void count_request(Route route, Status status, Seconds duration);
-  void count_token() { ++tokens_; }
 
   // In Prometheus's text format.
   std::string text(bool is_ready, const Admission::Load& load);
@@ -34,14 +46,20 @@ class Metrics {
     std::array<int64_t, kBucketSeconds.size()> at_most{};
     int64_t count = 0;
     double sum = 0;
+
+    void add(Seconds duration);
+    std::string text(const char* name, const std::string& labels) const;
   };
 
   std::string request_counts() const;
-  std::string request_durations() const;
+  std::string durations() const;
 
   const std::string model_label_;
-  std::atomic<int64_t> tokens_ = 0;
   std::mutex mutex_;
+  int64_t prompt_tokens_ = 0;
+  int64_t cached_tokens_ = 0;
+  Histogram to_first_token_;
+  Histogram between_tokens_;
   std::map<std::pair<Route, Status>, int64_t> requests_;
   std::map<Route, Histogram> durations_;
 };

@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "api/bridge.hpp"
+
 namespace troupe::server {
 namespace {
 
@@ -53,6 +55,10 @@ ServedModel::ServedModel(const Model& model, const SessionOptions& session,
             generator_->prepare();
           },
           uses_remote_workers(session)) {}
+
+const std::filesystem::path& ServedModel::file() const {
+  return core::Access::inner(model_)->file;
+}
 
 const Session& ServedModel::session(const Deadline& deadline) {
   session_loader_.await(deadline);

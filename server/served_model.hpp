@@ -17,7 +17,8 @@ class ServedModel {
 
   const std::optional<GeneratorOptions>& generation() const { return generation_; }
 
-  bool only_generates() const { return model_.only_generates(); }
+  const Model& model() const { return model_; }
+  const std::filesystem::path& file() const;
 
   // These wait while the model is being placed, and throw if it cannot be.
   const Session& session(const Deadline& deadline);

@@ -1,65 +1,15 @@
 #include "server/service.hpp"
 
 #include "server/inference_protocol/inference.hpp"
-#include "troupe/error.hpp"
 
 namespace troupe::server {
 namespace {
-
-Refusal refusal_for(const std::exception& failure, const Deadline& deadline) {
-  if (const auto* refusal = dynamic_cast<const Refusal*>(&failure)) return *refusal;
-  const auto* error = dynamic_cast<const Error*>(&failure);
-  if (error == nullptr) return {Status::kInternalError, "{}", failure.what()};
-  switch (error->kind()) {
-    case Error::Kind::kInput:
-      return bad_request("{}", error->what());
-    case Error::Kind::kCluster:
-      return {Status::kUnavailable, "{}", error->what()};
-    case Error::Kind::kCancelled:
-      return deadline.refusal();
-    default:
-      return {Status::kModelFailed, "{}", error->what()};
-  }
-}
-
-HttpReply reply_for(const Refusal& refusal, Route route) {
-  HttpReply reply{json_text({{"error", refusal.what()}}), refusal.status()};
-  if (reply.status == Status::kUnauthorized) reply.headers = {{"WWW-Authenticate", "Bearer"}};
-  if (reply.status == Status::kUnavailable) reply.headers = {{"Retry-After", "1"}};
-  if (reply.status == Status::kWrongMethod)
-    reply.headers = {{"Allow", runs_the_model(route) ? "POST" : "GET, HEAD"}};
-  return reply;
-}
 
 bool takes_method(Route route, const std::string& method) {
   return runs_the_model(route) ? method == "POST" : method == "GET" || method == "HEAD";
 }
 
-std::string event_of(const Json& json) {
-  return "data: " + json_text(json) + "\n\n";
-}
-
 }  // namespace
-
-// What a request holds until it has been answered, when it is counted.
-struct Service::Visit {
-  Visit(Metrics& metrics, Deadline deadline) : metrics(metrics), deadline(std::move(deadline)) {}
-  Visit(const Visit&) = delete;
-  ~Visit() { metrics.count_request(route, status, Clock::now() - deadline.arrival); }
-
-  void leave_the_queue() {
-    place.reset();
-    turn.reset();
-  }
-
-  Metrics& metrics;
-  Deadline deadline;
-  Route route = Route::kUnknown;
-  Status status = Status::kClientGone;  // unless it gets as far as an answer
-  std::optional<Admission::Ticket> ticket;
-  std::optional<Admission::Place> place;
-  std::optional<Admission::Turn> turn;
-};
 
 Service::Service(Settings settings, const Signature& signature, ServedModel& model,
                  Admission& admission)
@@ -67,11 +17,13 @@ Service::Service(Settings settings, const Signature& signature, ServedModel& mod
       signature_(signature),
       model_(model),
       admission_(admission),
-      metrics_(signature.name()) {}
+      metrics_(signature.name()),
+      text_routes_(signature.name(), model, admission) {}
 
 HttpReply Service::answer(const HttpRequest& request) {
   const auto visit = std::make_shared<Visit>(
-      metrics_, Deadline{Clock::now(), settings_.timeout, request.connection.client_gone()});
+      metrics_, Deadline{Clock::now(), settings_.timeout, request.connection.client_gone()},
+      request.path);
   // The two differ if the name is not UTF-8.
   for (const std::string& name : {settings_.name, signature_.name()})
     if (visit->route == Route::kUnknown) visit->route = route_of(request.path, name);
@@ -83,7 +35,7 @@ HttpReply Service::reply_or_refusal(Visit& visit, const std::function<HttpReply(
   try {
     reply = make();
   } catch (const std::exception& failure) {
-    reply = reply_for(refusal_for(failure, visit.deadline), visit.route);
+    reply = visit.reply_for(visit.refusal_for(failure));
   }
   if (admission_.load().is_closed) reply.closes = true;
   if (!reply.after_body && !reply.stream) visit.status = reply.status;
@@ -96,7 +48,8 @@ HttpReply Service::dispatch(const HttpRequest& request, const SharedVisit& visit
   const Route route = visit->route;
   const bool is_probe = route == Route::kLive || route == Route::kReady;
   if (!is_probe && !is_authorised(request))
-    throw Refusal(Status::kUnauthorized, "the bearer token is missing or wrong");
+    throw Refusal(Status::kUnauthorized, "the bearer token is missing or wrong")
+        .about("", "invalid_api_key");
   if (route == Route::kUnknown)
     throw Refusal(Status::kNotFound, "there is no {}; the model is at /v2/models/{}[/versions/{}]",
                   request.path, signature_.name(), Signature::kVersion);
@@ -116,6 +69,11 @@ HttpReply Service::dispatch(const HttpRequest& request, const SharedVisit& visit
                          {"extensions", Json::array({"binary_tensor_data"})}})};
     case Route::kModelMetadata:
       return {signature_.metadata()};
+    case Route::kModels:
+      return text_routes_.list_models();
+    case Route::kOneModel:
+      return text_routes_.describe_model(
+          std::string_view(request.path).substr(kOneModelPath.size()));
     case Route::kMetrics:
       return {metrics_.text(!obstacle(), admission_.load()), Status::kOk, Metrics::kContentType};
     default:
@@ -124,7 +82,10 @@ HttpReply Service::dispatch(const HttpRequest& request, const SharedVisit& visit
 }
 
 bool Service::is_authorised(const HttpRequest& request) const {
-  return !settings_.token || settings_.token->admits(request.header("Authorization").value_or(""));
+  // Anthropic's clients send it in a header of their own.
+  return !settings_.token ||
+         settings_.token->admits(request.header("Authorization").value_or("")) ||
+         settings_.token->admits("Bearer " + request.header("X-Api-Key").value_or(""));
 }
 
 std::optional<std::string> Service::obstacle() {
@@ -141,16 +102,18 @@ HttpReply Service::readiness(const HttpRequest& request, Json answer) {
 }
 
 HttpReply Service::accept(const HttpRequest& request, const SharedVisit& visit) {
-  if (visit->route != Route::kInfer && !model_.generation())
+  const bool is_for_text = visit->route >= Route::kChatCompletions;
+  if (!is_for_text && visit->route != Route::kInfer && !model_.generation())
     throw bad_request("the model cannot generate: it is no decoder with past_key_values.* inputs");
-  if (visit->route == Route::kInfer && model_.only_generates())
+  if (visit->route == Route::kInfer && model_.model().only_generates())
     throw bad_request("the model is a language model's checkpoint: use /generate, not /infer");
   visit->ticket.emplace(admission_);
   request.connection.owe_answer_until(visit->deadline.time());
-  return {.after_body = [this, visit](HttpRequest& whole) {
+  return {.after_body = [this, visit, is_for_text](HttpRequest& whole) {
     return reply_or_refusal(*visit, [&] {
       if (whole.fault) throw Refusal(*whole.fault);
-      visit->place.emplace(admission_);
+      visit->place = std::make_shared<Admission::Place>(admission_);
+      if (is_for_text) return text_routes_.run(whole, visit);
       return visit->route == Route::kInfer ? infer(whole, *visit) : generate(whole, visit);
     });
   }};
@@ -175,38 +138,36 @@ HttpReply Service::generate(const HttpRequest& request, const SharedVisit& visit
   generation.fit_to(generator);
   visit->turn.emplace(admission_, deadline);
   if (visit->route == Route::kGenerate) {
-    generation.run(generator, deadline, [&](int64_t) {
-      metrics_.count_token();
+    generation.run(generator, deadline, [&](const Token& token) {
+      visit->tokens.note(token);
       return true;
     });
     return {json_text(generation.last_answer_with(generation.made()))};
   }
 
   request.connection.owe_answer_until(deadline.time());
-  return {.content_type = "text/event-stream; charset=utf-8",
-          .headers = {{"Cache-Control", "no-cache"}, {"X-Accel-Buffering", "no"}},
-          .stream = [this, generation, visit](const HttpReply::Send& send) mutable {
-            return stream(generation, *visit, send);
-          }};
+  return event_stream([this, generation, visit](const HttpReply::Send& send) mutable {
+    return stream(generation, *visit, send);
+  });
 }
 
 // While its reader is far behind, a stream is out of the queue and holds only its tokens.
 std::optional<std::string> Service::stream(GenerateRequest& generation, Visit& visit,
                                            const HttpReply::Send& send) {
   try {
-    if (!visit.place) visit.place.emplace(admission_);
+    if (!visit.place) visit.place = std::make_shared<Admission::Place>(admission_);
     const Generator& generator = model_.generator(visit.deadline);
     if (!visit.turn) visit.turn.emplace(admission_, visit.deadline);
-    generation.run(generator, visit.deadline, [&](int64_t token) {
-      metrics_.count_token();
-      return send(event_of(generation.answer_with({token})));
+    generation.run(generator, visit.deadline, [&](const Token& token) {
+      visit.tokens.note(token);
+      return send(event_of(generation.answer_with({token.id})));
     });
     visit.leave_the_queue();
     if (!generation.has_ended()) return std::nullopt;
     visit.status = Status::kOk;
     return event_of(generation.last_answer_with({}));
   } catch (const std::exception& failure) {
-    const Refusal refusal = refusal_for(failure, visit.deadline);
+    const Refusal refusal = visit.refusal_for(failure);
     visit.status = refusal.status();
     return event_of({{"error", refusal.what()}});
   }

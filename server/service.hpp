@@ -10,8 +10,7 @@
 #include "server/http/http.hpp"
 #include "server/inference_protocol/generate_request.hpp"
 #include "server/inference_protocol/signature.hpp"
-#include "server/metrics.hpp"
-#include "server/served_model.hpp"
+#include "server/text_routes.hpp"
 
 namespace troupe::server {
 
@@ -31,10 +30,6 @@ class Service {
   HttpReply answer(const HttpRequest& request);
 
  private:
-  struct Visit;
-
-  using SharedVisit = std::shared_ptr<Visit>;
-
   HttpReply reply_or_refusal(Visit& visit, const std::function<HttpReply()>& make);
   HttpReply dispatch(const HttpRequest& request, const SharedVisit& visit);
   bool is_authorised(const HttpRequest& request) const;
@@ -51,6 +46,7 @@ class Service {
   ServedModel& model_;
   Admission& admission_;
   Metrics metrics_;
+  TextRoutes text_routes_;
 };
 
 }  // namespace troupe::server

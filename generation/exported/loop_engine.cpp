@@ -52,7 +52,8 @@ void LoopEngine::check(const Completion& completion) const {
                      loop_.reason);
 }
 
-Completed LoopEngine::generate(const Completion& completion, int64_t end, RequestOptions options) {
+std::vector<int64_t> LoopEngine::generate(const Completion& completion, int64_t end,
+                                          RequestOptions options) {
   const Stream stream(*this, options);
 
   TokenRequest request = {completion, completion.prompt};
@@ -80,7 +81,7 @@ Completed LoopEngine::generate(const Completion& completion, int64_t end, Reques
     launcher_.run(request.inputs(), options);
     shorten_to_time_left(state, options);
   }
-  return {{request.tokens.begin() + std::ssize(completion.prompt), request.tokens.end()}};
+  return {request.tokens.begin() + std::ssize(completion.prompt), request.tokens.end()};
 }
 
 }  // namespace troupe::core

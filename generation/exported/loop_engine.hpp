@@ -15,7 +15,8 @@ class LoopEngine final : public Engine {
 
   int64_t context() const override { return size_.context; }
   void check(const Completion& completion) const override;
-  Completed generate(const Completion& completion, int64_t end, RequestOptions options) override;
+  std::vector<int64_t> generate(const Completion& completion, int64_t end,
+                                RequestOptions options) override;
   Launcher& launcher() override { return launcher_; }
 
  private:

@@ -15,7 +15,7 @@ struct Generation {
 
   std::vector<Token> unread;
   int64_t being_read = 0;  // tokens that the caller has taken, and is not yet done with
-  Completed completed;
+  std::vector<int64_t> made;
   bool has_ended = false;
   std::exception_ptr failure;
   std::condition_variable_any changed;

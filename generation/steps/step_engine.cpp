@@ -31,7 +31,8 @@ StepEngine::StepEngine(const GenerationPlan& plan, const LaunchOptions& options,
   driver_ = std::jthread([this](const std::stop_token& stop) { drive(stop); });
 }
 
-Completed StepEngine::generate(const Completion& completion, int64_t end, RequestOptions options) {
+std::vector<int64_t> StepEngine::generate(const Completion& completion, int64_t end,
+                                          RequestOptions options) {
   const RequestState state(options);
   Generation generation = {completion};
   if (draft_) generation.draft_length.emplace();
@@ -50,7 +51,7 @@ Completed StepEngine::generate(const Completion& completion, int64_t end, Reques
     wake();
     throw;
   }
-  return std::move(generation.completed);
+  return std::move(generation.made);
 }
 
 void StepEngine::read(SequenceId id, Generation& generation, const RequestState& state,
@@ -69,8 +70,7 @@ void StepEngine::read(SequenceId id, Generation& generation, const RequestState&
     lock.unlock();
     if (state.has_given_up()) throw state.why_it_gave_up();
     for (const Token& token : tokens) {
-      if (token.position >= std::ssize(completion.prompt))
-        generation.completed.tokens.push_back(token.id);
+      if (token.position >= std::ssize(completion.prompt)) generation.made.push_back(token.id);
       if (completion.on_token) completion.on_token(token);
     }
     lock.lock();
@@ -96,7 +96,7 @@ void StepEngine::run_draft_model(SequenceId id, Generation& generation, const Re
   std::optional<std::vector<int64_t>> draft;
   try {
     if (end <= draft_->context())
-      draft = draft_->generate(guessing, end, {state.deadline - start, state.options.stop}).tokens;
+      draft = draft_->generate(guessing, end, {state.deadline - start, state.options.stop});
   } catch (const Error&) {
     draft.reset();  // The sequence goes on without guesses.
   }
@@ -266,13 +266,14 @@ void StepEngine::hand_over(const Flight& flight, const Tensor& results) {
   for (const Scheduler::Progress& progress : scheduler_.finish(flight.step, sampled)) {
     Generation& generation = *generations_.at(progress.sequence);
     const int64_t behind = std::ssize(generation.unread) + generation.being_read;
-    generation.completed.cached_tokens = progress.cached_tokens;
     generation.losses = 0;
     try {
-      for (int64_t i = 0; i < progress.count; ++i)
+      for (int64_t i = 0; i < progress.count; ++i) {
         generation.unread.push_back(Token::in(results, progress.first_row + i,
                                               progress.first_position + i,
                                               generation.completion.sampling));
+        generation.unread.back().cached_tokens = progress.cached_tokens;
+      }
     } catch (const Error&) {
       generation.failure = std::current_exception();
     }

@@ -18,7 +18,8 @@ class StepEngine final : public Engine {
              std::unique_ptr<Engine> draft);
 
   int64_t context() const override { return context_; }
-  Completed generate(const Completion& completion, int64_t end, RequestOptions options) override;
+  std::vector<int64_t> generate(const Completion& completion, int64_t end,
+                                RequestOptions options) override;
   Launcher& launcher() override { return launcher_; }
   LaunchReport report() override;
 

@@ -7,12 +7,13 @@
 namespace troupe::server {
 namespace {
 
-constexpr int kDeepestJson = 16;
-constexpr size_t kLongestParsedJson = 256 << 10;
+// Parsed, a value takes many times its text, and each member is compared with those before it.
+constexpr size_t kMostTokens = 2 << 20;
+constexpr int kMostMembers = 1024;
 
 bool is_count(const Json& json) {
-  if (!json.is_number_float())
-    return json.is_number_unsigned() && json.get<uint64_t>() <= INT64_MAX;
+  // A negative one wraps, and is too large.
+  if (!json.is_number_float()) return json.is_number() && json.get<uint64_t>() <= INT64_MAX;
   constexpr double kLargestExact = 0x1p53;
   const auto number = json.get<double>();
   return number >= 0 && number <= kLargestExact && number == std::floor(number);
@@ -23,7 +24,7 @@ std::optional<T> member_of(const JsonObject& object, const char* name, const cha
                            Fits fits) {
   const Json* member = object.find(name);
   if (member == nullptr) return std::nullopt;
-  if (!std::invoke(fits, *member)) throw bad_request("\"{}\" must be {}", name, kind);
+  if (!std::invoke(fits, *member)) throw bad_request("\"{}\" must be {}", name, kind).about(name);
   return member->get<T>();
 }
 
@@ -35,6 +36,10 @@ std::string json_text(const Json& json) {
 
 std::string as_utf8(const std::string& text) {
   return Json::parse(json_text(text)).get<std::string>();
+}
+
+std::string event_of(const Json& json) {
+  return "data: " + json_text(json) + "\n\n";
 }
 
 JsonObject::JsonObject(const Json& json, std::string_view what) : json_(&json) {
@@ -84,10 +89,10 @@ std::vector<JsonObject> JsonObject::objects(const char* name) const {
   return objects;
 }
 
-JsonObject JsonObject::parameters() const {
+JsonObject JsonObject::object(const char* name) const {
   static const Json kNone = Json::object();
-  const Json* given = find("parameters");
-  return {given != nullptr ? *given : kNone, "\"parameters\""};
+  const Json* given = find(name);
+  return {given != nullptr ? *given : kNone, fmt::format("\"{}\"", name)};
 }
 
 std::optional<Seconds> JsonObject::timeout() const {
@@ -96,10 +101,9 @@ std::optional<Seconds> JsonObject::timeout() const {
   return std::chrono::microseconds(microseconds);
 }
 
-JsonBody::JsonBody(std::string_view text, std::string bulk_name, int bulk_depth)
-    : bulk_name_(std::move(bulk_name)) {
+JsonBody::JsonBody(std::string_view text, const Form& form) : form_(form) {
   try {
-    json_ = Json::parse(without_bulk(text, bulk_depth));
+    json_ = Json::parse(without_bulk(text));
   } catch (const Json::exception& error) {
     // What comes before the reason is a position in a text that the client never saw.
     const std::string_view message = error.what();
@@ -110,28 +114,34 @@ JsonBody::JsonBody(std::string_view text, std::string bulk_name, int bulk_depth)
 }
 
 std::optional<std::string_view> JsonBody::bulk_of(const JsonObject& object) const {
-  const Json* index = object.find(bulk_name_.c_str());
+  const Json* index = object.find(form_.bulk_name);
   if (index == nullptr) return std::nullopt;
   if (!is_count(*index) || index->get<size_t>() >= bulk_.size())
-    throw bad_request("the name \"{}\" must be written without escapes", bulk_name_);
+    throw bad_request("the name \"{}\" must be written without escapes", form_.bulk_name);
   return bulk_[index->get<size_t>()];
 }
 
 // Each piece of bulk is replaced by its number.
-std::string JsonBody::without_bulk(std::string_view text, int bulk_depth) {
-  const std::string bulk_key = '"' + bulk_name_ + '"';
+std::string JsonBody::without_bulk(std::string_view text) {
+  const std::string bulk_key = fmt::format("\"{}\"", form_.bulk_name);
   std::string rest;
-  int depth = 0;
+  std::vector<int> members;  // so far, of each open list or object
+  size_t count = 0;
   for (JsonTokens tokens(text); !tokens.has_ended();) {
     const std::string_view token = tokens.next();
-    if (rest.size() + token.size() > kLongestParsedJson)
-      throw Refusal(Status::kBodyTooLarge, "the JSON other than \"{}\" is over {} bytes",
-                    bulk_name_, kLongestParsedJson);
-    if (JsonTokens::opens(token.front()) && ++depth > kDeepestJson)
-      throw bad_request("the JSON is nested more than {} deep", kDeepestJson);
-    if (JsonTokens::closes(token.front())) --depth;
+    if (rest.size() + token.size() > form_.most_bytes)
+      throw Refusal(Status::kBodyTooLarge, "the JSON other than {} is over {} bytes", bulk_key,
+                    form_.most_bytes);
+    if (++count > kMostTokens)
+      throw Refusal(Status::kBodyTooLarge, "the JSON has over {} values and marks", kMostTokens);
+    if (JsonTokens::opens(token.front())) members.push_back(0);
+    if (std::ssize(members) > form_.deepest)
+      throw bad_request("the JSON is nested more than {} deep", form_.deepest);
+    if (!members.empty() && token == ":" && ++members.back() > kMostMembers)
+      throw bad_request("an object of the JSON has over {} members", kMostMembers);
+    if (!members.empty() && JsonTokens::closes(token.front())) members.pop_back();
     rest += token;
-    if (depth == bulk_depth && token == bulk_key && tokens.take(':')) {
+    if (std::ssize(members) == form_.bulk_depth && token == bulk_key && tokens.take(':')) {
       const std::string_view value = tokens.next_value();
       rest += value.starts_with("null") ? ":null" : fmt::format(":{}", bulk_.size());
       bulk_.push_back(value);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -37,10 +38,21 @@ class Refusal : public std::runtime_error {
   Refusal(Status status, fmt::format_string<Args...> format, Args&&... args)
       : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)), status_(status) {}
 
+  // For the APIs whose errors name the request's field, and have a word for programs.
+  Refusal about(std::string_view field, std::string_view code = "") && {
+    field_ = field;
+    code_ = code;
+    return std::move(*this);
+  }
+
   Status status() const { return status_; }
+  const std::string& field() const { return field_; }
+  const std::string& code() const { return code_; }
 
  private:
   Status status_;
+  std::string field_;
+  std::string code_;
 };
 
 template <class... Args>

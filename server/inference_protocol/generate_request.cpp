@@ -22,7 +22,7 @@ struct GenerationPause : std::exception {};
 Json all_parameters(const JsonObject& root) {
   Json parameters = root.members();
   for (const char* name : {"id", "input_ids", "parameters"}) parameters.erase(name);
-  parameters.update(root.parameters().members());
+  parameters.update(root.object("parameters").members());
   if (!JsonObject(parameters, "the parameters").is_set("sequence_id"))
     parameters.erase("sequence_id");
   for (const auto& member : parameters.items())
@@ -37,10 +37,11 @@ Json all_parameters(const JsonObject& root) {
 GenerateRequest::GenerateRequest(const HttpRequest& request, const Signature& signature,
                                  const GeneratorOptions& limits)
     : signature_(signature), max_context_(limits.max_context) {
-  const JsonBody json(request.body, "input_ids", 1);
+  const JsonBody json(request.body, JsonBody::with_tensors("input_ids", 1));
   const std::optional<std::string_view> prompt = json.bulk_of(json.root());
   if (!prompt)
-    throw bad_request(R"("input_ids" is missing; the server deals in token ids, not in text)");
+    throw bad_request(
+        R"("input_ids" is missing; this route deals in token ids, not in text, for which there is /v1/completions)");
   id_ = json.root().text("id");
   read_prompt(*prompt);
   options_.stop_ids = limits.stop_ids;
@@ -96,7 +97,7 @@ void GenerateRequest::fit_to(const Generator& generator) {
 
 // What was made joins the prompt. A sample follows from the seed and the position, as before.
 void GenerateRequest::run(const Generator& generator, const Deadline& deadline,
-                          const std::function<bool(int64_t)>& on_token) {
+                          const std::function<bool(const Token&)>& on_token) {
   TokenIds prompt = prompt_;
   prompt.insert(prompt.end(), made_.begin(), made_.end());
   GenerateOptions options = options_;
@@ -104,8 +105,8 @@ void GenerateRequest::run(const Generator& generator, const Deadline& deadline,
   options.timeout = deadline.time_left();
   options.stop = deadline.client_gone;
   try {
-    generator.generate(prompt, options, [&](int64_t token) {
-      made_.push_back(token);
+    generator.run(prompt, options, [&](const Token& token) {
+      made_.push_back(token.id);
       if (!on_token(token)) throw GenerationPause();
     });
   } catch (const GenerationPause&) {

@@ -22,7 +22,7 @@ class GenerateRequest {
   void fit_to(const Generator& generator);
   // Until it has ended or `on_token` is false. Another call goes on from there.
   void run(const Generator& generator, const Deadline& deadline,
-           const std::function<bool(int64_t)>& on_token);
+           const std::function<bool(const Token&)>& on_token);
   const TokenIds& made() const { return made_; }
   bool has_ended() const { return has_stopped() || std::ssize(made_) == options_.max_tokens; }
 

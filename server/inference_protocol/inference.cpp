@@ -22,7 +22,7 @@ T required(std::optional<T> member, const char* name) {
 
 // Other parameters are passed over. These would change what the request means.
 JsonObject supported_parameters(const JsonObject& object) {
-  const JsonObject parameters = object.parameters();
+  const JsonObject parameters = object.object("parameters");
   for (const char* name : {"classification", "sequence_id", "shared_memory_region"})
     if (parameters.is_set(name)) throw bad_request("the parameter \"{}\" is not supported", name);
   return parameters;
@@ -68,7 +68,8 @@ Inference::Inference(HttpRequest& request, const Signature& signature)
     read_raw_request();
     return;
   }
-  const JsonBody json(body.substr(0, *json_length), "data", kDepthOfAnInput);
+  const JsonBody json(body.substr(0, *json_length),
+                      JsonBody::with_tensors("data", kDepthOfAnInput));
   id_ = json.root().text("id");
   timeout_ = supported_parameters(json.root()).timeout();
   read_inputs(json, body.substr(*json_length));
@@ -117,7 +118,7 @@ void Inference::read_inputs(const JsonBody& json, std::string_view binary) {
 }
 
 void Inference::read_outputs(const JsonObject& root) {
-  const bool all_binary = root.parameters().flag("binary_data_output").value_or(false);
+  const bool all_binary = root.object("parameters").flag("binary_data_output").value_or(false);
   std::set<size_t> asked;
   for (const JsonObject& object : root.objects("outputs")) {
     const Signature::Output& port = signature_.output_named(required(object.text("name"), "name"));

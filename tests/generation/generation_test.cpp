@@ -97,24 +97,24 @@ TEST_P(GeneratingEitherWay, EndsWhenItsReaderThrowsAndFreesItsStream) {
   EXPECT_THROW(source.generate(job(vanish)), std::range_error);
   EXPECT_EQ(read, 3);
   EXPECT_EQ(source.report().counts["pages_in_use"], 0);
-  EXPECT_EQ(source.generate(job()).tokens.size(), kTokens);
+  EXPECT_EQ(source.generate(job()).size(), kTokens);
 }
 
 TEST_P(GeneratingEitherWay, KeepsStreamsApart) {
   TestCluster cluster(3);
   TokenSource source = on(cluster, {64, 3});
-  std::vector<std::future<Completed>> streams(5);
+  std::vector<std::future<Ids>> streams(5);
   for (size_t seed = 0; seed < streams.size(); ++seed)
     streams[seed] =
         std::async(std::launch::async, [&, seed] { return source.generate(job({}, seed)); });
   for (size_t seed = 0; seed < streams.size(); ++seed)
-    EXPECT_EQ(streams[seed].get().tokens, source.generate(job({}, seed)).tokens) << seed;
+    EXPECT_EQ(streams[seed].get(), source.generate(job({}, seed))) << seed;
 }
 
 TEST_P(GeneratingEitherWay, GoesOnFromWhatWasSentWhenAWorkerIsLost) {
   Completion completion = job();
   completion.sampling.frequency_penalty = 0.5;
-  const Ids want = in_process({64, 1}).generate(completion).tokens;
+  const Ids want = in_process({64, 1}).generate(completion);
   for (const int64_t last_read : {int64_t{1}, kTokens / 2, kTokens}) {
     for (const std::string lost : {"w0", "w1", "w2"}) {
       TestCluster cluster(3);
@@ -124,7 +124,7 @@ TEST_P(GeneratingEitherWay, GoesOnFromWhatWasSentWhenAWorkerIsLost) {
         read.push_back(token.id);
         if (std::ssize(read) == last_read) cluster.network.cut_off(lost);
       };
-      EXPECT_EQ(source.generate(completion).tokens, want) << lost << " after " << last_read;
+      EXPECT_EQ(source.generate(completion), want) << lost << " after " << last_read;
       EXPECT_EQ(read, want);
     }
   }
@@ -168,13 +168,13 @@ TEST_F(Generating, ASlowReaderHoldsBackOnlyItsOwnSequence) {
   TokenSource source = in_process({.max_context = 1000, .streams = 1, .speculates = false});
   Completion slow = job([&](const Token& token) {
     if (token.position != 3) return;
-    EXPECT_EQ(source.generate(job({}, 1)).tokens.size(), kTokens);
+    EXPECT_EQ(source.generate(job({}, 1)).size(), kTokens);
     EXPECT_LT(source.report().counts["computed_tokens"], 3 * kTokens);
   });
   slow.max_tokens = 500;
-  const Ids tokens = source.generate(slow).tokens;
+  const Ids tokens = source.generate(slow);
   slow.on_token = {};
-  EXPECT_EQ(tokens, source.generate(slow).tokens);
+  EXPECT_EQ(tokens, source.generate(slow));
 }
 
 TEST_F(Generating, BitsDependNeitherOnTheBatchNorOnTheCache) {
@@ -207,32 +207,33 @@ TEST_F(Generating, ScoringAPromptGivesTheBitsOfMakingIt) {
   TokenSource source = in_process({400});
   Completion making = {{5}, 300, {.temperature = 1}};
   Completion scoring = {.prompt = {5}, .max_tokens = 0, .scores_prompt = true};
-  std::ranges::copy(source.generate(making).tokens, std::back_inserter(scoring.prompt));
+  std::ranges::copy(source.generate(making), std::back_inserter(scoring.prompt));
   EXPECT_EQ(logprobs(source, scoring), logprobs(source, making));
 }
 
 TEST_F(Generating, ASecondTurnComputesAtMostAPageMoreThanWhatIsNew) {
   TokenSource source = in_process({.max_context = 1100, .speculates = false});
   Completion turn = {long_prompt(990, 0), 10};
-  std::ranges::copy(source.generate(turn).tokens, std::back_inserter(turn.prompt));
+  std::ranges::copy(source.generate(turn), std::back_inserter(turn.prompt));
   std::ranges::copy(long_prompt(20, 1), std::back_inserter(turn.prompt));
   turn.max_tokens = 1;
   const int64_t before = source.report().counts["computed_tokens"];
-  const Completed second = source.generate(turn);
+  int64_t cached = 0;
+  turn.on_token = [&](const Token& token) { cached = token.cached_tokens; };
+  const Ids second = source.generate(turn);
   const int64_t computed = source.report().counts["computed_tokens"] - before;
   EXPECT_LE(computed, 20 + kPageTokens);
-  EXPECT_EQ(second.cached_tokens + computed, 1020);
-  EXPECT_EQ(second.tokens, in_process({1100}).generate(turn).tokens);
+  EXPECT_EQ(cached + computed, 1020);
+  EXPECT_EQ(second, in_process({1100}).generate(turn));
 }
 
 TEST_F(Generating, ADraftModelChangesNoToken) {
   const Program other = exported_decoder("gpt2_legacy");
   const Completion completion = {long_prompt(100, 0), 100, {.temperature = 1, .seed = 3}};
-  const Ids want =
-      in_process({.max_context = 300, .speculates = false}).generate(completion).tokens;
+  const Ids want = in_process({.max_context = 300, .speculates = false}).generate(completion);
   for (const Program* draft : {&other, &std::as_const(model_)}) {
     TokenSource source = in_process({300}, draft);
-    EXPECT_EQ(source.generate(completion).tokens, want);
+    EXPECT_EQ(source.generate(completion), want);
     std::map<std::string, int64_t> counts = source.report().counts;
     EXPECT_GT(counts[draft == &other ? "drafted_tokens" : "accepted_tokens"], 0);
   }
@@ -246,19 +247,19 @@ TEST_F(Generating, AMaskSeesEachTokenAndItsFailureIsItsOwn) {
   };
   Ids read;
   counting.on_token = [&](const Token& token) { read.push_back(token.id); };
-  EXPECT_EQ(outcome_of([&] { return std::to_string(source.generate(counting).tokens.size()); }),
+  EXPECT_EQ(outcome_of([&] { return std::to_string(source.generate(counting).size()); }),
             "no token is allowed at position 8");
   EXPECT_EQ(read, (Ids{3, 5, 7, 9, 11}));
 
   counting.allow_tokens = [](auto, auto) { throw std::range_error("no mask"); };
   EXPECT_THROW(source.generate(counting), std::range_error);
-  EXPECT_EQ(source.generate(job()).tokens.size(), kTokens);
+  EXPECT_EQ(source.generate(job()).size(), kTokens);
 }
 
 TEST_F(Generating, GoesOnWhenAWorkerComesBack) {
   Completion completion = job();
   completion.max_tokens = 100;
-  const Ids want = in_process({128}).generate(completion).tokens;
+  const Ids want = in_process({128}).generate(completion);
   TestCluster cluster(2);
   TokenSource source = on(cluster, {.max_context = 128, .speculates = false});
   int64_t kernels_on_return = 0;
@@ -269,7 +270,7 @@ TEST_F(Generating, GoesOnWhenAWorkerComesBack) {
     EXPECT_TRUE(eventually([&] { return source.prepare()->addresses().size() == 2; }));
     kernels_on_return = source.report().workers[1].kernels_run;
   };
-  EXPECT_EQ(source.generate(completion).tokens, want);
+  EXPECT_EQ(source.generate(completion), want);
   EXPECT_GT(source.report().workers[1].kernels_run, kernels_on_return);
 }
 

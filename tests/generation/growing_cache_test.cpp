@@ -31,7 +31,7 @@ TEST(GrowingCache, KeepsEveryMaskAndHidesItsRoom) {
   const auto tokens = [&](bool rewrites) {
     TokenSource source(&model, {.threads = 1, .rewrites = rewrites, .cache = cache.path()},
                        {64, 1});
-    return source.generate({{0, 1, 2}, 40, {.temperature = 1, .seed = 1}}).tokens;
+    return source.generate({{0, 1, 2}, 40, {.temperature = 1, .seed = 1}});
   };
   EXPECT_EQ(tokens(true), tokens(false));
 }

@@ -62,10 +62,6 @@ struct Token {
   // These are the model's own, before the temperature and all other settings.
   double logprob = 0;
   std::vector<std::pair<int64_t, double>> likeliest;
-};
-
-struct Generation {
-  TokenIds ids;
   int64_t cached_tokens = 0;  // of the prompt, which did not have to be computed
 };
 
@@ -85,8 +81,8 @@ class Generator {
                     std::function<void(int64_t)> on_token = {}) const;
 
   // The same, with all that is known of each token.
-  Generation run(const TokenIds& prompt, const GenerateOptions& options,
-                 std::function<void(const Token&)> on_token = {}) const;
+  TokenIds run(const TokenIds& prompt, const GenerateOptions& options,
+               std::function<void(const Token&)> on_token = {}) const;
 
   // Throws what generate() would for a prompt or options that it cannot take, and runs nothing.
   void check(const TokenIds& prompt, const GenerateOptions& options) const;

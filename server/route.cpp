@@ -1,4 +1,4 @@
-#include "server/inference_protocol/route.hpp"
+#include "server/route.hpp"
 
 #include "server/inference_protocol/signature.hpp"
 
@@ -22,6 +22,15 @@ constexpr RouteRow kRoutes[] = {
     {Route::kInfer, true, "/infer", "infer"},
     {Route::kGenerate, true, "/generate", "generate"},
     {Route::kGenerateStream, true, "/generate_stream", "generate_stream"},
+    {Route::kModels, false, "/v1/models", "models"},
+    {Route::kOneModel, false, kOneModelPath, "model"},
+    {Route::kChatCompletions, false, "/v1/chat/completions", "chat_completions"},
+    {Route::kCompletions, false, "/v1/completions", "completions"},
+    {Route::kResponses, false, "/v1/responses", "responses"},
+    {Route::kMessages, false, "/v1/messages", "messages"},
+    {Route::kCountTokens, false, "/v1/messages/count_tokens", "count_tokens"},
+    {Route::kEmbeddings, false, "/v1/embeddings", "embeddings"},
+    {Route::kRerank, false, "/v1/rerank", "rerank"},
 };
 
 bool take_prefix(std::string_view& path, std::string_view first, std::string_view second) {
@@ -35,6 +44,7 @@ bool take_prefix(std::string_view& path, std::string_view first, std::string_vie
 Route route_of(std::string_view path, std::string_view model_name) {
   const bool follows_model = take_prefix(path, "/v2/models/", model_name);
   if (follows_model) take_prefix(path, "/versions/", Signature::kVersion);
+  if (path.starts_with(kOneModelPath) && path != kOneModelPath) return Route::kOneModel;
   if (path.ends_with('/')) path.remove_suffix(1);
   for (const RouteRow& row : kRoutes)
     if (row.follows_model == follows_model && row.path == path) return row.route;
@@ -47,8 +57,13 @@ std::string_view label_of(Route route) {
   return "unknown";
 }
 
+bool is_for_monitoring(Route route) {
+  return route == Route::kLive || route == Route::kReady || route == Route::kModelReady ||
+         route == Route::kMetrics;
+}
+
 bool runs_the_model(Route route) {
-  return route == Route::kInfer || route == Route::kGenerate || route == Route::kGenerateStream;
+  return route >= Route::kInfer;
 }
 
 }  // namespace troupe::server
