@@ -1,5 +1,5 @@
-// Dot products of the four bytes in each 32-bit word. A file that includes this defines
-// HWY_WANT_AVX3_DL first, since that target has an instruction for them.
+// Dot products of the four bytes in each 32-bit word. Those on the left are unsigned, and those on
+// the right are signed. A kernel is a template over ByteDots, which with_byte_dots() chooses.
 
 #if defined(TROUPE_BYTE_DOTS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TROUPE_BYTE_DOTS_INL
@@ -12,6 +12,8 @@
 
 #include <hwy/highway.h>
 
+#include "compute/kernels/dot_instructions.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE::byte_dots {
 
@@ -19,20 +21,42 @@ namespace hn = hwy::HWY_NAMESPACE;
 using WordTag = hn::CappedTag<int32_t, 16>;
 using Words = hn::Vec<WordTag>;
 
-// sum + the dot product of each word's four bytes. Those on the left are unsigned.
-HWY_INLINE Words add_byte_dots(Words sum, Words left, Words right) {
-#if HWY_TARGET == HWY_AVX3_DL
-  // With the intrinsic, GCC 12 copies every sum to another register and back.
+inline constexpr bool kIsWideX86 = HWY_TARGET <= HWY_AVX2;
+inline constexpr bool kIsArm = HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64;
+
+// Four products of such a byte with a signed one fit in 16 bits.
+inline constexpr int kLargestSmallByte = 63;
+
+HWY_INLINE Words less_128(Words bytes) {
+  return hn::Xor(bytes, hn::Set(WordTag(), static_cast<int32_t>(0x80808080)));
+}
+
+// The processor's own. Arm's takes the left bytes as signed too. They are written in assembly, so
+// that they need no target of their own, and because with intrinsics GCC 12 copies every sum to
+// another register and back.
+HWY_INLINE Words add_by_instruction(Words sum, [[maybe_unused]] Words left,
+                                    [[maybe_unused]] Words right) {
+#if HWY_TARGET <= HWY_AVX3
   asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
+#elif HWY_TARGET == HWY_AVX2
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(left.raw), "x"(right.raw));
+#elif HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64
+  asm(".arch armv8.2-a+crypto+dotprod\n sdot %0.4s, %1.16b, %2.16b"
+      : "+w"(sum.raw)
+      : "w"(left.raw), "w"(right.raw));
+#endif
   return sum;
-#elif HWY_TARGET == HWY_SCALAR
+}
+
+// On any processor.
+HWY_INLINE Words add_in_halves(Words sum, Words left, Words right) {
+#if HWY_TARGET == HWY_SCALAR
   auto total = static_cast<uint32_t>(hn::GetLane(sum));
   for (int shift = 0; shift < 32; shift += 8)
     total += static_cast<uint8_t>(hn::GetLane(left) >> shift) *
              static_cast<int8_t>(hn::GetLane(right) >> shift);
   return hn::Set(WordTag(), static_cast<int32_t>(total));
 #else
-  // x86's shorter way, through 16-bit sums of pairs, saturates.
   const hn::Repartition<int16_t, WordTag> halves;
   const hn::Repartition<uint16_t, WordTag> unsigned_halves;
   const auto left_even = hn::And(hn::BitCast(halves, left), hn::Set(halves, 0xff));
@@ -47,38 +71,86 @@ HWY_INLINE Words add_byte_dots(Words sum, Words left, Words right) {
 #endif
 }
 
-// Four products of such a byte with a signed one fit in 16 bits.
-inline constexpr int kLargestSmallByte = 63;
-
-// The same for two pairs of operands whose left bytes are small, so that nothing saturates.
-HWY_INLINE Words add_small_dots(Words sum, const Words (&left)[2], const Words (&right)[2]) {
-#if HWY_TARGET == HWY_AVX3
-  const __m512i pairs = _mm512_add_epi16(_mm512_maddubs_epi16(left[0].raw, right[0].raw),
-                                         _mm512_maddubs_epi16(left[1].raw, right[1].raw));
-  return hn::Add(sum, Words{_mm512_madd_epi16(pairs, _mm512_set1_epi16(1))});
-#elif HWY_TARGET == HWY_AVX2
-  const __m256i pairs = _mm256_add_epi16(_mm256_maddubs_epi16(left[0].raw, right[0].raw),
-                                         _mm256_maddubs_epi16(left[1].raw, right[1].raw));
-  return hn::Add(sum, Words{_mm256_madd_epi16(pairs, _mm256_set1_epi16(1))});
-#else
-  return add_byte_dots(add_byte_dots(sum, left[0], right[0]), left[1], right[1]);
-#endif
+// x86's way without VNNI: sums of two products in each half of a word, which saturate.
+#if HWY_TARGET <= HWY_AVX3
+HWY_INLINE Words pair_sums(Words left, Words right) {
+  return Words{_mm512_maddubs_epi16(left.raw, right.raw)};
 }
-
-// What add_large_dots() takes off each left byte first. With AVX2 that halves its magnitude, so
-// that pairs do not saturate, and its sign moves to the right byte.
-inline constexpr int kLargeByteCenter = HWY_TARGET == HWY_AVX2 ? 128 : 0;
-
-// No byte on the right is -128.
-HWY_INLINE Words add_large_dots(Words sum, Words left, Words right) {
-#if HWY_TARGET == HWY_AVX2
-  const __m256i centered = _mm256_xor_si256(left.raw, _mm256_set1_epi8(INT8_MIN));
-  const __m256i pairs =
-      _mm256_maddubs_epi16(_mm256_abs_epi8(centered), _mm256_sign_epi8(right.raw, centered));
-  return hn::Add(sum, Words{_mm256_madd_epi16(pairs, _mm256_set1_epi16(1))});
-#else
-  return add_byte_dots(sum, left, right);
+HWY_INLINE Words add_pair_sums(Words a, Words b) {
+  return Words{_mm512_add_epi16(a.raw, b.raw)};
+}
+HWY_INLINE Words widen_pair_sums(Words pairs) {
+  return Words{_mm512_madd_epi16(pairs.raw, _mm512_set1_epi16(1))};
+}
+// Of `left` less 128. Its sign moves to the right, which leaves it at most 128.
+HWY_INLINE Words centered_pair_sums(Words left, Words right) {
+  const __m512i centered = less_128(left).raw;
+  const __m512i signs = _mm512_mask_sub_epi8(right.raw, _mm512_movepi8_mask(centered),
+                                             _mm512_setzero_si512(), right.raw);
+  return pair_sums(Words{_mm512_abs_epi8(centered)}, Words{signs});
+}
+#elif HWY_TARGET == HWY_AVX2
+HWY_INLINE Words pair_sums(Words left, Words right) {
+  return Words{_mm256_maddubs_epi16(left.raw, right.raw)};
+}
+HWY_INLINE Words add_pair_sums(Words a, Words b) {
+  return Words{_mm256_add_epi16(a.raw, b.raw)};
+}
+HWY_INLINE Words widen_pair_sums(Words pairs) {
+  return Words{_mm256_madd_epi16(pairs.raw, _mm256_set1_epi16(1))};
+}
+HWY_INLINE Words centered_pair_sums(Words left, Words right) {
+  const __m256i centered = less_128(left).raw;
+  return pair_sums(Words{_mm256_abs_epi8(centered)}, Words{_mm256_sign_epi8(right.raw, centered)});
+}
 #endif
+
+// Each function gives `sum` plus dot products, exactly. The more that is known of the bytes, the
+// less a processor without VNNI has to do.
+template <bool kInstruction>
+struct ByteDots {
+  static constexpr bool kHasInstruction = kInstruction;
+  static constexpr bool kSumsPairs = kIsWideX86 && !kHasInstruction;
+  // What add_large() takes off each left byte first.
+  static constexpr int kLargeByteCenter = kSumsPairs || (kIsArm && kHasInstruction) ? 128 : 0;
+
+  // Of any bytes.
+  static HWY_INLINE Words add(Words sum, Words left, Words right) {
+    if constexpr (!kHasInstruction) return add_in_halves(sum, left, right);
+    if constexpr (!kIsArm) return add_by_instruction(sum, left, right);
+    const Words zero = hn::Zero(WordTag());
+    return hn::Sub(add_by_instruction(sum, less_128(left), right),
+                   add_by_instruction(zero, less_128(zero), right));
+  }
+
+  // No byte on the right is -128.
+  static HWY_INLINE Words add_large(Words sum, Words left, Words right) {
+#if HWY_TARGET <= HWY_AVX2
+    if constexpr (kSumsPairs) return hn::Add(sum, widen_pair_sums(centered_pair_sums(left, right)));
+#endif
+    if constexpr (kLargeByteCenter != 0) return add_by_instruction(sum, less_128(left), right);
+    return add(sum, left, right);
+  }
+
+  // Of two pairs of operands. No byte on the left is above kLargestSmallByte.
+  static HWY_INLINE Words add_small(Words sum, const Words (&left)[2], const Words (&right)[2]) {
+#if HWY_TARGET <= HWY_AVX2
+    if constexpr (kSumsPairs)
+      return hn::Add(sum, widen_pair_sums(add_pair_sums(pair_sums(left[0], right[0]),
+                                                        pair_sums(left[1], right[1]))));
+#endif
+    if constexpr (kHasInstruction)
+      return add_by_instruction(add_by_instruction(sum, left[0], right[0]), left[1], right[1]);
+    return add(add(sum, left[0], right[0]), left[1], right[1]);
+  }
+};
+
+// Calls choose(dots) with the best ByteDots for this processor.
+template <class Choose>
+HWY_INLINE auto with_byte_dots(const Choose& choose) {
+  if constexpr (kIsWideX86 || kIsArm)
+    if (has_byte_dots(HWY_TARGET)) return choose(ByteDots<true>());
+  return choose(ByteDots<false>());
 }
 
 }  // namespace troupe::core::HWY_NAMESPACE::byte_dots

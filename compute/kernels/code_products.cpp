@@ -4,9 +4,6 @@
 
 #include "compute/kernels/rounded_rows.hpp"
 
-#ifndef HWY_WANT_AVX3_DL
-#define HWY_WANT_AVX3_DL
-#endif
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "compute/kernels/code_products.cpp"
 #include <hwy/foreach_target.h>
@@ -66,9 +63,9 @@ HWY_INLINE void add_quads(Position& at, ForEachSum<Words, kRows>& sums) {
     TROUPE_UNROLLED(i, kAtOnce) bytes[i] = hn::Set(WordTag(), at.left[i * kRows + r]);
     TROUPE_UNROLLED(v, kVectorsAtOnce) {
       if constexpr (Codes::kHasLargeLevels)
-        sums[r][v] = byte_dots::add_large_dots(sums[r][v], levels[v][0], bytes[0]);
+        sums[r][v] = Codes::Dots::add_large(sums[r][v], levels[v][0], bytes[0]);
       else
-        sums[r][v] = byte_dots::add_small_dots(sums[r][v], levels[v], bytes);
+        sums[r][v] = Codes::Dots::add_small(sums[r][v], levels[v], bytes);
     }
   }
   at.left += kAtOnce * kRows;
@@ -151,21 +148,24 @@ PassFunction pass_function_of(int64_t height) {
   return sum_pass<Codes, kRows>;
 }
 
-template <size_t... kIndices>
+template <class Dots, size_t... kIndices>
 PassFunction pass_function(const PanelLayout& layout, int64_t height,
                            std::index_sequence<kIndices...>) {
-  constexpr PassFunction (*kChoosers[])(int64_t) = {pass_function_of<BlockCodes<kIndices>>...};
+  constexpr PassFunction (*kChoosers[])(int64_t) = {
+      pass_function_of<BlockCodes<Dots, kIndices>>...};
   if (layout.block_format != nullptr) return kChoosers[layout.block_format - kBlockFormats](height);
   if (layout.block % BlockFormat::kRunWeights == 0)
-    return pass_function_of<PairedNibbles<4>>(height);
-  return pass_function_of<PairedNibbles<1>>(height);
+    return pass_function_of<PairedNibbles<Dots, 4>>(height);
+  return pass_function_of<PairedNibbles<Dots, 1>>(height);
 }
 
 void sum_in_passes(MatrixView<int32_t> left, int64_t rows, const PackedPanels& right,
                    int64_t panels, float* sums) {
   const auto function_for = [&](int64_t rows_left) {
-    return pass_function(right.layout, band_height(rows_left, kBandRows),
-                         std::make_index_sequence<std::size(kBlockFormats)>());
+    return byte_dots::with_byte_dots([&]<class Dots>(Dots) {
+      return pass_function<Dots>(right.layout, band_height(rows_left, kBandRows),
+                                 std::make_index_sequence<std::size(kBlockFormats)>());
+    });
   };
   const int64_t bands = (rows + kBandRows - 1) / kBandRows;
   const PassFunction whole_band = function_for(kBandRows);

@@ -39,8 +39,9 @@ HWY_INLINE Words plane_bits(const Lanes& lanes, int64_t run, BlockFormat::CodePl
 }
 
 // One of kBlockFormats.
-template <size_t kIndex>
+template <class ByteDots, size_t kIndex>
 struct BlockCodes {
+  using Dots = ByteDots;
   static constexpr const BlockFormat& kFormat = kBlockFormats[kIndex];
   static constexpr int kQuadsInRun = BlockFormat::kQuadsInRun;
   static constexpr int kGroupsInRun = BlockFormat::kRunWeights / kFormat.group;
@@ -52,7 +53,7 @@ struct BlockCodes {
       kHasLevels ? std::ranges::max(kFormat.levels) : (1 << kFormat.code_bits) - 1;
   static constexpr bool kHasLargeLevels = kLargestLevel > byte_dots::kLargestSmallByte;
   // Where the dot products take the zero off themselves, the row's offset must not do so again.
-  static constexpr int kTakenOff = kHasLargeLevels ? byte_dots::kLargeByteCenter : 0;
+  static constexpr int kTakenOff = kHasLargeLevels ? Dots::kLargeByteCenter : 0;
   static constexpr bool kStartsAtOffset = kFormat.zero != kTakenOff;
   static_assert(kTakenOff == 0 || kTakenOff == kFormat.zero);
 
@@ -102,8 +103,9 @@ struct BlockCodes {
 };
 
 // PanelFormat::kPairedNibbles, whose block is one group of any number of lines.
-template <int kLines>
+template <class ByteDots, int kLines>
 struct PairedNibbles {
+  using Dots = ByteDots;
   static constexpr int kQuadsInRun = 2 * kLines;
   static constexpr int kGroupsInRun = 1;
   static constexpr int kRunLines = kLines;

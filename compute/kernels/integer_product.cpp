@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#ifndef HWY_WANT_AVX3_DL
-#define HWY_WANT_AVX3_DL
-#endif
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "compute/kernels/integer_product.cpp"
 #include <hwy/foreach_target.h>
@@ -17,16 +14,16 @@ namespace troupe::core::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-using byte_dots::add_byte_dots;
 using byte_dots::Words;
 using byte_dots::WordTag;
 
 // The sums of a tile fill the registers that the operands leave.
-constexpr int kByteTileRows = HWY_TARGET == HWY_AVX3_DL ? 6 : 4;
-constexpr int kByteTileVectors = HWY_TARGET == HWY_AVX3_DL || HWY_TARGET == HWY_AVX3 ? 4 : 2;
+template <class Dots>
+constexpr int kByteTileRows = HWY_TARGET <= HWY_AVX3 && Dots::kHasInstruction ? 6 : 4;
+constexpr int kByteTileVectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
 
 // Fills kRows rows of `out`, which has room for a whole panel's columns.
-template <int kRows>
+template <class Dots, int kRows>
 HWY_NOINLINE void multiply_byte_tile(const BytePanelProduct& product, int64_t row, int64_t column,
                                      int32_t* out, int64_t out_stride) {
   const WordTag d;
@@ -59,7 +56,7 @@ HWY_NOINLINE void multiply_byte_tile(const BytePanelProduct& product, int64_t ro
       std::memcpy(&word, left + r * left_stride, sizeof word);
 #pragma GCC unroll 8
       for (int v = 0; v < kByteTileVectors; ++v)
-        sums[r][v] = add_byte_dots(sums[r][v], hn::Set(d, word), right[v]);
+        sums[r][v] = Dots::add(sums[r][v], hn::Set(d, word), right[v]);
     }
   }
 #pragma GCC unroll 8
@@ -70,7 +67,7 @@ HWY_NOINLINE void multiply_byte_tile(const BytePanelProduct& product, int64_t ro
 }
 
 // Takes rows from `row` on, kRows at a time, and returns the first that is left.
-template <int kRows>
+template <class Dots, int kRows>
 int64_t multiply_byte_rows(const BytePanelProduct& product, int64_t row) {
   const int64_t tile_width = kByteTileVectors * hn::Lanes(WordTag());
   const bool is_whole = product.columns == kBytePanelWidth;
@@ -78,8 +75,8 @@ int64_t multiply_byte_rows(const BytePanelProduct& product, int64_t row) {
   for (; row + kRows <= product.rows; row += kRows) {
     int32_t* out = product.out + row * product.out_stride;
     for (int64_t column = 0; column < product.columns; column += tile_width)
-      multiply_byte_tile<kRows>(product, row, column, is_whole ? out : edge[0],
-                                is_whole ? product.out_stride : kBytePanelWidth);
+      multiply_byte_tile<Dots, kRows>(product, row, column, is_whole ? out : edge[0],
+                                      is_whole ? product.out_stride : kBytePanelWidth);
     for (int r = 0; r < kRows && !is_whole; ++r)
       std::copy_n(edge[r], product.columns, out + r * product.out_stride);
   }
@@ -90,9 +87,11 @@ void multiply_byte_panel(BytePanelProduct product) {
   int32_t right_zeros[kBytePanelWidth] = {};
   std::copy_n(product.right_zeros, product.columns, right_zeros);
   product.right_zeros = right_zeros;
-  int64_t row = multiply_byte_rows<kByteTileRows>(product, 0);
-  row = multiply_byte_rows<2>(product, row);
-  multiply_byte_rows<1>(product, row);
+  byte_dots::with_byte_dots([&]<class Dots>(Dots) {
+    int64_t row = multiply_byte_rows<Dots, kByteTileRows<Dots>>(product, 0);
+    row = multiply_byte_rows<Dots, 2>(product, row);
+    multiply_byte_rows<Dots, 1>(product, row);
+  });
 }
 
 // The loops of the two packers have a fixed length, so the compiler vectorises them.
