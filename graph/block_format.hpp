@@ -18,7 +18,7 @@ namespace troupe::core {
 // A block has one scale and perhaps one minimum. Where it has several groups, each has its factors.
 // In a panel, a block is these, each for all 16 columns before the next:
 //   the scale, and the minimum as a float16;
-//   the groups' factors as signed bytes, and then those of the minimum;
+//   the groups' factors as signed bytes, and then those of the minimum, in quads;
 //   for each run of 32 weights, one line for each bit of a code.
 // A line has a 32-bit word for each column. Its four bytes hold bits of four consecutive codes, a
 // quad, so that a shift and a mask make the operand of a dot product. See CodePlane.
@@ -50,8 +50,8 @@ struct BlockFormat {
   int zero = 0;  // none if it has minima
   int group = kRunWeights;
   bool has_minima = false;
-  bool has_nibble_factors =
-      false;                   // a group's two share a byte, with the minimum's in its high half
+  // The minimum's factors lie in the high halves of the others' bytes.
+  bool has_nibble_factors = false;
   bool has_exponents = false;  // the scale is a byte that means 2^(byte - 128), not a float16
   Levels levels = {};          // all 0 where a code is its own level
   // Products round their left operand to bytes, as a GGUF's reference does. With this they also
@@ -76,8 +76,9 @@ struct BlockFormat {
   constexpr int64_t factor_offset(int64_t index) const {
     return minimum_offset() + ((has_minima ? 2 : 0) + index) * kPanelWidth;
   }
-  constexpr int64_t minimum_factor_offset(int64_t index) const {
-    return factor_offset(has_nibble_factors ? index : groups() + index);
+  constexpr int64_t minimum_factor_offset(int64_t index, int64_t lane) const {
+    return factor_offset((has_nibble_factors ? 0 : groups()) + index / 4 * 4) + 4 * lane +
+           index % 4;
   }
   constexpr int64_t run_bytes() const { return code_bits * PanelLayout::kLineBytes; }
   constexpr int64_t run_offset(int64_t index) const {

@@ -31,10 +31,10 @@ void write_scales(const BlockFormat& format, const PlainBlock& block, int64_t la
   if (format.has_minima) in_lane<uint16_t>(to + format.minimum_offset(), lane) = block.minimum;
   if (format.groups() == 1) return;
   for (int i = 0; i < format.groups(); ++i) {
-    in_lane<int8_t>(to + format.factor_offset(i), lane) = block.factors[i];
+    in_lane<int8_t>(to + format.factor_offset(i), lane) |= block.factors[i];
     if (format.has_minima)
-      in_lane<uint8_t>(to + format.minimum_factor_offset(i), lane) |=
-          block.minimum_factors[i] << (format.has_nibble_factors ? 4 : 0);
+      to[format.minimum_factor_offset(i, lane)] |=
+          static_cast<std::byte>(block.minimum_factors[i] << (format.has_nibble_factors ? 4 : 0));
   }
 }
 
@@ -75,7 +75,7 @@ GroupScales read_scales(const BlockFormat& format, const std::byte* block, int g
   if (format.groups() == 1) return whole;
   const int8_t factor = in_lane<int8_t>(block + format.factor_offset(group), lane);
   if (!format.has_minima) return {whole.scale * factor};
-  const auto other = in_lane<uint8_t>(block + format.minimum_factor_offset(group), lane);
+  const auto other = static_cast<int>(block[format.minimum_factor_offset(group, lane)]);
   if (format.has_nibble_factors)
     return {whole.scale * (factor & 0xF), whole.minimum * (other >> 4)};
   return {whole.scale * factor, whole.minimum * other};

@@ -8,6 +8,7 @@
 #define TROUPE_BYTE_DOTS_INL
 #endif
 
+#include <algorithm>
 #include <cstdint>
 
 #include <hwy/highway.h>
@@ -23,9 +24,6 @@ using Words = hn::Vec<WordTag>;
 
 inline constexpr bool kIsWideX86 = HWY_TARGET <= HWY_AVX2;
 inline constexpr bool kIsArm = HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64;
-
-// Four products of such a byte with a signed one fit in 16 bits.
-inline constexpr int kLargestSmallByte = 63;
 
 HWY_INLINE Words less_128(Words bytes) {
   return hn::Xor(bytes, hn::Set(WordTag(), static_cast<int32_t>(0x80808080)));
@@ -105,16 +103,11 @@ HWY_INLINE Words centered_pair_sums(Words left, Words right) {
 }
 #endif
 
-// Each function gives `sum` plus dot products, exactly. The more that is known of the bytes, the
-// less a processor without VNNI has to do.
 template <bool kInstruction>
 struct ByteDots {
   static constexpr bool kHasInstruction = kInstruction;
-  static constexpr bool kSumsPairs = kIsWideX86 && !kHasInstruction;
-  // What add_large() takes off each left byte first.
-  static constexpr int kLargeByteCenter = kSumsPairs || (kIsArm && kHasInstruction) ? 128 : 0;
 
-  // Of any bytes.
+  // `sum` plus the dot products, exactly, for any bytes. A Chain is quicker without VNNI.
   static HWY_INLINE Words add(Words sum, Words left, Words right) {
     if constexpr (!kHasInstruction) return add_in_halves(sum, left, right);
     if constexpr (!kIsArm) return add_by_instruction(sum, left, right);
@@ -122,27 +115,46 @@ struct ByteDots {
     return hn::Sub(add_by_instruction(sum, less_128(left), right),
                    add_by_instruction(zero, less_128(zero), right));
   }
+};
 
-  // No byte on the right is -128.
-  static HWY_INLINE Words add_large(Words sum, Words left, Words right) {
+// Adds up to kMostLinks dot products to a sum, exactly: begin(sum), add() for each, and end(sum).
+// No byte on the left is above kLargest, and none on the right is -128.
+template <class Dots, int kLargest>
+class Chain {
+  static constexpr bool kSumsPairs = kIsWideX86 && !Dots::kHasInstruction;
+  static constexpr bool kHasSignedLeft = kIsArm && Dots::kHasInstruction;
+
+ public:
+  // What is taken off each left byte first.
+  static constexpr int kCenter = (kSumsPairs || kHasSignedLeft) && kLargest > INT8_MAX ? 128 : 0;
+  static constexpr int kMostLinks =
+      kSumsPairs ? INT16_MAX / (2 * INT8_MAX * std::min(kLargest, 128)) : INT32_MAX;
+
+  HWY_INLINE void begin(Words sum) { partial_ = kSumsPairs ? hn::Zero(WordTag()) : sum; }
+
+  HWY_INLINE void add(Words left, Words right) {
 #if HWY_TARGET <= HWY_AVX2
-    if constexpr (kSumsPairs) return hn::Add(sum, widen_pair_sums(centered_pair_sums(left, right)));
+    if constexpr (kSumsPairs) {
+      partial_ = add_pair_sums(
+          partial_, kCenter != 0 ? centered_pair_sums(left, right) : pair_sums(left, right));
+      return;
+    }
 #endif
-    if constexpr (kLargeByteCenter != 0) return add_by_instruction(sum, less_128(left), right);
-    return add(sum, left, right);
+    if constexpr (kHasSignedLeft)
+      partial_ = add_by_instruction(partial_, kCenter != 0 ? less_128(left) : left, right);
+    else
+      partial_ = Dots::add(partial_, left, right);
   }
 
-  // Of two pairs of operands. No byte on the left is above kLargestSmallByte.
-  static HWY_INLINE Words add_small(Words sum, const Words (&left)[2], const Words (&right)[2]) {
+  HWY_INLINE Words end([[maybe_unused]] Words sum) const {
 #if HWY_TARGET <= HWY_AVX2
-    if constexpr (kSumsPairs)
-      return hn::Add(sum, widen_pair_sums(add_pair_sums(pair_sums(left[0], right[0]),
-                                                        pair_sums(left[1], right[1]))));
+    if constexpr (kSumsPairs) return hn::Add(sum, widen_pair_sums(partial_));
 #endif
-    if constexpr (kHasInstruction)
-      return add_by_instruction(add_by_instruction(sum, left[0], right[0]), left[1], right[1]);
-    return add(add(sum, left[0], right[0]), left[1], right[1]);
+    return partial_;
   }
+
+ private:
+  Words partial_;
 };
 
 // Calls choose(dots) with the best ByteDots for this processor.

@@ -1,5 +1,6 @@
 #include "compute/kernels/code_products.hpp"
 
+#include <array>
 #include <utility>
 
 #include "compute/kernels/rounded_rows.hpp"
@@ -16,180 +17,260 @@ namespace streams {
 
 constexpr int kVectorsAtOnce = 2;
 using CodeTile = Tile<kVectorsAtOnce>;
-// Two streams must each have this much on its way to keep memory busy.
-constexpr int64_t kCodeBytesAhead = 4096;
 
 template <class T, int kRows>
 using ForEachSum = T[kRows][kVectorsAtOnce];
 
+#define TROUPE_EACH_SUM TROUPE_UNROLLED(r, kRows) TROUPE_UNROLLED(v, kVectorsAtOnce)
+
 // One band of rows by one tile of columns.
 struct Pass {
-  const int32_t* left;
-  int64_t rows;  // without the padding
+  MatrixView<int32_t> left;
+  int64_t rows;
+  int64_t panel_bytes;
   float* out;
   int64_t out_stride;
-  // While it reads a panel's byte i, it fetches byte ahead + (i >> slowness).
-  int64_t ahead;
-  int slowness;
+  Lookahead lookahead;
 };
 
-// Where a pass has got to. Offsets are in bytes from the start of each panel.
-struct Position {
-  Lanes lanes[kVectorsAtOnce];
-  const int32_t* left;
-  int64_t block = 0;
-  int64_t run = 0;
+HWY_INLINE Words in_all_lanes(int32_t word) {
+  return hn::Set(WordTag(), word);
+}
+
+HWY_INLINE Vector float_in_all_lanes(int32_t word) {
+  return hn::BitCast(Tag(), in_all_lanes(word));
+}
+
+// Goes through a pass block by block. Where the pass has fewer rows, its last is summed again.
+template <class Codes, int kRows>
+class Band {
+  using Dots = typename Codes::Dots;
+
+ public:
+  HWY_INLINE Band(const CodeTile& tile, int first_vector, const Codes& codes, const Pass& pass)
+      : tile_(tile),
+        codes_(codes),
+        pass_(pass),
+        lanes_{tile[first_vector], tile[first_vector + 1]} {
+    TROUPE_UNROLLED(r, kRows) rows_[r] = pass.left.at(std::min<int64_t>(r, pass.rows - 1), 0);
+  }
+
+  // `block` is an offset in the panels.
+  HWY_INLINE void add_block(int64_t block, ForEachSum<Vector, kRows>& totals) {
+    fetch_lines<Codes::kFirstRun / kLineBytes + 1>(block);
+    if constexpr (Codes::kGroups > 1) {
+      add_groups(block, totals);
+    } else {
+      add_only_group(block, totals);
+      if constexpr (Codes::kRoundsTwice) add_only_group(block, totals);
+    }
+  }
+
+ private:
+  // Moves to the first codes and bytes of a block, and gives the place of its words in the rows.
+  HWY_INLINE int64_t begin_block(int64_t block) {
+    run_ = block + Codes::kFirstRun;
+    return std::exchange(word_, word_ + kFirstOffsetWord + Codes::kGroups);
+  }
+
+  HWY_INLINE void add_only_group(int64_t block, ForEachSum<Vector, kRows>& totals) {
+    const int64_t head = begin_block(block);
+    ForEachSum<Words, kRows> sums;
+    sum_group<0>(head + kFirstOffsetWord, sums);
+    Vector scales[kVectorsAtOnce];
+    TROUPE_UNROLLED(v, kVectorsAtOnce) scales[v] = codes_.scale(lanes_[v], block, 0);
+    TROUPE_EACH_SUM {
+      const Vector scale = hn::Mul(scales[v], float_in_all_lanes(rows_[r][head + kScaleWord]));
+      totals[r][v] = hn::MulAdd(hn::ConvertTo(Tag(), sums[r][v]), scale, totals[r][v]);
+    }
+    if constexpr (Codes::kHasMinima) {
+      TROUPE_UNROLLED(v, kVectorsAtOnce) scales[v] = codes_.minimum(lanes_[v], block);
+      TROUPE_EACH_SUM totals[r][v] = hn::MulAdd(
+          scales[v], float_in_all_lanes(rows_[r][head + kFirstOffsetWord]), totals[r][v]);
+    }
+  }
+
+  // The groups share each row's scale, so that is applied once.
+  HWY_INLINE void add_groups(int64_t block, ForEachSum<Vector, kRows>& totals) {
+    const int64_t head = begin_block(block);
+    ForEachSum<Vector, kRows> unscaled;
+    TROUPE_EACH_SUM unscaled[r][v] = hn::Zero(Tag());
+    if constexpr (Codes::kHasMinima) sum_minima(block, head + kFirstOffsetWord, unscaled);
+#pragma GCC unroll 1
+    for (int64_t group = 0; group < Codes::kGroups; group += Codes::kGroupsInRun) {
+      add_group<0>(block, head, group, unscaled);
+      if constexpr (Codes::kGroupsInRun == 2) add_group<1>(block, head, group + 1, unscaled);
+    }
+    TROUPE_EACH_SUM totals[r][v] =
+        hn::MulAdd(unscaled[r][v], float_in_all_lanes(rows_[r][head + kScaleWord]), totals[r][v]);
+  }
+
+  template <int kPart>
+  HWY_INLINE void add_group(int64_t block, int64_t head, int64_t group,
+                            ForEachSum<Vector, kRows>& unscaled) {
+    ForEachSum<Words, kRows> sums;
+    sum_group<kPart>(head + kFirstOffsetWord + group, sums);
+    Vector scales[kVectorsAtOnce];
+    TROUPE_UNROLLED(v, kVectorsAtOnce) scales[v] = codes_.scale(lanes_[v], block, group);
+    TROUPE_EACH_SUM unscaled[r][v] =
+        hn::MulAdd(hn::ConvertTo(Tag(), sums[r][v]), scales[v], unscaled[r][v]);
+  }
+
+  // The factors of the minima times the sums of the rows' groups are dot products too.
+  HWY_INLINE void sum_minima(int64_t block, int64_t digits, ForEachSum<Vector, kRows>& to) const {
+    constexpr int kQuads = Codes::kGroups / 4;
+    const auto factors = [&](int v, int quad)
+                             HWY_ATTR { return Codes::minimum_factors(lanes_[v], block, quad); };
+    ForEachSum<Words, kRows> sums;
+    TROUPE_EACH_SUM sums[r][v] = hn::Zero(WordTag());
+    add_dots<kQuads, Codes::kLargestMinimumFactor>(factors, digits, sums);
+    TROUPE_EACH_SUM sums[r][v] = hn::ShiftLeft<kLowDigitBits>(sums[r][v]);
+    add_dots<kQuads, Codes::kLargestMinimumFactor>(factors, digits + kQuads, sums);
+    TROUPE_EACH_SUM to[r][v] =
+        hn::Mul(hn::ConvertTo(Tag(), sums[r][v]), codes_.minimum(lanes_[v], block));
+  }
+
+  // The dot products of the next group. kPart is its place among those that share a run.
+  template <int kPart>
+  HWY_INLINE void sum_group(int64_t offset_word, ForEachSum<Words, kRows>& sums) {
+    constexpr int kQuads = Codes::kQuadsInRun / Codes::kGroupsInRun;
+    TROUPE_EACH_SUM sums[r][v] = in_all_lanes(Codes::kStartsAtOffset ? rows_[r][offset_word] : 0);
+    const auto levels = [&](int v, int quad) HWY_ATTR {
+      return Codes::levels(lanes_[v], run_, kPart * kQuads + quad);
+    };
+    int64_t runs_left = codes_.runs_in_group;
+    do {
+      if constexpr (kPart == 0) fetch_lines<Codes::kRunLines>(run_);
+      add_dots<kQuads, Codes::kLargestLevel>(levels, word_, sums);
+      word_ += kQuads;
+      if constexpr (kPart + 1 == Codes::kGroupsInRun) run_ += Codes::kRunLines * kLineBytes;
+    } while (--runs_left > 0);
+  }
+
+  // Of quads(vector, quad), whose bytes are at most kLargest, and the rows' words from `first` on.
+  template <int kQuads, int kLargest, class Quads>
+  HWY_INLINE void add_dots(const Quads& quads, int64_t first,
+                           ForEachSum<Words, kRows>& sums) const {
+    using Chain = byte_dots::Chain<Dots, kLargest>;
+    ForEachSum<Chain, kRows> chains;
+    TROUPE_UNROLLED(quad, kQuads) {
+      if (quad % Chain::kMostLinks == 0) TROUPE_EACH_SUM chains[r][v].begin(sums[r][v]);
+      Words weights[kVectorsAtOnce];
+      TROUPE_UNROLLED(v, kVectorsAtOnce) weights[v] = quads(v, quad);
+      TROUPE_EACH_SUM chains[r][v].add(weights[v], in_all_lanes(rows_[r][first + quad]));
+      if ((quad + 1) % Chain::kMostLinks == 0 || quad + 1 == kQuads)
+        TROUPE_EACH_SUM sums[r][v] = chains[r][v].end(sums[r][v]);
+    }
+  }
+
+  template <int kLines>
+  HWY_INLINE void fetch_lines(int64_t offset) const {
+    const int64_t first = pass_.lookahead.bytes + (offset >> pass_.lookahead.slowness);
+    TROUPE_UNROLLED(line, kLines) tile_.prefetch(first + line * kLineBytes);
+  }
+
+  const CodeTile& tile_;
+  const Codes& codes_;
+  const Pass& pass_;
+  Lanes lanes_[kVectorsAtOnce];
+  const int32_t* rows_[kRows];
+  int64_t run_ = 0;   // of the next codes, in bytes from the start of each panel
+  int64_t word_ = 0;  // the next in each row
 };
-
-template <int kLines>
-HWY_INLINE void fetch_lines(const CodeTile& tile, const Pass& pass, int64_t offset) {
-  TROUPE_UNROLLED(line, kLines)
-  tile.prefetch(pass.ahead + ((offset + line * kLineBytes) >> pass.slowness));
-}
-
-HWY_INLINE Vector float_in(const int32_t& word) {
-  return hn::BitCast(Tag(), hn::Set(WordTag(), word));
-}
-
-// Adds the dot products of a run's quads from kFirst to kEnd.
-template <class Codes, int kRows, int kFirst, int kEnd>
-HWY_INLINE void add_quads(Position& at, ForEachSum<Words, kRows>& sums) {
-  constexpr int kAtOnce = Codes::kHasLargeLevels ? 1 : 2;
-  Words levels[kVectorsAtOnce][kAtOnce];
-  TROUPE_UNROLLED(v, kVectorsAtOnce)
-  TROUPE_UNROLLED(i, kAtOnce) levels[v][i] = Codes::levels(at.lanes[v], at.run, kFirst + i);
-  TROUPE_UNROLLED(r, kRows) {
-    Words bytes[kAtOnce];
-    TROUPE_UNROLLED(i, kAtOnce) bytes[i] = hn::Set(WordTag(), at.left[i * kRows + r]);
-    TROUPE_UNROLLED(v, kVectorsAtOnce) {
-      if constexpr (Codes::kHasLargeLevels)
-        sums[r][v] = Codes::Dots::add_large(sums[r][v], levels[v][0], bytes[0]);
-      else
-        sums[r][v] = Codes::Dots::add_small(sums[r][v], levels[v], bytes);
-    }
-  }
-  at.left += kAtOnce * kRows;
-  if constexpr (kFirst + kAtOnce < kEnd) add_quads<Codes, kRows, kFirst + kAtOnce, kEnd>(at, sums);
-}
-
-// Adds one group, scaled, to the totals. kPart is its place among those that share a run.
-template <class Codes, int kRows, int kPart>
-HWY_INLINE void add_group(const Codes& codes, const CodeTile& tile, const Pass& pass, Position& at,
-                          int64_t group, ForEachSum<Vector, kRows>& totals) {
-  constexpr int kQuads = Codes::kQuadsInRun / Codes::kGroupsInRun;
-  const int32_t* const row_scales = at.left + kScaleWord * kRows;
-  const int32_t* const row_offsets = at.left + kOffsetWord * kRows;
-  at.left += kFirstByteWord * kRows;
-  ForEachSum<Words, kRows> sums;
-  TROUPE_UNROLLED(r, kRows)
-  TROUPE_UNROLLED(v, kVectorsAtOnce)
-  sums[r][v] = hn::Set(WordTag(), Codes::kStartsAtOffset ? row_offsets[r] : 0);
-
-  int64_t runs_left = codes.runs_in_group;
-  do {
-    if constexpr (kPart == 0) fetch_lines<Codes::kRunLines>(tile, pass, at.run);
-    add_quads<Codes, kRows, kPart * kQuads, (kPart + 1) * kQuads>(at, sums);
-    if constexpr (kPart + 1 == Codes::kGroupsInRun) at.run += Codes::kRunLines * kLineBytes;
-  } while (--runs_left > 0);
-
-  Vector scales[kVectorsAtOnce];
-  Vector minima[kVectorsAtOnce];
-  TROUPE_UNROLLED(v, kVectorsAtOnce) {
-    scales[v] = codes.scale(at.lanes[v], at.block, group);
-    if constexpr (Codes::kHasMinima) minima[v] = codes.minimum(at.lanes[v], at.block, group);
-  }
-  TROUPE_UNROLLED(r, kRows) {
-    TROUPE_UNROLLED(v, kVectorsAtOnce) {
-      const Vector scale = hn::Mul(scales[v], float_in(row_scales[r]));
-      Vector total = hn::MulAdd(hn::ConvertTo(Tag(), sums[r][v]), scale, totals[r][v]);
-      if constexpr (Codes::kHasMinima)
-        total = hn::MulAdd(minima[v], float_in(row_offsets[r]), total);
-      totals[r][v] = total;
-    }
-  }
-}
 
 template <class Codes, int kRows>
-HWY_NOINLINE void sum_pass(const CodeTile tile, int first_vector, const PanelLayout& layout,
-                           const Pass pass) {
+HWY_NOINLINE HWY_FLATTEN void sum_pass(const CodeTile tile, int first_vector,
+                                       const PanelLayout& layout, const Pass pass) {
   const Codes codes(layout);
-  const int64_t panel_bytes = layout.panel_bytes();
   if constexpr (CodeTile::kVectors == kVectorsAtOnce) first_vector = 0;
-  Position at = {{tile[first_vector], tile[first_vector + 1]}, pass.left};
+  Band<Codes, kRows> band(tile, first_vector, codes, pass);
   ForEachSum<Vector, kRows> totals;
-  TROUPE_UNROLLED(r, kRows) TROUPE_UNROLLED(v, kVectorsAtOnce) totals[r][v] = hn::Zero(Tag());
-  for (; at.block < panel_bytes; at.block += codes.block_bytes) {
-    fetch_lines<Codes::first_run / kLineBytes + 1>(tile, pass, at.block);
-    at.run = at.block + Codes::first_run;
-#pragma GCC unroll 1
-    for (int64_t group = 0; group < codes.groups_in_block; group += Codes::kGroupsInRun) {
-      add_group<Codes, kRows, 0>(codes, tile, pass, at, group, totals);
-      if constexpr (Codes::kRoundsTwice) {
-        at.run -= Codes::kRunLines * kLineBytes;
-        add_group<Codes, kRows, 0>(codes, tile, pass, at, group, totals);
-      }
-      if constexpr (Codes::kGroupsInRun == 2)
-        add_group<Codes, kRows, 1>(codes, tile, pass, at, group + 1, totals);
-    }
-  }
-  TROUPE_UNROLLED(r, kRows) {
-    if (r >= pass.rows) break;
-    TROUPE_UNROLLED(v, kVectorsAtOnce)
-    hn::StoreU(totals[r][v], Tag(), pass.out + r * pass.out_stride + tile.column(first_vector + v));
+  TROUPE_EACH_SUM totals[r][v] = hn::Zero(Tag());
+  for (int64_t block = 0; block < pass.panel_bytes; block += codes.block_bytes)
+    band.add_block(block, totals);
+  TROUPE_EACH_SUM {
+    if (r < pass.rows)
+      hn::StoreU(totals[r][v], Tag(),
+                 pass.out + r * pass.out_stride + tile.column(first_vector + v));
   }
 }
+
+#undef TROUPE_EACH_SUM
 
 using PassFunction = void (*)(CodeTile, int, const PanelLayout&, Pass);
 
-template <class Codes, int kRows = kBandRows>
-PassFunction pass_function_of(int64_t height) {
-  if constexpr (kRows > 1)
-    if (height < kRows) return pass_function_of<Codes, kRows / 2>(height);
-  return sum_pass<Codes, kRows>;
+// The heights of bands that are compiled. Each row has two vectors of sums and two of totals, so
+// six rows fit in 32 registers, and eight are still quicker in one band than in two.
+template <class Dots>
+constexpr auto band_heights() {
+  if constexpr (kHasManyRegisters && Dots::kHasInstruction)
+    return std::array{1, 4, 6, 8};
+  else if constexpr (byte_dots::kIsWideX86 || byte_dots::kIsArm)
+    return std::array{1, 2, 4};
+  else
+    return std::array{1};
+}
+
+// That of the lowest band for these rows.
+template <class Codes, size_t kIndex = 0>
+PassFunction pass_function_of(int64_t rows) {
+  constexpr std::array kHeights = band_heights<typename Codes::Dots>();
+  if constexpr (kIndex + 1 < kHeights.size())
+    if (rows > kHeights[kIndex]) return pass_function_of<Codes, kIndex + 1>(rows);
+  return sum_pass<Codes, kHeights[kIndex]>;
 }
 
 template <class Dots, size_t... kIndices>
-PassFunction pass_function(const PanelLayout& layout, int64_t height,
+PassFunction pass_function(const PanelLayout& layout, int64_t rows,
                            std::index_sequence<kIndices...>) {
   constexpr PassFunction (*kChoosers[])(int64_t) = {
       pass_function_of<BlockCodes<Dots, kIndices>>...};
-  if (layout.block_format != nullptr) return kChoosers[layout.block_format - kBlockFormats](height);
+  if (layout.block_format != nullptr) return kChoosers[layout.block_format - kBlockFormats](rows);
   if (layout.block % BlockFormat::kRunWeights == 0)
-    return pass_function_of<PairedNibbles<Dots, 4>>(height);
-  return pass_function_of<PairedNibbles<Dots, 1>>(height);
+    return pass_function_of<PairedNibbles<Dots, 4>>(rows);
+  return pass_function_of<PairedNibbles<Dots, 1>>(rows);
 }
 
-void sum_in_passes(MatrixView<int32_t> left, int64_t rows, const PackedPanels& right,
-                   int64_t panels, float* sums) {
-  const auto function_for = [&](int64_t rows_left) {
-    return byte_dots::with_byte_dots([&]<class Dots>(Dots) {
-      return pass_function<Dots>(right.layout, band_height(rows_left, kBandRows),
-                                 std::make_index_sequence<std::size(kBlockFormats)>());
-    });
+// What the epilogue will need of a tile's columns.
+HWY_INLINE void fetch_outputs(const Product& band, const CodeTile& tile) {
+  const auto fetch = [&](const float* data) {
+    for (int64_t row = 0; row < band.rows && data != nullptr; ++row)
+      TROUPE_UNROLLED(panel, CodeTile::kPanels)
+    __builtin_prefetch(data + row * band.out_stride + tile.column(panel * kVectorsInPanel));
   };
-  const int64_t bands = (rows + kBandRows - 1) / kBandRows;
-  const PassFunction whole_band = function_for(kBandRows);
-  const PassFunction last_band = function_for(rows - (bands - 1) * kBandRows);
-  const int64_t columns = panels * kPanelWidth;
-  const int64_t panel_bytes = right.layout.panel_bytes();
-  // Only the first band waits for memory, so the bands share the fetching of the next tile.
-  const int slowness = std::bit_width<uint64_t>(bands) - 1;
+  fetch(band.out);
+  fetch(band.epilogue.residual);
+  fetch(band.epilogue.gate);
+}
+
+void sum_in_passes(const Product& band, Lookahead lookahead, float* sums) {
+  const PackedPanels& right = band.narrow_right;
+  const PassFunction sum = byte_dots::with_byte_dots([&]<class Dots>(Dots) {
+    return pass_function<Dots>(right.layout, band.rows,
+                               std::make_index_sequence<std::size(kBlockFormats)>());
+  });
+  const int64_t panels = panel_count(band.columns);
+  const Pass pass = {band.rounded_left,    band.rows, right.layout.panel_bytes(), sums,
+                     panels * kPanelWidth, lookahead};
   for (int64_t index = 0; index < CodeTile::count(panels); ++index) {
-    const CodeTile tile(right, panels, index);
-    for (int64_t band = 0; band < bands; ++band) {
-      const int64_t row = band * kBandRows;
-      const int64_t ahead =
-          bands == 1 ? kCodeBytesAhead : panel_bytes + (band * panel_bytes >> slowness);
-      const Pass pass = {left.at(row, 0), rows - row, sums + row * columns,
-                         columns,         ahead,      slowness};
-      for (int vector = 0; vector < CodeTile::kVectors; vector += kVectorsAtOnce)
-        (band + 1 < bands ? whole_band : last_band)(tile, vector, right.layout, pass);
-    }
+    const CodeTile tile(right.data, pass.panel_bytes, panels, index);
+    fetch_outputs(band, tile);
+    for (int vector = 0; vector < CodeTile::kVectors; vector += kVectorsAtOnce)
+      sum(tile, vector, right.layout, pass);
   }
+}
+
+BandRows rows_of_bands() {
+  return byte_dots::with_byte_dots([]<class Dots>(Dots) {
+    constexpr int kMostInRegisters = 6;
+    constexpr int kMost = band_heights<Dots>().back();
+    return BandRows{std::min(kMost, kMostInRegisters), kMost};
+  });
 }
 
 }  // namespace streams
 
+using streams::rows_of_bands;
 using streams::sum_in_passes;
 
 }  // namespace troupe::core::HWY_NAMESPACE
@@ -198,11 +279,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace troupe::core {
 
+HWY_EXPORT(rows_of_bands);
 HWY_EXPORT(sum_in_passes);
 
-void sum_code_products(MatrixView<int32_t> left, int64_t rows, const PackedPanels& right,
-                       int64_t panels, float* sums) {
-  HWY_DYNAMIC_DISPATCH(sum_in_passes)(left, rows, right, panels, sums);
+BandRows band_rows() {
+  return HWY_DYNAMIC_DISPATCH(rows_of_bands)();
+}
+
+void sum_code_products(const Product& band, Lookahead lookahead, float* sums) {
+  HWY_DYNAMIC_DISPATCH(sum_in_passes)(band, lookahead, sums);
 }
 
 }  // namespace troupe::core

@@ -6,10 +6,23 @@
 
 namespace troupe::core {
 
-// sums[rows, panels * kPanelWidth] = left x right, on the calling thread, for rows that
-// round_rows() made for this right operand. A group's sum is an exact integer, and the groups are
-// scaled and added in their order, so a row's sums do not depend on the other rows.
-void sum_code_products(MatrixView<int32_t> left, int64_t rows, const PackedPanels& right,
-                       int64_t panels, float* sums);
+// How many rows are summed together on this processor.
+struct BandRows {
+  int64_t usual;
+  int64_t most;  // which beats two lower bands
+};
+
+BandRows band_rows();
+
+// While a kernel reads a panel's byte i, it fetches byte `bytes + (i >> slowness)` from memory.
+struct Lookahead {
+  int64_t bytes;
+  int slowness = 0;
+};
+
+// The sums of one band, as [rows, whole panels], on the calling thread. Its left operand is from
+// round_rows(). A group's sum is an exact integer, and the groups are scaled and added in their
+// order, so a row's sums do not depend on the other rows.
+void sum_code_products(const Product& band, Lookahead lookahead, float* sums);
 
 }  // namespace troupe::core

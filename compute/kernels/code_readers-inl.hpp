@@ -45,21 +45,21 @@ struct BlockCodes {
   static constexpr const BlockFormat& kFormat = kBlockFormats[kIndex];
   static constexpr int kQuadsInRun = BlockFormat::kQuadsInRun;
   static constexpr int kGroupsInRun = BlockFormat::kRunWeights / kFormat.group;
+  static constexpr int kGroups = kFormat.groups();
   static constexpr int kRunLines = kFormat.code_bits;
+  static constexpr int64_t kFirstRun = kFormat.run_offset(0);
   static constexpr bool kHasMinima = kFormat.has_minima;
   static constexpr bool kRoundsTwice = kFormat.rounds_twice;
   static constexpr bool kHasLevels = kFormat.has_levels();
   static constexpr int kLargestLevel =
       kHasLevels ? std::ranges::max(kFormat.levels) : (1 << kFormat.code_bits) - 1;
-  static constexpr bool kHasLargeLevels = kLargestLevel > byte_dots::kLargestSmallByte;
+  static constexpr int kLargestMinimumFactor = kFormat.has_nibble_factors ? 15 : 63;
   // Where the dot products take the zero off themselves, the row's offset must not do so again.
-  static constexpr int kTakenOff = kHasLargeLevels ? Dots::kLargeByteCenter : 0;
+  static constexpr int kTakenOff = byte_dots::Chain<Dots, kLargestLevel>::kCenter;
   static constexpr bool kStartsAtOffset = kFormat.zero != kTakenOff;
   static_assert(kTakenOff == 0 || kTakenOff == kFormat.zero);
 
   static constexpr int64_t block_bytes = kFormat.packed_bytes();
-  static constexpr int64_t first_run = kFormat.run_offset(0);
-  static constexpr int64_t groups_in_block = kFormat.groups();
   static constexpr int64_t runs_in_group = 1;
 
   explicit BlockCodes(const PanelLayout&) {}
@@ -77,21 +77,23 @@ struct BlockCodes {
   static HWY_INLINE Vector scale(const Lanes& lanes, int64_t block, int64_t group) {
     if constexpr (kFormat.has_exponents) return powers_of_two(lanes.words<uint8_t>(block));
     const Vector whole = hn::PromoteTo(Tag(), lanes.load<hwy::float16_t>(block));
-    if constexpr (groups_in_block == 1) return whole;
+    if constexpr (kGroups == 1) return whole;
     constexpr int64_t kFactors = kFormat.factor_offset(0);
     Words factors = lanes.words<int8_t>(block + kFactors + group * kPanelWidth);
     if constexpr (kFormat.has_nibble_factors) factors = hn::And(factors, hn::Set(WordTag(), 0xF));
     return hn::Mul(whole, hn::ConvertTo(Tag(), factors));
   }
 
-  static HWY_INLINE Vector minimum(const Lanes& lanes, int64_t block, int64_t group) {
+  static HWY_INLINE Vector minimum(const Lanes& lanes, int64_t block) {
     constexpr int64_t kMinimum = kFormat.minimum_offset();
-    const Vector whole = hn::PromoteTo(Tag(), lanes.load<hwy::float16_t>(block + kMinimum));
-    if constexpr (groups_in_block == 1) return whole;
-    constexpr int64_t kFactors = kFormat.minimum_factor_offset(0);
-    Words factors = lanes.words<uint8_t>(block + kFactors + group * kPanelWidth);
-    if constexpr (kFormat.has_nibble_factors) factors = hn::ShiftRight<4>(factors);
-    return hn::Mul(whole, hn::ConvertTo(Tag(), factors));
+    return hn::PromoteTo(Tag(), lanes.load<hwy::float16_t>(block + kMinimum));
+  }
+
+  static HWY_INLINE Words minimum_factors(const Lanes& lanes, int64_t block, int quad) {
+    constexpr int64_t kFactors = kFormat.minimum_factor_offset(0, 0);
+    const Words factors = lanes.load<int32_t>(block + kFactors + quad * kLineBytes);
+    if constexpr (!kFormat.has_nibble_factors) return factors;
+    return hn::And(hn::ShiftRight<4>(factors), hn::Set(WordTag(), 0x0F0F0F0F));
   }
 
   // 2^(exponent - 128). The two smallest are subnormal.
@@ -108,15 +110,15 @@ struct PairedNibbles {
   using Dots = ByteDots;
   static constexpr int kQuadsInRun = 2 * kLines;
   static constexpr int kGroupsInRun = 1;
+  static constexpr int kGroups = 1;
   static constexpr int kRunLines = kLines;
+  static constexpr int64_t kFirstRun = kLineBytes;
   static constexpr bool kHasMinima = true;
   static constexpr bool kRoundsTwice = false;
-  static constexpr bool kHasLargeLevels = false;
+  static constexpr int kLargestLevel = 15;
   static constexpr bool kStartsAtOffset = false;
 
   const int64_t block_bytes;
-  static constexpr int64_t first_run = kLineBytes;
-  static constexpr int64_t groups_in_block = 1;
   const int64_t runs_in_group;
   const int64_t zeros_offset;
   const bool real_zeros;
@@ -135,7 +137,7 @@ struct PairedNibbles {
     return lanes.load<float>(block);
   }
 
-  HWY_INLINE Vector minimum(const Lanes& lanes, int64_t block, int64_t) const {
+  HWY_INLINE Vector minimum(const Lanes& lanes, int64_t block) const {
     return hn::Neg(
         hn::Mul(lanes.zeros(block + zeros_offset, real_zeros), lanes.load<float>(block)));
   }

@@ -3,6 +3,7 @@
 #include "compute/kernels/gemm.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <vector>
 
 #include <unistd.h>
@@ -22,6 +23,8 @@ namespace {
 constexpr int64_t kRowsToHideMemory = 48;
 // How far ahead a product that reads its right operand just once prefetches, in rows of it.
 constexpr int64_t kStreamingDistance = 8;
+// Two streams of codes must each have this much on its way to keep memory busy.
+constexpr int64_t kCodeBytesAhead = 4096;
 // Deeper blocks save nothing, and their strips crowd the left block out of the cache.
 constexpr int64_t kDeepest = 768;
 // Rows of the right operand that are at most this far apart are as good as packed.
@@ -232,24 +235,32 @@ void multiply_streamed(const Product& product, const PackedPanels& right) {
   finish_product(product, sums.data<float>());
 }
 
-// A block of rounded rows stays in the second-level cache, and its sums beside it.
+void multiply_band(const Product& band, Lookahead lookahead, Tensor& sums) {
+  sum_code_products(band, lookahead, sums.mutable_data<float>());
+  finish_product(band, sums.data<float>());
+}
+
+// A block of panels stays in the second-level cache while one band of rows after another passes
+// it. Meanwhile the bands share the fetching of the next block.
 void multiply_rounded(const Product& product) {
-  const int64_t cache = second_level_cache_floats();
-  const int64_t most_rows =
-      std::max(cache / 2 / product.rounded_left.row_stride, kRowsToHideMemory);
-  const int64_t block_rows =
-      std::min(even_block(product.rows, most_rows, kHighestBand), product.rows);
+  const BandRows heights = band_rows();
   const int64_t panels = panel_count(product.columns);
-  const int64_t block_panels =
-      even_block(panels, std::max<int64_t>(cache / 8 / block_rows / kPanelWidth, 2), 2);
-  Tensor sums(kFloat32, {block_rows, block_panels, kPanelWidth});
-  for (int64_t row = 0; row < product.rows; row += block_rows) {
-    const Product rows = rows_of(product, row, std::min(row + block_rows, product.rows));
-    for (int64_t panel = 0; panel < panels; panel += block_panels) {
-      const Product part = panels_of(rows, panel, panel + block_panels);
-      sum_code_products(part.rounded_left, part.rows, part.narrow_right, panel_count(part.columns),
-                        sums.mutable_data<float>());
-      finish_product(part, sums.data<float>());
+  if (product.rows <= heights.most) {
+    Tensor sums(kFloat32, {product.rows, panels, kPanelWidth});
+    return multiply_band(product, {kCodeBytesAhead}, sums);
+  }
+  const int64_t bands = 1 + parts_of(product.rows - heights.most, heights.usual);
+  const int slowness = std::bit_width<uint64_t>(bands) - 1;
+  const int64_t panel_bytes = product.narrow_right.layout.panel_bytes();
+  const int64_t quarter_of_cache = second_level_cache_floats() * sizeof(float) / 4;
+  const int64_t block_panels = std::max<int64_t>(quarter_of_cache / panel_bytes / 2, 1) * 2;
+  Tensor sums(kFloat32, {heights.most, block_panels, kPanelWidth});
+  for (int64_t panel = 0; panel < panels; panel += block_panels) {
+    const Product block = panels_of(product, panel, panel + block_panels);
+    for (int64_t band = 0; band < bands; ++band) {
+      const int64_t end = band + 1 < bands ? (band + 1) * heights.usual : product.rows;
+      const int64_t ahead = block_panels * panel_bytes + (band * panel_bytes >> slowness);
+      multiply_band(rows_of(block, band * heights.usual, end), {ahead, slowness}, sums);
     }
   }
 }
@@ -327,7 +338,7 @@ void multiply(std::span<const Product> products) {
   int64_t row_unit = 1;
   for (const Product& product : products) {
     cost += product_effort(product.rows, product.depth, product.columns);
-    if (product.rounded_left.data != nullptr) row_unit = kHighestBand;
+    if (product.rounded_left.data != nullptr) row_unit = band_rows().usual;
   }
   const auto shares = static_cast<int64_t>(
       cost < kLeastParallelCost

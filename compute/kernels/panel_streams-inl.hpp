@@ -27,8 +27,7 @@ inline constexpr int kVectorsInPanel = kPanelWidth / kLanes;
 inline constexpr int64_t kLineBytes = PanelLayout::kLineBytes;
 inline constexpr int64_t kBytesAhead = 1024;
 inline constexpr float kFloat8Shortfall = 256;
-// Of rounded rows. Each has two vectors of sums, and those take half the registers.
-inline constexpr int kBandRows = kLanes == 16 ? 8 : kLanes == 8 || HWY_ARCH_ARM ? 4 : 1;
+inline constexpr bool kHasManyRegisters = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64;
 
 // One vector of a panel's columns. Offsets are in bytes from the start of the panel.
 struct Lanes {
@@ -72,12 +71,11 @@ class Tile {
 
   static int64_t count(int64_t panels) { return (panels + kPanels - 1) / kPanels; }
 
-  Tile(const PackedPanels& matrix, int64_t panels, int64_t index) {
-    const int64_t panel_bytes = matrix.layout.panel_bytes();
+  Tile(const std::byte* matrix, int64_t panel_bytes, int64_t panels, int64_t index) {
     for (int run = 0; run < kPanels; ++run) {
       const int64_t panel = std::min(run * count(panels) + index, panels - 1);
       columns_[run] = panel * kPanelWidth;
-      panels_[run] = matrix.data + panel * panel_bytes;
+      panels_[run] = matrix + panel * panel_bytes;
     }
   }
 

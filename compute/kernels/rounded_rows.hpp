@@ -1,47 +1,41 @@
 #pragma once
 
-#include <algorithm>
-#include <bit>
 #include <cstdint>
 
 #include "compute/kernels/gemm.hpp"
 
-// The left operand of a product of integers. Each group of a row's elements, as many as share a
+// The left operand of a product of integers. Each block of a row's elements, as many as share a
 // scale in the right operand, is rounded to whole 127ths of its largest magnitude.
 //
-// A group is these words: its scale, its offset, and its bytes. The rows lie in bands, as high as
-// the kernel's tile, and those of a band take turns word by word. A band's height is a power of
-// two, so the last may be padded with zeros.
+// A block is these words: its scale, an offset for each of its groups, and its bytes. The offsets
+// follow from the sums of the groups' bytes:
+//   where codes have a zero, each is what that adds to the group's dot product;
+//   for weights with one minimum, it is the sum times the scale, as a float;
+//   for minima with factors, they are the sums' high digits, a byte each, and then the low ones.
 namespace troupe::core {
 
-// Where the codes have a zero, the offset is what that adds to the group's dot product, as an
-// integer. Otherwise it is the sum of the rounded elements, as a float, for the weights' minimum.
-enum RoundedWord { kScaleWord, kOffsetWord, kFirstByteWord };
+enum RoundedWord { kScaleWord, kFirstOffsetWord };
 
-// Every band divides this, so rounded rows may be cut at its multiples.
-inline constexpr int64_t kHighestBand = 8;
-
-constexpr int64_t band_height(int64_t rows_left, int64_t highest) {
-  return std::bit_ceil<uint64_t>(std::min(rows_left, highest));
-}
+inline constexpr int kLowDigitBits = 6;
 
 // How rows are rounded for a right operand.
 struct Rounding {
-  int64_t group;
+  int64_t block;
+  int64_t groups = 1;  // in a block
   int32_t zero = 0;
-  bool is_twice = false;  // each group is followed by what its rounding left, as another
+  bool is_twice = false;  // each block is followed by what its rounding left, as another
 
   static Rounding for_layout(const PanelLayout& right);
 
-  int64_t words_in_group() const { return kFirstByteWord + group / 4; }
+  int64_t words_in_block() const { return kFirstOffsetWord + groups + block / 4; }
   int64_t words_in_row(int64_t depth) const {
-    return (is_twice ? 2 : 1) * depth / group * words_in_group();
+    return (is_twice ? 2 : 1) * depth / block * words_in_block();
   }
 
   friend bool operator==(const Rounding&, const Rounding&) = default;
 };
 
-// In parallel. The rows are dense, and the result has a row of int32 for each, and for the padding.
+// In parallel. The rows are dense, and the result has a row of int32 for each.
 Tensor round_rows(MatrixView<float> left, int64_t rows, const PanelLayout& right);
 
 }  // namespace troupe::core

@@ -13,7 +13,6 @@ HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE {
 namespace streams {
 
-constexpr bool kHasManyRegisters = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64;
 constexpr int kMostStreamedRows = kHasManyRegisters ? 8 : 4;
 
 // The rows of one tile, over one block of depth.
@@ -139,9 +138,10 @@ HWY_NOINLINE void sum_in_tiles(MatrixView<float> left, int64_t rows, const Packe
                                int64_t panels, float* out) {
   using Columns = Tile<Weights::vectors_for(kRows)>;
   const int64_t depth = right.layout.depth;
+  const int64_t panel_bytes = right.layout.panel_bytes();
   const int64_t block_depth = summed_depth(depth);
   for (int64_t index = 0; index < Columns::count(panels); ++index) {
-    const Columns tile(right, panels, index);
+    const Columns tile(right.data, panel_bytes, panels, index);
     int64_t step = 0;
     do {
       for (int64_t row = 0; row < rows; row += kRows) {

@@ -71,13 +71,13 @@ Tensor columns_in(const Tensor& packed, int64_t columns) {
                      {packed, Tensor::list(all)});
 }
 
-// Each 16 are whole numbers up to 127, which they reach, times a power of two for each 128.
+// Each 16 are whole numbers up to 127, which they reach, times a power of two for each 256.
 Tensor rows_that_round_exactly(int64_t rows) {
   std::minstd_rand random(rows);
   Tensor x(kFloat32, {rows, kBlockDepth});
   for (int64_t i = 0; i < x.size(); ++i) {
     const int whole = i % 16 == 5 ? 127 : static_cast<int>(random() % 255) - 127;
-    x.mutable_data<float>()[i] = std::ldexp(whole, -static_cast<int>(i / 128 % 3));
+    x.mutable_data<float>()[i] = std::ldexp(whole, -static_cast<int>(i / 256 % 3));
   }
   return x;
 }
@@ -120,7 +120,7 @@ TEST(PackedBlocks, GiveARowTheSameBitsWhateverTheRowsAndThreads) {
     on_every_simd_target([&, &packed = packed] {
       Tensor all;
       run_serially([&] { all = times(x, packed); });
-      for (const int64_t rows : {1, 2, 3, 4, 5, 8, 9, 16, 17, 149})
+      for (const int64_t rows : {1, 2, 3, 4, 5, 7, 8, 9, 14, 16, 17, 149})
         pool.execute([&] {
           EXPECT_TRUE(times(x.view(kBlockDepth, {rows, kBlockDepth}), packed) ==
                       all.view(kBlockColumns, {rows, kBlockColumns}))
