@@ -15,6 +15,9 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "compute/kernels/byte_dots-inl.hpp"
+#include "compute/kernels/vector_steps-inl.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE {
 
@@ -33,6 +36,34 @@ double multiply_and_add(int64_t steps, float* sink) {
   }
   for (const auto& chain : chains) *sink += hn::GetLane(chain);
   return 2.0 * steps * kChains * hn::Lanes(d);
+}
+
+// The same for products of bytes, as small as those of 4-bit weights.
+template <class Dots>
+double add_byte_dots(int64_t steps, float* sink) {
+  using byte_dots::Words;
+  constexpr int kChains = 12;
+  constexpr int kLinks = 8;
+  constexpr int kOperationsInWord = 8;
+  const byte_dots::WordTag d;
+  Words sums[kChains];
+  for (int i = 0; i < kChains; ++i) sums[i] = hn::Set(d, i + 1);
+  for (int64_t step = 0; step < steps; step += kLinks) {
+    byte_dots::Chain<Dots, 15> chains[kChains];
+    TROUPE_UNROLLED(i, kChains) chains[i].begin(sums[i]);
+    TROUPE_UNROLLED(link, kLinks) {
+      const Words left = hn::Set(d, static_cast<int32_t>(step + link));
+      TROUPE_UNROLLED(i, kChains) chains[i].add(left, sums[i]);
+    }
+    TROUPE_UNROLLED(i, kChains) sums[i] = chains[i].end(sums[i]);
+  }
+  for (const Words& sum : sums) *sink += hn::GetLane(sum);
+  return 1.0 * kOperationsInWord * steps * kChains * hn::Lanes(d);
+}
+
+double multiply_and_add_bytes(int64_t steps, float* sink) {
+  return byte_dots::with_byte_dots(
+      [&]<class Dots>(Dots) { return add_byte_dots<Dots>(steps, sink); });
 }
 
 // Returns the number of bytes. One stream alone would leave the prefetchers partly idle.
@@ -61,6 +92,7 @@ namespace troupe::core {
 namespace {
 
 HWY_EXPORT(multiply_and_add);
+HWY_EXPORT(multiply_and_add_bytes);
 HWY_EXPORT(read_streams);
 
 constexpr int kRounds = 15;
@@ -88,13 +120,20 @@ void print_limits(int threads) {
     float sink = 0.5F;
     return HWY_DYNAMIC_DISPATCH(multiply_and_add)(kSteps, &sink);
   });
+  const double byte_operations = best_rate(threads, [](int) {
+    float sink = 0;
+    return HWY_DYNAMIC_DISPATCH(multiply_and_add_bytes)(kSteps, &sink);
+  });
   const Tensor memory = Tensor::zeros(kFloat32, {kFloatsRead});
   const int64_t share = kFloatsRead / threads;
   const double bandwidth = best_rate(threads, [&](int thread) {
     float sink = 0;
     return HWY_DYNAMIC_DISPATCH(read_streams)(memory.data<float>() + thread * share, share, &sink);
   });
-  fmt::print("{{\"flops_per_second\": {:.4g}, \"bytes_per_second\": {:.4g}}}\n", flops, bandwidth);
+  fmt::print(R"({{"flops_per_second": {:.4g}, "byte_operations_per_second": {:.4g}, )"
+             R"("bytes_per_second": {:.4g}}})"
+             "\n",
+             flops, byte_operations, bandwidth);
 }
 
 }  // namespace

@@ -29,8 +29,12 @@ def packages_for(python: Path) -> Path:
     return folder
 
 
+def environment_for(python: Path) -> dict[str, str]:
+    return {**os.environ, "PYTHONPATH": str(packages_for(python)), "HF_HUB_OFFLINE": "1"}
+
+
 def run(python: Path, module: str, *arguments: str | Path) -> None:
-    environment = {**os.environ, "PYTHONPATH": str(packages_for(python)), "HF_HUB_OFFLINE": "1"}
+    environment = environment_for(python)
     subprocess.run([python, "-m", module, *arguments], cwd=ROOT, env=environment, check=True)
 
 
