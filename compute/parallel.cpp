@@ -7,118 +7,167 @@
 
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
-#include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
 #include "base/control_group.hpp"
+#include "compute/loop_board.hpp"
+#include "compute/spin_wait.hpp"
 
 namespace troupe::core {
 namespace {
 
-thread_local bool stay_on_this_thread = false;
-thread_local bool is_in_pool = false;
-
-// Sets a flag for as long as it exists.
-class FlagScope {
+// Gives a variable a value for as long as it exists.
+template <class T>
+class ValueScope {
  public:
-  explicit FlagScope(bool& flag) : flag_(flag), before_(std::exchange(flag, true)) {}
-  ~FlagScope() { flag_ = before_; }
+  ValueScope(T& variable, T value) : variable_(variable), before_(std::exchange(variable, value)) {}
+  ~ValueScope() { variable_ = before_; }
 
  private:
-  bool& flag_;
-  bool before_;
+  T& variable_;
+  T before_;
 };
 
-void execute_in(tbb::task_arena& arena, FunctionRef<void()> task) {
-  arena.execute([&] {
-    const FlagScope inside(is_in_pool);
+class SharedThreads;
+thread_local SharedThreads* current_threads = nullptr;
+thread_local bool stay_on_this_thread = false;
+
+// Tasks come first, and the threads that they leave over help with their loops. A helper is itself
+// a task, which stays from one loop to the next, so that a run of kernels wakes it only once.
+class SharedThreads {
+ public:
+  // TBB is asked for no threads in place of the `guests` who always come through execute().
+  SharedThreads(int size, int guests) : size_(size), arena_(size, guests), board_(size) {}
+  ~SharedThreads() {
+    while (unfinished_ != 0) std::this_thread::yield();
+  }
+
+  int size() const { return size_; }
+
+  void enqueue(std::function<void()> task) {
+    ++engaged_;
+    start([this, task = std::move(task)] {
+      task();
+      disengage();
+    });
+  }
+
+  void execute(FunctionRef<void()> task) {
+    if (current_threads == this) return task();
+    struct Guest {
+      SharedThreads& threads;
+      ~Guest() { threads.disengage(); }
+    };
+    ++engaged_;
+    const Guest guest{*this};
+    const ValueScope inside(current_threads, this);
     task();
-  });
-}
+  }
+
+  void run(const LoopBoard::Loop& loop) {
+    execute([&] { board_.run(loop, [&] { recruit_helpers(); }); });
+  }
+
+ private:
+  void start(std::function<void()> task) {
+    ++unfinished_;
+    // Held by pointer, so that what it owns is gone before it counts as finished.
+    arena_.enqueue([this, held = new std::function(std::move(task))] {
+      const ValueScope inside(current_threads, this);
+      (*held)();
+      delete held;
+      --unfinished_;
+    });
+  }
+
+  // A loop that was posted meanwhile found no thread to spare.
+  void disengage() {
+    --engaged_;
+    if (board_.has_work()) recruit_helpers();
+  }
+
+  // It may not throw, since helpers may already be running the caller's loop.
+  void recruit_helpers() noexcept {
+    for (int engaged = engaged_; engaged < size_; engaged = engaged_)
+      if (engaged_.compare_exchange_weak(engaged, engaged + 1)) start([this] { help(); });
+  }
+
+  void help() {
+    while (spin_until([&] { return board_.has_work() || engaged_ > size_; })) {
+      // One helper makes way for each task that waits.
+      int engaged = engaged_;
+      if (engaged > size_ && engaged_.compare_exchange_strong(engaged, engaged - 1)) return;
+      board_.help();
+    }
+    disengage();
+  }
+
+  const int size_;
+  tbb::task_arena arena_;
+  LoopBoard board_;
+  std::atomic<int> engaged_ = 0;  // tasks and helpers that run or wait to, and callers of execute()
+  std::atomic<int64_t> unfinished_ = 0;
+};
 
 // TBB heeds the affinity mask, but no control group's quota.
 int default_threads() {
   return ControlGroupLimits::of_this_process().useful_threads(tbb::info::default_concurrency());
 }
 
-// For loops outside any pool, such as eager calls, where TBB's own arena would pass the quota.
-tbb::task_arena* arena_within_quota() {
-  static tbb::task_arena* const arena = default_threads() < tbb::info::default_concurrency()
-                                            ? new tbb::task_arena(default_threads())
-                                            : nullptr;
-  return is_in_pool ? nullptr : arena;
+// Loops outside any pool, such as those of eager calls, share threads of their own.
+SharedThreads& threads_here() {
+  if (current_threads != nullptr) return *current_threads;
+  static auto* const outside = new SharedThreads(default_threads(), 1);
+  return *outside;
 }
 
 }  // namespace
 
 struct ThreadPool::State {
-  explicit State(int threads)
+  explicit State(int size)
       // TBB counts the main thread, which takes no tasks here. The lowest limit in a process wins.
       : limit(tbb::global_control::max_allowed_parallelism,
-              std::max(threads, tbb::info::default_concurrency()) + 1),
-        arena(threads, 0) {}
+              std::max(size, tbb::info::default_concurrency()) + 1),
+        threads(size, 0) {}
 
   tbb::global_control limit;
-  tbb::task_arena arena;
-  std::atomic<int64_t> unfinished{0};
+  SharedThreads threads;
 };
 
 ThreadPool::ThreadPool(int threads)
     : state_(std::make_unique<State>(threads > 0 ? threads : default_threads())) {}
 
-ThreadPool::~ThreadPool() {
-  while (state_->unfinished != 0) std::this_thread::yield();
-}
+ThreadPool::~ThreadPool() = default;
 
 int ThreadPool::size() const {
-  return state_->arena.max_concurrency();
+  return state_->threads.size();
 }
 
 void ThreadPool::enqueue(std::function<void()> task) {
-  ++state_->unfinished;
-  // Held by pointer, so that what it owns is gone before the pool counts it as finished.
-  state_->arena.enqueue([state = state_.get(), held = new std::function(std::move(task))] {
-    const FlagScope inside(is_in_pool);
-    (*held)();
-    delete held;
-    --state->unfinished;
-  });
+  state_->threads.enqueue(std::move(task));
 }
 
 void ThreadPool::execute(FunctionRef<void()> task) {
-  execute_in(state_->arena, task);
+  state_->threads.execute(task);
 }
 
 void run_serially(FunctionRef<void()> task) {
-  const FlagScope serial(stay_on_this_thread);
+  const ValueScope serial(stay_on_this_thread, true);
   task();
 }
 
 int available_threads() {
-  if (stay_on_this_thread) return 1;
-  const tbb::task_arena* arena = arena_within_quota();
-  return arena != nullptr ? arena->max_concurrency() : tbb::this_task_arena::max_concurrency();
+  return stay_on_this_thread ? 1 : threads_here().size();
 }
 
 void split_over_threads(int64_t count, double cost_each, FunctionRef<void(int64_t, int64_t)> body) {
   constexpr int64_t kPartsPerThread = 4;
   const int threads = available_threads();
-  if (threads == 1) return body(0, count);
-  if (tbb::task_arena* arena = arena_within_quota())
-    return execute_in(*arena, [&] { split_over_threads(count, cost_each, body); });
   const double worthwhile = 2 * count * cost_each / kLeastParallelCost;
-  const auto parts = static_cast<int64_t>(
+  const auto parts = static_cast<int32_t>(
       std::clamp<double>(worthwhile, 1, std::min(count, threads * kPartsPerThread)));
-  // Without isolation, a waiting thread could take up an actor in the middle of this kernel.
-  tbb::this_task_arena::isolate([&] {
-    tbb::parallel_for(
-        int64_t{0}, parts,
-        [&](int64_t part) {
-          const FlagScope inside(is_in_pool);
-          body(count * part / parts, count * (part + 1) / parts);
-        },
-        tbb::simple_partitioner());
-  });
+  if (threads == 1 || parts == 1) return body(0, count);
+  threads_here().run({count, parts, &body});
 }
 
 }  // namespace troupe::core
