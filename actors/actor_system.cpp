@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <deque>
-#include <limits>
 #include <thread>
 
 #include <caf/actor_system.hpp>
@@ -145,13 +144,17 @@ void ActorSystem::take_turn(FunctionRef<void()> body, double allowance) {
   {
     const Scope scope{std::exchange(current_turn, &turn)};
     body();
-    run_serially([&] {
+    const auto run_jobs = [&] {
       for (int done = 0; done < kJobsPerTurn && !turn.jobs.empty(); ++done) {
         const Work job = std::move(turn.jobs.front());
         turn.jobs.pop_front();
         job(allowance);
       }
-    });
+    };
+    if (allowance == kUnlimited)
+      state_->pool.execute(run_jobs);
+    else
+      run_serially(run_jobs);
   }
   for (Turn::Batch& batch : turn.batches) batch.flush(std::move(batch.packets));
   if (!turn.jobs.empty())
@@ -163,7 +166,7 @@ void ActorSystem::take_turn(FunctionRef<void()> body, double allowance) {
 void ActorSystem::run_in_pool(Work work) {
   ++state_->unfinished;
   state_->pool.enqueue([this, work = std::move(work)]() mutable {
-    take_turn([&] { std::exchange(work, nullptr)(std::numeric_limits<double>::infinity()); });
+    take_turn([&] { std::exchange(work, nullptr)(kUnlimited); });
     --state_->unfinished;
   });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <memory>
 #include <vector>
 
@@ -24,6 +25,8 @@ class ActorSystem {
  public:
   // What a turn may spend on one piece of work, in arithmetic operations, unless it is given more.
   static constexpr double kSmallAllowance = 50'000;
+  // The thread then works as one of the pool's, and the others help with its kernels.
+  static constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 
   struct Handlers {
     std::function<void(Packet)> on_packet;

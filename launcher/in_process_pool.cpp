@@ -37,8 +37,11 @@ class DeploymentInProcess final : public Deployment {
       : executor_(std::move(executor)), allowance_(helping_allowance(threads)) {}
   ~DeploymentInProcess() override { executor_->stop(); }
 
-  void send(WorkerId, std::vector<Packet> packets, bool may_help) override {
-    executor_->deliver(std::move(packets), may_help ? allowance_ : ActorSystem::kSmallAllowance);
+  void send(WorkerId, std::vector<Packet> packets, Help help) override {
+    if (help == Help::kEverything)
+      return executor_->deliver(std::move(packets), ActorSystem::kUnlimited);
+    executor_->deliver(std::move(packets),
+                       help == Help::kSmallStages ? allowance_ : ActorSystem::kSmallAllowance);
   }
   void taken(WorkerId, RequestId request, int64_t index) override {
     executor_->taken(request, index);

@@ -50,7 +50,7 @@ class RemoteDeployment final : public Deployment {
     membership_.expect_unbroken(topic_);
   }
 
-  void send(WorkerId to, std::vector<Packet> packets, bool) override {
+  void send(WorkerId to, std::vector<Packet> packets, Help) override {
     tell(to, message::Packets{std::move(packets)});
   }
   void taken(WorkerId to, RequestId request, int64_t index) override {

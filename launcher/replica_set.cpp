@@ -52,10 +52,10 @@ std::vector<Value> ReplicaSet::run(const std::vector<Value>& inputs, RequestStat
   return replica.requests->run(*replica.deployment, inputs, state);
 }
 
-void ReplicaSet::submit(size_t replica, const std::vector<Value>& inputs, bool may_help,
-                        OnEnd on_end) {
+void ReplicaSet::submit(size_t replica, const std::vector<Value>& inputs,
+                        const std::stop_token& stop, OnEnd on_end) {
   const Replica& chosen = replicas_[replica];
-  chosen.requests->submit(*chosen.deployment, inputs, may_help, std::move(on_end));
+  chosen.requests->submit(*chosen.deployment, inputs, stop, std::move(on_end));
 }
 
 // Only the worker in this process says nothing of its memory.

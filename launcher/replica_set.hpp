@@ -19,7 +19,8 @@ class ReplicaSet {
   std::vector<Value> run(const std::vector<Value>& inputs, RequestState& state);
 
   // As Requests::submit().
-  void submit(size_t replica, const std::vector<Value>& inputs, bool may_help, OnEnd on_end);
+  void submit(size_t replica, const std::vector<Value>& inputs, const std::stop_token& stop,
+              OnEnd on_end);
 
   // Why it must be replaced, if it must.
   std::optional<Error> broken() const;

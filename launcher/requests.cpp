@@ -22,7 +22,7 @@ std::vector<Value> Requests::run(Deployment& deployment, const std::vector<Value
   try {
     const std::stop_callback on_stop(state.options.stop,
                                      [&] { on_failure(id, state.why_it_gave_up()); });
-    start(deployment, id, inputs, alone);
+    start(deployment, id, inputs, alone ? Help::kSmallStages : Help::kNone);
     await(deployment, id, request, state);
   } catch (const Error& error) {
     recorder_.add_failure(error.what(), id);
@@ -38,8 +38,8 @@ std::vector<Value> Requests::run(Deployment& deployment, const std::vector<Value
   return std::move(request.outputs);
 }
 
-void Requests::submit(Deployment& deployment, const std::vector<Value>& inputs, bool may_help,
-                      OnEnd on_end) {
+void Requests::submit(Deployment& deployment, const std::vector<Value>& inputs,
+                      const std::stop_token& stop, OnEnd on_end) {
   std::unique_lock lock(mutex_);
   const RequestId id = ++highest_;
   Request& request = *(submitted_[id] = std::make_unique<Request>());
@@ -52,7 +52,11 @@ void Requests::submit(Deployment& deployment, const std::vector<Value>& inputs, 
   if (broken_) return report_ends(std::move(lock));
   lock.unlock();
   try {
-    start(deployment, id, inputs, may_help);
+    const std::stop_callback on_stop(stop, [&] {
+      on_failure(id, Cancelled("it was stopped"));
+      deployment.cancel(LiveRequests{id});
+    });
+    start(deployment, id, inputs, Help::kEverything);
   } catch (const Error& error) {
     on_failure(id, error);
   }
@@ -76,7 +80,7 @@ void Requests::report_ends(std::unique_lock<std::mutex> lock) {
 }
 
 void Requests::start(Deployment& deployment, RequestId id, const std::vector<Value>& inputs,
-                     bool alone) const {
+                     Help help) const {
   const FunctionWiring& entry = wiring_.functions[Program::kEntry];
   const Tag tag{id};
   std::map<WorkerId, std::vector<Packet>> batches;
@@ -87,7 +91,7 @@ void Requests::start(Deployment& deployment, RequestId id, const std::vector<Val
   for (size_t i = 0; i < inputs.size(); ++i)
     for (const Slot& slot : entry.parameters[i]) add({tag, slot, inputs[i]});
 
-  for (auto& [worker, packets] : batches) deployment.send(worker, std::move(packets), alone);
+  for (auto& [worker, packets] : batches) deployment.send(worker, std::move(packets), help);
 }
 
 void Requests::await(Deployment& deployment, RequestId id, Request& request, RequestState& state) {

@@ -29,10 +29,11 @@ class Requests final : public Listener {
   std::vector<Value> run(Deployment& deployment, const std::vector<Value>& inputs,
                          RequestState& state);
 
-  // Returns at once, and calls `on_end` from any thread. It is for a deployment that keeps state,
-  // where nothing is cancelled or run again, and any failure breaks the deployment. Calls may not
-  // overlap. `may_help` is as for Deployment::send().
-  void submit(Deployment& deployment, const std::vector<Value>& inputs, bool may_help,
+  // Calls `on_end` from any thread. It is for a deployment that keeps state, where nothing is run
+  // again, and any failure breaks the deployment. Calls may not overlap. A worker in this process
+  // computes on the calling thread, until `stop` breaks the deployment; for others it returns at
+  // once.
+  void submit(Deployment& deployment, const std::vector<Value>& inputs, const std::stop_token& stop,
               OnEnd on_end);
 
   std::optional<Error> broken();
@@ -55,7 +56,7 @@ class Requests final : public Listener {
   };
 
   void start(Deployment& deployment, RequestId id, const std::vector<Value>& inputs,
-             bool alone) const;
+             Help help) const;
   void await(Deployment& deployment, RequestId id, Request& request, RequestState& state);
   LiveRequests end(RequestId id);
   size_t output_count() const { return wiring_.sites[kLauncherSite].results.size(); }

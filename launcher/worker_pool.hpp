@@ -27,13 +27,15 @@ class Listener {
   virtual void on_broken(const Error& error) = 0;
 };
 
+// What the thread that sends packets has time to run itself, for a worker in its own process.
+enum class Help { kNone, kSmallStages, kEverything };
+
 // A plan at work. Destroying it frees all that the workers hold for it.
 class Deployment {
  public:
   virtual ~Deployment() = default;
 
-  // With `may_help`, the caller is idle, and its thread may run small stages itself.
-  virtual void send(WorkerId to, std::vector<Packet> packets, bool may_help) = 0;
+  virtual void send(WorkerId to, std::vector<Packet> packets, Help help) = 0;
   virtual void taken(WorkerId to, RequestId request, int64_t index) = 0;
   virtual void cancel(const LiveRequests& requests) = 0;
 };

@@ -147,7 +147,7 @@ void StepEngine::drive(const std::stop_token& stop) {
     try {
       replicas = follow_deployment(lock);
       while (std::optional<Step> step = scheduler_.next_step())
-        start(std::move(*step), *replicas, lock);
+        start(std::move(*step), *replicas, stop, lock);
     } catch (const std::exception&) {
       if (!lock) lock.lock();
       while (!generations_.empty())
@@ -190,7 +190,7 @@ void StepEngine::adopt(const std::shared_ptr<ReplicaSet>& replicas) {
   for (const auto& [id, generation] : std::map(generations_)) end_if_too_long(id);
 }
 
-void StepEngine::start(Step step, ReplicaSet& replicas, Lock& lock) {
+void StepEngine::start(Step step, ReplicaSet& replicas, const std::stop_token& stop, Lock& lock) {
   const auto flight = std::make_shared<Flight>(Flight{std::move(step)});
   StepInputs inputs(steps_.pools.size());
   std::map<SequenceId, std::exception_ptr> failures;
@@ -210,7 +210,7 @@ void StepEngine::start(Step step, ReplicaSet& replicas, Lock& lock) {
   flights_[flight->step.replica].push_back(flight);
   flight->start = Clock::now();
   lock.unlock();
-  replicas.submit(flight->step.replica, inputs.finish(), true, [this, flight](Outcome outcome) {
+  replicas.submit(flight->step.replica, inputs.finish(), stop, [this, flight](Outcome outcome) {
     const Lock ended(mutex_);
     flight->duration = Clock::now() - flight->start;
     flight->outcome = std::move(outcome);

@@ -10,7 +10,8 @@
 namespace troupe::core {
 
 // Joins the scheduler to the launcher: a thread of its own submits each step as a request, and
-// hands the tokens to the callers.
+// hands the tokens to the callers. In one process it also computes the steps, so none waits for a
+// thread to wake.
 class StepEngine final : public Engine {
  public:
   // `draft` may be null.
@@ -44,7 +45,7 @@ class StepEngine final : public Engine {
   void drive(const std::stop_token& stop);
   std::shared_ptr<ReplicaSet> follow_deployment(Lock& lock);
   void adopt(const std::shared_ptr<ReplicaSet>& replicas);
-  void start(Step step, ReplicaSet& replicas, Lock& lock);
+  void start(Step step, ReplicaSet& replicas, const std::stop_token& stop, Lock& lock);
   std::vector<uint32_t> allowed_tokens(const Step::Part& part, const Completion& completion,
                                        std::span<const int64_t> tokens) const;
   void finish_steps();

@@ -43,7 +43,7 @@ TEST(Requests, AHundredAtOnceEqualSerialRuns) {
 
 TEST(Requests, ALossWakesEveryCallerThatWaitsForRoom) {
   struct Unanswering final : Deployment {
-    void send(WorkerId, std::vector<Packet>, bool) override { ++started; }
+    void send(WorkerId, std::vector<Packet>, Help) override { ++started; }
     void taken(WorkerId, RequestId, int64_t) override {}
     void cancel(const LiveRequests&) override {}
     std::atomic<size_t> started = 0;
@@ -70,6 +70,28 @@ TEST(Requests, ALossWakesEveryCallerThatWaitsForRoom) {
   requests.on_broken(ClusterError("lost"));
   EXPECT_TRUE(eventually([&] { return told == callers.size(); })) << told;
   stop.request_stop();
+}
+
+TEST(Requests, AStopEndsAStepThatTheCallerIsComputing) {
+  struct Computing final : Deployment {
+    void send(WorkerId, std::vector<Packet>, Help help) override {
+      EXPECT_EQ(help, Help::kEverything);
+      stop.request_stop();
+    }
+    void taken(WorkerId, RequestId, int64_t) override {}
+    void cancel(const LiveRequests& requests) override { is_cancelled = requests.is_over(1); }
+    std::stop_source stop;
+    bool is_cancelled = false;
+  } deployment;
+  const Program program = program_of("g (float x) => (y) { y = Neg (x) }");
+  Recorder recorder;
+  Requests requests(wire(plan_for_one_worker(analyse(program, {}).program)), recorder);
+  std::optional<Outcome> outcome;
+  requests.submit(deployment, {Tensor::scalar(1.0F)}, deployment.stop.get_token(),
+                  [&](Outcome ended) { outcome = std::move(ended); });
+  EXPECT_TRUE(deployment.is_cancelled);
+  EXPECT_TRUE(outcome && std::holds_alternative<Error>(*outcome));
+  EXPECT_TRUE(requests.broken());
 }
 
 TEST(Requests, TheLaunchersMessagesDoNotGrowWithTheTrips) {
