@@ -23,8 +23,14 @@ class PageStore {
   Page page(int32_t number, int64_t parts, size_t part_bytes);
 
  private:
+  std::byte* chunk(int32_t number);
+
   std::unordered_map<int32_t, std::shared_ptr<Buffer>> chunks_;
   size_t page_bytes_ = 0;
+  int32_t pages_in_chunk_ = 0;
+  // A sequence's next page is usually in the same chunk.
+  std::byte* latest_chunk_ = nullptr;
+  int32_t latest_first_ = 0;  // the number of its first page
 };
 
 }  // namespace troupe::core

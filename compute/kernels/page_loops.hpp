@@ -1,15 +1,29 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "compute/kernels/page_format.hpp"
 
 // The vector loops of attention over pages, on the calling thread. Each sum is one chain of
-// multiply-adds in a fixed order, so a row's result does not depend on the rows beside it.
+// multiply-adds in a fixed order, so a query's result does not depend on the queries beside it.
 namespace troupe::core {
+
+inline constexpr int64_t kPagesInBlock = 16;
+inline constexpr int64_t kKeysInBlock = kPagesInBlock * kPageTokens;
 
 // One head's part of some consecutive pages.
 using HeadPages = std::span<const std::byte* const>;
+
+struct KeyRange {
+  int64_t first;
+  int64_t end;
+
+  KeyRange within(KeyRange other) const {
+    return {std::max(first, other.first), std::min(end, other.end)};
+  }
+  int64_t count() const { return end - first; }
+};
 
 // Rows of floats that someone else owns.
 struct FloatRows {
@@ -21,24 +35,38 @@ struct FloatRows {
   FloatRows part(int64_t first, int64_t rows) const { return {(*this)[first], stride, rows}; }
 };
 
-// `value` is not read if the values are in the keys.
-void store_token(const PageFormat& format, const float* key, const float* value, std::byte* page,
-                 int64_t token);
+// The softmax of each of some queries over some keys, before its division.
+struct PartialSoftmax {
+  float* largest;    // of the scores
+  float* weights;    // the sum of exp(score - largest) * kExponentialLift
+  FloatRows values;  // summed with those weights
 
-// scores[row][token] = queries[row] . keys[token], for all tokens of the pages.
-void score_pages(const PageFormat& format, HeadPages pages, FloatRows queries, FloatRows scores);
+  static int64_t floats_for(const PageFormat& format, int64_t queries) {
+    return 2 * in_whole_vectors(queries) + queries * format.value_stride();
+  }
+  static PartialSoftmax at(float* room, const PageFormat& format, int64_t queries) {
+    const int64_t padded = in_whole_vectors(queries);
+    return {room, room + padded, {room + 2 * padded, format.value_stride(), queries}};
+  }
+};
 
-// scores = cap * tanh(scores * scale / cap)
-void cap_scores(std::span<float> scores, float scale, float cap);
+// Some queries, and the part of one block of keys that they see.
+struct BlockAttention {
+  PageFormat format;
+  float scale;
+  float softcap;  // none at 0
+  FloatRows queries;
+  HeadPages pages;
+  std::span<const KeyRange> seen;  // by each query, counted from the first of the pages
+  HeadPages upcoming;              // are fetched from memory meanwhile
+  float* scratch;
 
-// Multiplies each row's weights by the scales of the pages' values.
-void scale_weights(HeadPages pages, FloatRows weights);
+  static int64_t scratch_floats(const PageFormat& format, int64_t queries);
+};
 
-// sums[row] += weights[row][token] * elements[token], for each token from `first` to `end` in turn.
-void add_values(const PageFormat& format, HeadPages pages, int64_t first, int64_t end,
-                FloatRows weights, FloatRows sums);
+void attend_block(const BlockAttention& block, const PartialSoftmax& result);
 
-// Copies the values that a page has in its keys to a page of float32 whose keys have size 0.
-void unpack_values(const PageFormat& format, const std::byte* page, std::byte* to);
+// Extends `total` to the keys of `next`. A query that saw none of those keeps its bits.
+void merge_softmax(const PartialSoftmax& next, const PartialSoftmax& total);
 
 }  // namespace troupe::core

@@ -40,6 +40,9 @@ const PagedCase kPagedCases[] = {
     {"beyond float16", 40, 2, 2, 8, 8, kFloat16, 2e-3, 0, 0, false, false, 1e9F},
     {"bytes", 40, 4, 2, 64, 64, kInt8, 3e-2},
     {"a latent cache", 40, 4, 1, 40, 24, kFloat16, 2e-3, 0, 0, false, true},
+    {"values of seven vectors", 20, 7, 1, 8, 112},
+    {"a window of several blocks, with sinks", 620, 3, 1, 32, 32, kInt8, 3e-2, 300, 0, true},
+    {"a long latent cache", 530, 2, 1, 40, 24, kFloat16, 2e-3, 0, 0, false, true},
 };
 
 // One sequence's queries, keys and values.
@@ -125,7 +128,7 @@ class PagedTokens {
 };
 
 TEST(PagedAttention, IsCausalAttentionWithTheSameBitsInAnyChunks) {
-  ThreadPool pool(2);
+  ThreadPool pool(3);
   for (const PagedCase& c : kPagedCases) {
     SCOPED_TRACE(c.why);
     const PagedTokens tokens(c, 1);
@@ -136,7 +139,7 @@ TEST(PagedAttention, IsCausalAttentionWithTheSameBitsInAnyChunks) {
       // The pages then hold another sequence's numbers beyond its own.
       PagedTokens(c, 2).attend(kernel, {c.tokens});
       run_serially([&] { EXPECT_TRUE(tokens.attend(kernel, {1}) == whole); });
-      EXPECT_TRUE(tokens.attend(kernel, {5, 64, 1, 17}) == whole);
+      pool.execute([&] { EXPECT_TRUE(tokens.attend(kernel, {5, 64, 1, 17, 1, 1}) == whole); });
 
       for (int64_t row = 0; row < c.tokens * c.heads; row += 1 + row / 20) {
         const std::vector<double> want = tokens.plainly(row / c.heads, row % c.heads);
@@ -159,6 +162,22 @@ TEST(PagedAttention, NanReachesOnlyTheQueriesThatSeeIt) {
           EXPECT_EQ(std::isnan(out[token * 16 + 3]), token >= 20 && token < 25) << token;
       });
     }
+  }
+}
+
+TEST(PagedAttention, NanThatAnotherSequenceLeftInAPageIsHidden) {
+  for (const ElementType page_type : {kFloat32, kFloat16, kInt8}) {
+    const PagedCase c = {"", 20, 2, 1, 8, 8, page_type};
+    const PagedTokens tokens(c, 1);
+    PagedTokens spoilt(c, 2);
+    std::ranges::fill(spoilt.key.mutable_elements<float>(), NAN);
+    std::ranges::fill(spoilt.value.mutable_elements<float>(), INFINITY);
+    on_every_simd_target([&] {
+      const Kernel kernel(tokens.operation());
+      const std::vector<float> in_fresh_pages = tokens.attend(kernel, {3});
+      spoilt.attend(kernel, {20});
+      EXPECT_TRUE(tokens.attend(kernel, {3}) == in_fresh_pages);
+    });
   }
 }
 
