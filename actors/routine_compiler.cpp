@@ -38,7 +38,7 @@ void WorkerProgram::Compiler::compile(std::span<const VariableId> parameters,
 
 // A value is settled if the signature decides it. A kernel whose shapes depend on any other gets a
 // segment to itself, so that a new value misses the cache for that kernel alone.
-size_t WorkerProgram::Compiler::end_of_segment(size_t first, std::vector<Kernel>& kernels) const {
+size_t WorkerProgram::Compiler::end_of_segment(size_t first) const {
   std::unordered_map<VariableId, bool> settled_here;
   const auto is_settled = [&](VariableId id) {
     const auto found = settled_here.find(id);
@@ -48,7 +48,7 @@ size_t WorkerProgram::Compiler::end_of_segment(size_t first, std::vector<Kernel>
   size_t end = first;
   while (end < nodes_.size() && !nodes_[end].is_call() && !is_emit(nodes_[end])) {
     const Node& node = nodes_[end];
-    Kernel kernel(node.operation);
+    const Kernel& kernel = worker_program_.kernel_for(node);
     bool depends_on_data = false;
     for (size_t i = 0; i < node.inputs.size(); ++i)
       depends_on_data |= kernel.shape_depends_on(i) && !is_settled(node.inputs[i]);
@@ -58,24 +58,21 @@ size_t WorkerProgram::Compiler::end_of_segment(size_t first, std::vector<Kernel>
         kernel.has(kReadsOnlyShapes) ||
         (!kernel.has(kNeverFolded) && std::ranges::all_of(node.inputs, is_settled));
     for (VariableId id : node.outputs) settled_here[id] = settled;
-    const bool is_last = depends_on_data || kernel.has(kMakesOutputs);
-    kernels.push_back(std::move(kernel));
     ++end;
-    if (is_last) break;
+    if (depends_on_data || kernel.has(kMakesOutputs)) break;
   }
   return end;
 }
 
 size_t WorkerProgram::Compiler::add_segment(size_t first) {
-  std::vector<Kernel> kernels;
-  const size_t end = end_of_segment(first, kernels);
+  const size_t end = end_of_segment(first);
 
   std::vector<Segment::Operand> operands;
   std::unordered_map<VariableId, int32_t> numbers;
   std::vector<Segment::Invocation> invocations;
   for (size_t position = first; position < end; ++position) {
     const Node& node = nodes_[position];
-    Segment::Invocation invocation{&node, std::move(kernels[position - first])};
+    Segment::Invocation invocation{&node, worker_program_.kernel_for(node)};
     routine_.keeps_state |= invocation.kernel.has(kKeepsState);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const VariableId id = node.inputs[i];

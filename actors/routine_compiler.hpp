@@ -22,7 +22,7 @@ class WorkerProgram::Compiler {
   static constexpr size_t kAfterLastNode = SIZE_MAX;
 
   size_t add_segment(size_t first);
-  size_t end_of_segment(size_t first, std::vector<Kernel>& kernels) const;
+  size_t end_of_segment(size_t first) const;
   void add_call_or_emit(size_t position);
   void mark_forks();
 

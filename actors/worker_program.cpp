@@ -61,6 +61,14 @@ void WorkerProgram::load_constants(ResolveWeights resolve) {
   }
 }
 
+const Kernel& WorkerProgram::kernel_for(const Node& node) {
+  std::string key;
+  append_key(key, node.operation);
+  const Kernel& shared = shared_kernels_.try_emplace(std::move(key), node.operation).first->second;
+  if (!shared.has(kKeepsState)) return shared;
+  return kernels_with_state_.try_emplace(&node, node.operation).first->second;
+}
+
 void WorkerProgram::align(const Function& function, VariableId id) {
   if (!function.is_constant(id)) return;
   Tensor& tensor = constants_.at(function.variables[id].weight.get()).tensor();

@@ -35,12 +35,16 @@ class WorkerProgram {
 
   void load_constants(ResolveWeights resolve);
   void align(const Function& function, VariableId id);
+  const Kernel& kernel_for(const Node& node);
 
   std::shared_ptr<const Plan> plan_;
   WorkerId worker_;
   Wiring wiring_;
   CallGraph call_graph_;
   std::unordered_map<const Weight*, Value> constants_;
+  // Equal operations share one, which then stays in the processor's cache from layer to layer.
+  std::unordered_map<std::string, Kernel> shared_kernels_;
+  std::unordered_map<const Node*, Kernel> kernels_with_state_;
   std::unordered_map<FunctionId, Routine> functions_;
   std::unordered_map<UnitId, Routine> stages_;
   size_t weight_bytes_ = 0;

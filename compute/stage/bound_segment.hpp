@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <deque>
+#include <set>
+#include <span>
 #include <vector>
 
 #include "base/function_ref.hpp"
@@ -54,6 +56,12 @@ class BoundSegment {
     bool fits_otherwise(const Value& value) const;
   };
 
+  struct ShapeOrder {
+    bool operator()(const Shape& a, const Shape& b) const {
+      return std::ranges::lexicographical_compare(a, b);
+    }
+  };
+
   struct Input {
     Value* constant;  // null if it is in the frame
     int32_t slot;
@@ -62,8 +70,26 @@ class BoundSegment {
   struct Output {
     int32_t slot;
     ElementType type;
-    Shape shape;
+    const Shape* shape;
     size_t offset = kOwnBuffer;
+  };
+
+  // Part of a list that all actions share. A decoder's weights push all else out of the caches
+  // between two runs, so each list is read from end to end, which the processor sees coming.
+  struct Stretch {
+    uint32_t first = 0;
+    uint32_t count = 0;
+
+    template <class List>
+    auto of(List& list) const {
+      return std::span(list).subspan(first, count);
+    }
+    // Stretches are made one after another.
+    template <class Item>
+    void append(std::vector<Item>& list, const Item& item) {
+      if (count++ == 0) first = list.size();
+      list.push_back(item);
+    }
   };
 
   struct Action {
@@ -78,21 +104,29 @@ class BoundSegment {
     enum class Reuse : uint8_t { kNothing, kTensor, kRoomAfter };
 
     const Segment::Invocation* invocation;
+    const Op* op;
     Kind kind;
     Reuse reuse = Reuse::kNothing;
     bool widens = false;
     bool is_long = false;
     uint64_t dying = 0;
-    std::vector<Input> inputs;
-    std::vector<Output> outputs;
-    std::vector<int32_t> releases;  // slots
+    Stretch inputs;
+    Stretch outputs;
+    Stretch releases;
+    Stretch wanted_soon;
   };
 
-  static void perform(const Action& action, Value* frame, std::byte* arena, Value** pointers);
+  void plan_prefetches();
+  void perform(const Action& action, Value* frame, std::byte* arena, Value** pointers) const;
 
   std::vector<Expected> signature_;
   std::vector<Action> actions_;
+  std::vector<Input> inputs_;
+  std::vector<Output> outputs_;
+  std::vector<int32_t> releases_;         // slots
+  std::vector<const void*> wanted_soon_;  // what later actions read, to prefetch
   std::deque<Value> constants_;
+  std::set<Shape, ShapeOrder> shapes_;
   size_t most_operands_ = 0;
   size_t arena_bytes_ = 0;
   double cost_ = 0;

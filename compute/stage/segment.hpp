@@ -36,7 +36,7 @@ class Segment {
 
   struct Invocation {
     const Node* node;
-    Kernel kernel;
+    const Kernel& kernel;
     std::vector<int32_t> inputs;  // operands
     std::vector<int32_t> outputs;
   };

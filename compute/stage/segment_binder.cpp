@@ -51,6 +51,7 @@ class BoundSegment::Binder {
     for_each_invocation([&](int32_t index) { place_outputs(index); });
     bound_.arena_bytes_ = arena_.size();
     drop_idle_actions();
+    bound_.plan_prefetches();
   }
 
  private:
@@ -101,15 +102,15 @@ class BoundSegment::Binder {
     ++tally_.inferences;
     Facts out = kernel.infer(InputFacts(in));
 
-    Action action{&invocation, Action::Kind::kCopy};
+    Action action{&invocation, &kernel.op(), Action::Kind::kCopy};
     double cost = 0;
     if (kernel.has(kMakesOutputs)) {
       action.kind = Action::Kind::kLaunchToMake;
       cost = kernel.op().Op::cost(InputFacts(in), out);
     } else if (!all_known(out)) {
       for (size_t i = 0; i < out.size(); ++i)
-        action.outputs.push_back(
-            {slot_of(invocation.outputs[i]), out[i].type, Kernel::shape_to_allocate(out[i])});
+        add_output(action, {slot_of(invocation.outputs[i]), out[i].type,
+                            &*bound_.shapes_.insert(Kernel::shape_to_allocate(out[i])).first});
       cost = kernel.op().cost(InputFacts(in), out);
       action.kind = kind_for(invocation, out, cost);
       if (action.kind == Action::Kind::kCopy) fold(invocation, out);
@@ -126,7 +127,7 @@ class BoundSegment::Binder {
       wire(action, index, cost);
     note_releases(action, index);
     bound_.most_operands_ =
-        std::max(bound_.most_operands_, action.inputs.size() + action.outputs.size());
+        std::max<size_t>(bound_.most_operands_, action.inputs.count + action.outputs.count);
     return action;
   }
 
@@ -155,11 +156,11 @@ class BoundSegment::Binder {
 
   // Known values stay in the bound segment, and get a slot only if they are read after the segment.
   void publish_known_outputs(Action& action) {
-    action.outputs.clear();
+    action.outputs = {};
     for (int32_t id : action.invocation->outputs) {
       if (!segment_.operands()[id].lives_on) continue;
-      action.inputs.push_back(input_for(id));
-      action.outputs.push_back({slot_of(id)});
+      add_input(action, id);
+      add_output(action, {slot_of(id)});
     }
   }
 
@@ -167,14 +168,14 @@ class BoundSegment::Binder {
     const Segment::Invocation& invocation = *action.invocation;
     for (size_t i = 0; i < invocation.inputs.size(); ++i) {
       const int32_t id = invocation.inputs[i];
-      action.inputs.push_back(input_for(id));
+      add_input(action, id);
       action.widens |= is_narrow(facts_[id]);
       if (i < 64 && dies_at(id, index) && std::ranges::count(invocation.inputs, id) == 1)
         action.dying |= uint64_t{1} << i;
       if (action.kind == Action::Kind::kLaunchToMake) storages_[storage_of_[id]].escapes = true;
     }
     for (int32_t id : invocation.outputs) {
-      if (action.kind == Action::Kind::kLaunchToMake) action.outputs.push_back({slot_of(id)});
+      if (action.kind == Action::Kind::kLaunchToMake) add_output(action, {slot_of(id)});
       action.widens |= is_narrow(facts_[id]);
       in_frame_[id] = true;
       note_use(id, action.kind == Action::Kind::kView ? storage_of_[invocation.inputs[0]] : id);
@@ -196,7 +197,7 @@ class BoundSegment::Binder {
     for (const auto* ids : {&action.invocation->inputs, &action.invocation->outputs}) {
       for (int32_t id : *ids) {
         if (!dies_at(id, index)) continue;
-        action.releases.push_back(slot_of(id));
+        action.releases.append(bound_.releases_, slot_of(id));
         in_frame_[id] = false;
       }
     }
@@ -206,9 +207,9 @@ class BoundSegment::Binder {
     Action& action = bound_.actions_[index];
     const Segment::Invocation& invocation = *action.invocation;
     for (size_t i = 0; action.kind == Action::Kind::kLaunch && i < invocation.outputs.size(); ++i) {
-      Output& output = action.outputs[i];
+      Output& output = action.outputs.of(bound_.outputs_)[i];
       Storage& storage = storages_[invocation.outputs[i]];
-      storage.bytes = output.shape.element_count() * size_of(output.type);
+      storage.bytes = output.shape->element_count() * size_of(output.type);
       const Action::Reuse reuse = i == 0 ? possible_reuse(action) : Action::Reuse::kNothing;
       if (storage.escapes || output.type == kString || storage.bytes <= Tensor::kInlineBytes) {
         if (i == 0) action.reuse = reuse;
@@ -231,14 +232,14 @@ class BoundSegment::Binder {
   Action::Reuse possible_reuse(const Action& action) const {
     if ((action.dying & 1) == 0) return Action::Reuse::kNothing;
     const Fact& input = facts_[action.invocation->inputs[0]];
-    const Output& output = action.outputs[0];
+    const Output& output = action.outputs.of(bound_.outputs_)[0];
     if (!input.is_tensor() || input.type != output.type || input.type == kString)
       return Action::Reuse::kNothing;
     const Shape shape = *input.shape.concrete();
-    if (action.invocation->kernel.has(kInPlace) && shape == output.shape)
+    if (action.invocation->kernel.has(kInPlace) && shape == *output.shape)
       return Action::Reuse::kTensor;
     const bool has_buffer = shape.element_count() * size_of(input.type) > Tensor::kInlineBytes;
-    return action.invocation->kernel.has(kAppends) && has_buffer && is_prefix(shape, output.shape)
+    return action.invocation->kernel.has(kAppends) && has_buffer && is_prefix(shape, *output.shape)
                ? Action::Reuse::kRoomAfter
                : Action::Reuse::kNothing;
   }
@@ -253,10 +254,17 @@ class BoundSegment::Binder {
 
   void drop_idle_actions() {
     std::erase_if(bound_.actions_, [](const Action& action) {
-      return action.kind == Action::Kind::kCopy && action.outputs.empty() &&
-             action.releases.empty();
+      return action.kind == Action::Kind::kCopy && action.outputs.count == 0 &&
+             action.releases.count == 0;
     });
     bound_.actions_.shrink_to_fit();
+  }
+
+  void add_input(Action& action, int32_t id) {
+    action.inputs.append(bound_.inputs_, input_for(id));
+  }
+  void add_output(Action& action, const Output& output) {
+    action.outputs.append(bound_.outputs_, output);
   }
 
   Input input_for(int32_t id) {
