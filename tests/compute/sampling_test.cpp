@@ -2,11 +2,14 @@
 
 #include <bit>
 #include <cmath>
+#include <numeric>
+#include <random>
 
 #include <gmock/gmock.h>
 
 #include "base/numbers.hpp"
 #include "compute/kernel.hpp"
+#include "compute/kernels/draw_token.hpp"
 #include "tests/support/literals.hpp"
 
 namespace troupe::core {
@@ -47,6 +50,57 @@ TEST(SampleTokens, DrawsWhatItsSettingsAllowAsOftenAsItShould) {
       shares.at(integer_at(sample_rows(logits, {{c.sampling, 1, position}}), 0)) += 1.0 / kDraws;
     for (size_t token = 0; token < shares.size(); ++token)
       EXPECT_NEAR(shares[token], c.shares[token], c.shares[token] == 0 ? 0 : 0.04) << c.why;
+  }
+}
+
+// The tokens that the settings leave, in the order in which a draw counts them.
+std::vector<int64_t> plain_candidates(const std::vector<double>& weights,
+                                      const Sampling& sampling) {
+  std::vector<int64_t> tokens(weights.size());
+  std::iota(tokens.begin(), tokens.end(), 0);
+  if (sampling.top_k == 0 && sampling.top_p == 1 && sampling.min_p == 0) return tokens;
+  std::ranges::stable_sort(tokens, std::greater(), [&](int64_t token) { return weights[token]; });
+  if (sampling.top_k > 0) tokens.resize(sampling.top_k);
+  double wanted = 0;
+  for (const int64_t token : tokens) wanted += sampling.top_p * weights[token];
+  std::vector<int64_t> kept;
+  for (const int64_t token : tokens) {
+    if (wanted > 0 && weights[token] >= sampling.min_p * weights[tokens[0]]) kept.push_back(token);
+    wanted -= weights[token];
+  }
+  return kept;
+}
+
+TEST(DrawToken, GivesEachCandidateOfALargeVocabularyItsOwnStretchOfDraws) {
+  std::minstd_rand random(1);
+  std::vector<float> logits(3001);
+  for (float& logit : logits) logit = random() % 9 == 0 ? -INFINITY : random() % 64 / 8.0F;
+  const Sampling cases[] = {{1},
+                            {1, 40},
+                            {1, 40, 0.51},
+                            {0.1, 0, 0.9},
+                            {5, 0, 0.9},
+                            {.temperature = 1, .min_p = 0.1},
+                            {.temperature = 1, .top_p = 0.5, .min_p = 0.1},
+                            {.temperature = 1, .top_p = 0.99, .min_p = 0.5}};
+  const int64_t likeliest = std::ranges::max_element(logits) - logits.begin();
+  EXPECT_EQ(likeliest_token(logits), likeliest);
+  for (const Sampling& sampling : cases) {
+    std::vector<double> weights(logits.size());
+    std::ranges::transform(logits, weights.begin(),
+                           [&](float logit) { return std::exp(logit / sampling.temperature); });
+    const std::vector<int64_t> tokens = plain_candidates(weights, sampling);
+    double total = 0;
+    for (const int64_t token : tokens) total += weights[token];
+    double before = 0;
+    for (const int64_t token : tokens) {
+      const double share = weights[token] / total;
+      if (share > 1e-5 && (token % 16 == 0 || token == tokens.back())) {
+        ASSERT_EQ(draw_token(logits, likeliest, sampling, before + share / 2), token)
+            << "case " << &sampling - cases;
+      }
+      before += share;
+    }
   }
 }
 
