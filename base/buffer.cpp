@@ -1,13 +1,18 @@
 #include "base/buffer.hpp"
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdlib>
 #include <deque>
 #include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include <sched.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/error.hpp"
 #include "base/memory.hpp"
@@ -70,12 +75,49 @@ BlockPool& block_pool() {
   return *pool;
 }
 
+// Kernels take scratch memory on all threads at once, so each core keeps its latest few blocks to
+// itself. Only a thread that has just moved to another core can find the lock taken.
+class alignas(2 * Buffer::kAlignment) CoreBlocks {
+ public:
+  static CoreBlocks& of_this_core() {
+    static const size_t cores = sysconf(_SC_NPROCESSORS_CONF);
+    static auto* const all = new CoreBlocks[cores];
+    return all[sched_getcpu() % cores];
+  }
+
+  std::span<std::byte> take(size_t bytes) {
+    std::unique_lock lock(mutex_);
+    const auto found = std::ranges::find(idle_, bytes, &std::span<std::byte>::size);
+    if (found != idle_.end()) {
+      std::rotate(found, found + 1, idle_.end());
+      return std::exchange(idle_.back(), {});
+    }
+    lock.unlock();
+    return block_pool().take(bytes);
+  }
+
+  void give_back(std::span<std::byte> block) {
+    if (block.size() <= kLargestBlock) {
+      const std::scoped_lock lock(mutex_);
+      std::swap(block, idle_.back());
+      std::rotate(idle_.begin(), idle_.end() - 1, idle_.end());
+    }
+    if (!block.empty()) block_pool().give_back(block);
+  }
+
+ private:
+  static constexpr size_t kLargestBlock = 1 << 20;
+
+  std::mutex mutex_;
+  std::array<std::span<std::byte>, 6> idle_;  // the latest first, and empty ones last
+};
+
 class PooledBuffer final : public Buffer {
  public:
   explicit PooledBuffer(size_t bytes) : Buffer(true), charge_(BlockPool::round_up(bytes)) {
-    bytes_ = block_pool().take(charge_.bytes());
+    bytes_ = CoreBlocks::of_this_core().take(charge_.bytes());
   }
-  ~PooledBuffer() override { block_pool().give_back(bytes_); }
+  ~PooledBuffer() override { CoreBlocks::of_this_core().give_back(bytes_); }
 
  private:
   MemoryCharge charge_;
