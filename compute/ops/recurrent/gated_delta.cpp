@@ -38,10 +38,11 @@ class GatedDelta final : public Op {
     const int64_t state_size = in[kKey].dim(2) * in[kValue].dim(2);
     const std::vector<SlottedSequence> sequences =
         slotted_sequences(in[kTable], rows, store_, heads, state_size);
+    const int64_t count = std::ssize(sequences);
     const double cost_of_head = HeadMemory::kCostPerElement * rows * state_size;
-    parallel_for(heads, cost_of_head, [&](int64_t begin, int64_t end) {
-      for (int64_t head = begin; head < end; ++head)
-        for (const SlottedSequence& sequence : sequences) run_head(in, sequence, head, out[0]);
+    parallel_for(heads * count, cost_of_head / count, [&](int64_t begin, int64_t end) {
+      for (int64_t part = begin; part < end; ++part)
+        run_head(in, sequences[part % count], part / count, out[0]);
     });
   }
 
