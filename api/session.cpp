@@ -83,7 +83,10 @@ Report core::outer(const LaunchReport& counted) {
                  {"peak_rss_bytes", peak_resident_bytes()}}};
   report.launcher.insert(counted.counts.begin(), counted.counts.end());
   for (size_t i = 0; i < counted.workers.size(); ++i) {
-    Report::Worker& worker = report.workers.emplace_back(Report::Worker{counted.addresses[i]});
+    Report::Worker& worker =
+        report.workers.emplace_back(Report::Worker{.address = counted.addresses[i],
+                                                   .is_lost = counted.workers[i] == WorkerReport(),
+                                                   .layers = counted.layers[i]});
     for (const auto& [name, field] : kReportFields)
       worker.counts.emplace(name, counted.workers[i].*field);
   }

@@ -119,6 +119,7 @@ LaunchOptions inner(const SessionOptions& options) {
       .on_progress = options.on_progress,
       .trace = options.trace};
   if (options.on_warning) result.on_warning = options.on_warning;
+  if (options.tenancy) result.tenancy = *options.tenancy;
   std::filesystem::path key = options.key;
   if (!options.cluster.empty()) {
     const ClusterFile file = ClusterFile::load(options.cluster);

@@ -21,6 +21,14 @@ std::atomic<int64_t>& limit_in_bytes() {
   return limit;
 }
 
+int64_t bytes_in_status(std::string_view name) {
+  std::ifstream status("/proc/self/status");
+  int64_t kibibytes = 0;
+  for (std::string word; status >> word;)
+    if (word == name) status >> kibibytes;
+  return kibibytes * 1024;
+}
+
 }  // namespace
 
 int64_t usable_memory_bytes() {
@@ -28,13 +36,13 @@ int64_t usable_memory_bytes() {
                            ControlGroupLimits::of_this_process().memory_bytes);
 }
 
+int64_t resident_bytes() {
+  return bytes_in_status("VmRSS:");
+}
+
+// Not ru_maxrss, which a child inherits.
 int64_t peak_resident_bytes() {
-  // Not ru_maxrss, which a child inherits.
-  std::ifstream status("/proc/self/status");
-  int64_t kibibytes = 0;
-  for (std::string word; status >> word;)
-    if (word == "VmHWM:") status >> kibibytes;
-  return kibibytes * 1024;
+  return bytes_in_status("VmHWM:");
 }
 
 void set_memory_limit(int64_t bytes) {

@@ -8,6 +8,7 @@ namespace troupe::core {
 
 // What this process may use: the machine's memory, or its control group's limit if that is lower.
 int64_t usable_memory_bytes();
+int64_t resident_bytes();
 int64_t peak_resident_bytes();
 
 // Going over the limit fails one request, before the system would kill the process.

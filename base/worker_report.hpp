@@ -7,7 +7,7 @@
 
 namespace troupe::core {
 
-// What one worker has counted for one launcher. The last two are of its whole process.
+// What one worker has counted for one launcher. From live_bytes on, they are of its whole process.
 struct WorkerReport {
   int64_t kernels_run = 0;
   int64_t inference_calls = 0;
@@ -18,6 +18,10 @@ struct WorkerReport {
   int64_t pending_activations = 0;
   int64_t live_bytes = 0;
   int64_t peak_rss_bytes = 0;
+  int64_t rss_bytes = 0;
+  int64_t memory_bytes = 0;  // that it may use
+  int64_t threads = 0;
+  int64_t cpu_microseconds = 0;
 
   friend bool operator==(const WorkerReport&, const WorkerReport&) = default;
 };
@@ -34,6 +38,10 @@ inline constexpr auto kReportFields =
         {"pending_activations", &WorkerReport::pending_activations},
         {"live_bytes", &WorkerReport::live_bytes},
         {"peak_rss_bytes", &WorkerReport::peak_rss_bytes},
+        {"rss_bytes", &WorkerReport::rss_bytes},
+        {"memory_bytes", &WorkerReport::memory_bytes},
+        {"threads", &WorkerReport::threads},
+        {"cpu_microseconds", &WorkerReport::cpu_microseconds},
     });
 
 }  // namespace troupe::core

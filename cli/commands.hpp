@@ -61,6 +61,9 @@ struct Arguments {
   int concurrency = 1;
   std::filesystem::path expected;
 
+  std::vector<std::filesystem::path> served_models;
+  std::vector<std::string> served_names;
+
   std::string listen;
   int64_t memory_bytes = 0;
   bool insecure = false;

@@ -133,6 +133,16 @@ std::string usual_name(const std::filesystem::path& model) {
   return whole.has_filename() ? whole.filename() : whole.parent_path().filename();
 }
 
+std::vector<server::NamedModel> served_models(const Arguments& arguments,
+                                              const std::stop_token& interrupt) {
+  const std::vector<std::string>& names = arguments.served_names;
+  std::vector<server::NamedModel> models;
+  for (const std::filesystem::path& model : arguments.served_models)
+    models.push_back(
+        {names.empty() ? usual_name(model) : names[models.size()], find_model(model, interrupt)});
+  return models;
+}
+
 std::string plan_of(const Arguments& arguments, Format format) {
   const GenerationArguments& generation = arguments.generation;
   const Model model = Model::load(arguments.model);
@@ -152,7 +162,6 @@ void perform(const std::string& command, Arguments& arguments, server::ServeOpti
   arguments.session.program = std::filesystem::read_symlink("/proc/self/exe");
   arguments.session.on_warning = core::print_warning;
   arguments.session.on_progress = core::progress_bar("sending weights");
-  if (command == "serve" && serving.name.empty()) serving.name = usual_name(arguments.model);
   arguments.model = TimeLimit(arguments.timeout_seconds).guard([&] {
     return (command == "tokenize" ? find_text_source : find_model)(arguments.model, interrupt);
   });
@@ -163,8 +172,8 @@ void perform(const std::string& command, Arguments& arguments, server::ServeOpti
   if (command == "generate") generate(arguments, interrupt);
   if (command == "tokenize") tokenize(arguments);
   if (command == "serve")
-    server::serve(arguments.model, arguments.session, engine_options(arguments), serving,
-                  interrupt);
+    server::serve(served_models(arguments, interrupt), arguments.session, engine_options(arguments),
+                  serving, interrupt);
   if (command == "worker") work(arguments, interrupt);
   if (command == "operators") fmt::print("{}", describe_operators());
   if (command == "plan") fmt::print("{}", plan_of(arguments, format));

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/generate_flags.hpp"
+#include "cli/session_flags.hpp"
 #include "server/http/allowed_hosts.hpp"
 #include "server/http/http_head.hpp"
 
@@ -37,7 +38,7 @@ void add_serving_limits(CLI::App& command, server::ServeOptions& serving) {
   constexpr uint64_t kLargestBody = uint64_t{1} << 40;
   command
       .add_option("--concurrency", serving.concurrency,
-                  "How many requests run at a time; 8 by default, and 16 for a decoder")
+                  "How many requests each model runs at a time; 8 to 64 by default")
       ->check(CLI::Range(1, kMostThreads).description(""));
   command.add_option("--queue", serving.queue, "How many more may wait; 64 by default")
       ->check(CLI::Range(0, kMostThreads).description(""));
@@ -53,10 +54,24 @@ void add_serving_limits(CLI::App& command, server::ServeOptions& serving) {
 }  // namespace
 
 void add_serve(CLI::App& app, Arguments& arguments, server::ServeOptions& serving) {
-  CLI::App& command = *app.add_subcommand("serve", "Serve a model over HTTP until stopped");
-  add_model(command, arguments);
-  command.add_option("--name", serving.name, "The model's name in routes; its own by default")
+  CLI::App& command = *app.add_subcommand("serve", "Serve models over HTTP until stopped");
+  command
+      .add_option("MODEL", arguments.served_models,
+                  "Files, folders, or owner/name[:TAG] on the hub")
+      ->required()
+      ->type_name("");
+  add_session_flag(command, arguments.session, "shapes");
+  command
+      .add_option("--name", arguments.served_names,
+                  "Once for each model, in their order; their own by default")
+      ->type_name("NAME")
+      ->allow_extra_args(false)
       ->check(fault_of_text);
+  command.callback([&] {
+    const size_t names = arguments.served_names.size();
+    if (names > 0 && names != arguments.served_models.size())
+      throw CLI::ValidationError("--name", "give it once for each model, or not at all");
+  });
   command.add_option("--listen", serving.listen, "127.0.0.1:8000 by default; port 0 picks one")
       ->type_name("HOST:PORT")
       ->check(fault_of_address);
@@ -84,6 +99,7 @@ void add_serve(CLI::App& app, Arguments& arguments, server::ServeOptions& servin
   add_engine(command, arguments);
   add_where(command, arguments);
   command.footer(R"(Examples:
+  troupe serve HuggingFaceTB/SmolLM2-135M-Instruct sentence-transformers/all-MiniLM-L6-v2
   troupe serve model.onnx --name digits
   troupe serve model.onnx --cluster cluster.toml --listen 0.0.0.0:8000 --token-file token.txt)");
 }

@@ -1,5 +1,7 @@
 #include "cluster/start_executor.hpp"
 
+#include <ctime>
+
 namespace troupe::core {
 
 std::shared_ptr<Executor> start_executor(ActorSystem& actor_system, WeightStore& store,
@@ -16,14 +18,22 @@ std::shared_ptr<Executor> start_executor(ActorSystem& actor_system, WeightStore&
 }
 
 void add_to_report(WorkerReport& report, const Executor* executor) {
-  report.live_bytes = live_bytes();
-  report.peak_rss_bytes = peak_resident_bytes();
   if (executor == nullptr) return;
   const Executor::Counts counts = executor->counts();
   report.kernels_run += counts.kernels_run;
   report.inference_calls += counts.inference_calls;
   report.weight_bytes += counts.weight_bytes;
   report.pending_activations += counts.pending_activations;
+}
+
+void set_process_figures(WorkerReport& report, ActorSystem& actor_system, int64_t memory_bytes) {
+  static_assert(CLOCKS_PER_SEC == 1'000'000);
+  report.live_bytes = live_bytes();
+  report.rss_bytes = resident_bytes();
+  report.peak_rss_bytes = peak_resident_bytes();
+  report.memory_bytes = memory_bytes;
+  report.threads = actor_system.pool().size();
+  report.cpu_microseconds = std::clock();
 }
 
 }  // namespace troupe::core

@@ -15,7 +15,7 @@ std::shared_ptr<Executor> start_executor(ActorSystem& actor_system, WeightStore&
                                          std::shared_ptr<const Plan> plan, WorkerId worker,
                                          const std::shared_ptr<Peers>& peers, std::string name);
 
-// Adds the executor's counts, and sets those of the process.
 void add_to_report(WorkerReport& report, const Executor* executor);
+void set_process_figures(WorkerReport& report, ActorSystem& actor_system, int64_t memory_bytes);
 
 }  // namespace troupe::core

@@ -129,7 +129,7 @@ WorkerReport Worker::report_for(PeerId launcher) {
   WorkerReport report = retired_counts_[launcher];
   report.weight_bytes = 0;
   report.pending_activations = 0;
-  add_to_report(report, nullptr);
+  set_process_figures(report, *actor_system_, memory_bytes_);
   for (const auto& [topic, deployment] : deployments_)
     if (deployment.link->launcher() == launcher) deployment.add_to(report);
   return report;

@@ -69,6 +69,7 @@ class InProcessPool final : public WorkerPool {
 
   std::vector<WorkerReport> reports() override {
     WorkerReport report;
+    set_process_figures(report, actor_system_, usable_memory_bytes());
     const std::scoped_lock lock(mutex_);
     for (const std::weak_ptr<Executor>& executor : executors_)
       add_to_report(report, executor.lock().get());

@@ -27,6 +27,12 @@ ClusterProfile this_machine(const LaunchOptions& options) {
 
 }  // namespace
 
+double Tenancy::part_of(double memory_bytes) const {
+  if (all_bytes == 0) return part_of_rest;
+  const double rest = std::max(memory_bytes - all_bytes, 0.0);
+  return (own_bytes + rest * part_of_rest) / (all_bytes + rest);
+}
+
 int32_t LaunchOptions::worker_count() const {
   return std::max<int32_t>({1, local_workers, static_cast<int32_t>(workers.size())});
 }

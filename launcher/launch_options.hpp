@@ -9,12 +9,27 @@
 
 namespace troupe::core {
 
+class SharedWorkers;
+
+// A model's place beside others on the same workers. By default it is alone.
+struct Tenancy {
+  std::shared_ptr<SharedWorkers> workers;
+  double own_bytes = 0;  // of weights
+  double all_bytes = 0;
+  double part_of_rest = 1;  // of the memory that all those weights leave
+
+  // The part of each worker's memory that it may plan with, if they have so much in all. It follows
+  // from no other model's plan, so models may be placed in any order, and at once.
+  double part_of(double memory_bytes) const;
+};
+
 struct LaunchOptions {
   // With neither of these, the plan runs in this process.
   int local_workers = 0;
   std::vector<std::string> workers;
   OpenEndpoint network = on_bus(std::nullopt, {});
   ClusterProfile on_paper;  // what a cluster file says of those workers, if there is one
+  Tenancy tenancy;
 
   int threads = 0;
   Placement placement;

@@ -17,25 +17,22 @@ InputShapes shapes_of(std::span<const Port> ports, const BoundInputs& inputs) {
 }  // namespace
 
 Launcher::Launcher(std::shared_ptr<const Program> imported, LaunchOptions options)
-    : imported_(std::move(imported)), options_(std::move(options)), store_(options_.cache) {
+    : imported_(std::move(imported)),
+      options_(std::move(options)),
+      workers_(options_.tenancy.workers ? options_.tenancy.workers
+                                        : std::make_shared<SharedWorkers>(options_)) {
   // With one worker there is nothing to decide, so no need to wait for a request's sizes.
   const bool deploys_now = options_.worker_count() == 1 || !options_.shapes.empty();
   expect_supported_operators(*imported_);
   // Analysis takes one thread, and about as long as the others take to read the weights.
-  std::future pinned =
-      std::async(std::launch::async, [this, program = imported_] { return store_.pin(program); });
+  std::future pinned = std::async(
+      std::launch::async, [this, program = imported_] { return workers_->store().pin(program); });
   Analysis analysis =
       analyse(*imported_, {.rewrites = options_.rewrites, .weights = options_.weights});
   promises_ = analysis.promises;
   for (const std::string& warning : analysis.warnings) options_.on_warning(warning);
 
-  const std::vector<std::string> workers = options_.addresses();
-  if (options_.local_workers > 0)
-    local_workers_.emplace(LocalWorkers::Options{
-        options_.program, workers, options_.local_threads(), options_.cache, options_.on_warning});
-  const OpenEndpoint network = local_workers_ ? local_workers_->network() : options_.network;
-  pool_ = workers.empty() ? in_process_pool(options_.threads, store_)
-                          : remote_pool(network, workers, store_, options_.on_progress);
+  pool_ = workers_->open_pool(options_);
   imported_ = pinned.get();
   tracer_.emplace(*pool_, options_.trace);
   supervisor_.emplace(*imported_, std::move(analysis), options_, *pool_);
@@ -82,7 +79,11 @@ std::shared_ptr<ReplicaSet> Launcher::replicas_for(const BoundInputs& inputs) {
 }
 
 LaunchReport Launcher::report() {
-  return {pool_->messages_received(), pool_->addresses(), pool_->reports()};
+  LaunchReport report = {pool_->messages_received(), pool_->addresses(), pool_->reports()};
+  const std::shared_ptr<ReplicaSet> replicas = supervisor_->deployed();
+  for (const std::string& address : report.addresses)
+    report.layers.push_back(replicas ? replicas->layers_at(address) : std::vector<int64_t>());
+  return report;
 }
 
 std::vector<ProcessTrace> Launcher::take_trace() {

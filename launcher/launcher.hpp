@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "cluster/hosts/local_workers.hpp"
 #include "launcher/inputs.hpp"
+#include "launcher/shared_workers.hpp"
 #include "launcher/supervisor.hpp"
 #include "launcher/tracer.hpp"
 
@@ -16,7 +16,8 @@ struct LaunchReport {
   int64_t messages_received = 0;
   std::vector<std::string> addresses;
   std::vector<WorkerReport> workers;
-  std::map<std::string, int64_t> counts;  // of whoever uses the launcher
+  std::vector<std::vector<int64_t>> layers;  // of each worker
+  std::map<std::string, int64_t> counts;     // of whoever uses the launcher
 };
 
 // Takes a program from import to answers: analyses it, starts or reaches workers, has it placed on
@@ -46,9 +47,8 @@ class Launcher {
 
   std::shared_ptr<const Program> imported_;
   const LaunchOptions options_;
-  WeightStore store_;
+  const std::shared_ptr<SharedWorkers> workers_;
   SizePromises promises_;
-  std::optional<LocalWorkers> local_workers_;
   std::unique_ptr<WorkerPool> pool_;
   std::optional<Tracer> tracer_;
   std::optional<Supervisor> supervisor_;

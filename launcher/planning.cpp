@@ -38,6 +38,13 @@ ClusterProfile without_speeds(const ClusterProfile& surveyed) {
   return profile;
 }
 
+void keep_own_part(std::vector<WorkerProfile>& workers, const Tenancy& tenancy) {
+  double all = 0;
+  for (const WorkerProfile& worker : workers) all += worker.memory_bytes;
+  for (WorkerProfile& worker : workers)
+    worker.memory_bytes = std::llround(worker.memory_bytes * tenancy.part_of(all));
+}
+
 }  // namespace
 
 bool plans_by_speed(const LaunchOptions& options) {
@@ -56,6 +63,7 @@ ClusterProfile steadied(ClusterProfile surveyed, const LaunchOptions& options) {
     steady(profile.launcher_links, &LinkProfile::bytes_per_second);
     steady(profile.launcher_links, &LinkProfile::latency_seconds);
   }
+  keep_own_part(profile.workers, options.tenancy);
   return profile;
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/memory.hpp"
 #include "cluster/questions.hpp"
+#include "placement/layers.hpp"
 
 namespace troupe::core {
 
@@ -23,8 +23,9 @@ ReplicaSet::ReplicaSet(WorkerPool& pool, const ClusterProfile& cluster,
       workers.push_back(cluster.workers[member]);
     }
     const auto requests = std::make_shared<Requests>(wire(*own.plan), pool.recorder());
-    replicas_[index] = {own.plan, workers, own.seconds_per_request, requests,
-                        pool.deploy(own.plan, requests->wiring(), members, requests)};
+    replicas_[index] = {own.plan, members,
+                        workers,  own.seconds_per_request,
+                        requests, pool.deploy(own.plan, requests->wiring(), members, requests)};
   };
   const TraceSpan span(pool.recorder().if_on(), {TraceEvent::Kind::kSetUp, "deploy"});
   if (replicas_.size() == 1)
@@ -58,12 +59,16 @@ void ReplicaSet::submit(size_t replica, const std::vector<Value>& inputs,
   chosen.requests->submit(*chosen.deployment, inputs, stop, std::move(on_end));
 }
 
-// Only the worker in this process says nothing of its memory.
 std::vector<PageRoom> ReplicaSet::page_rooms(size_t replica) const {
-  std::vector<WorkerProfile> workers = replicas_[replica].workers;
-  for (WorkerProfile& worker : workers)
-    if (worker.memory_bytes == 0) worker.memory_bytes = memory_limit();
-  return core::page_rooms(*replicas_[replica].plan, estimator_, workers);
+  return core::page_rooms(*replicas_[replica].plan, estimator_, replicas_[replica].workers);
+}
+
+std::vector<int64_t> ReplicaSet::layers_at(const std::string& address) const {
+  for (const Replica& replica : replicas_)
+    if (const auto member = std::ranges::find(replica.members, address);
+        member != replica.members.end())
+      return layers_on(*replica.plan, member - replica.members.begin());
+  return {};
 }
 
 std::optional<Error> ReplicaSet::broken() const {

@@ -32,10 +32,12 @@ class ReplicaSet {
   size_t shapes_passed_over() const { return shapes_passed_over_; }
   // For each of a replica's workers.
   std::vector<PageRoom> page_rooms(size_t replica) const;
+  std::vector<int64_t> layers_at(const std::string& address) const;
 
  private:
   struct Replica {
     std::shared_ptr<const Plan> plan;
+    std::vector<std::string> members;
     std::vector<WorkerProfile> workers;
     double seconds_per_request;
     std::shared_ptr<Requests> requests;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/memory.hpp"
 #include "base/sleep.hpp"
 #include "launcher/planning.hpp"
 #include "launcher/survey.hpp"
@@ -57,6 +58,11 @@ std::shared_ptr<ReplicaSet> Supervisor::usable(const Variant& variant) {
   return variant.replicas && !variant.replicas->broken() ? variant.replicas : nullptr;
 }
 
+std::shared_ptr<ReplicaSet> Supervisor::deployed() {
+  const std::scoped_lock lock(mutex_);
+  return variants_[1].replicas ? variants_[1].replicas : variants_[0].replicas;
+}
+
 void Supervisor::recall_workers() {
   if (!pool_.recall()) return;
   const std::scoped_lock deploying(deploying_);
@@ -106,7 +112,10 @@ std::shared_ptr<ReplicaSet> Supervisor::deploy(Variant& variant,
   const std::vector<std::string>& assumptions = planned.estimator.assumptions();
   if (options_.worker_count() > 1 && !assumptions.empty())
     options_.on_warning(fmt::format("planning for {}", fmt::join(assumptions, " ")));
-  return std::make_shared<ReplicaSet>(pool_, steadied(available.profile, options_), planned);
+  // The worker in this process says nothing of its memory, which limits only its pages.
+  ClusterProfile cluster = available.profile;
+  if (options_.addresses().empty()) cluster.workers[0].memory_bytes = memory_limit();
+  return std::make_shared<ReplicaSet>(pool_, steadied(cluster, options_), planned);
 }
 
 }  // namespace troupe::core

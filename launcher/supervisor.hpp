@@ -25,6 +25,8 @@ class Supervisor {
   // A replica set that is not broken. The first call for each kind of request deploys for `shapes`.
   // Throws at once while the workers that are left cannot hold the program.
   std::shared_ptr<ReplicaSet> replicas_for(bool keeps_promises, FunctionRef<InputShapes()> shapes);
+  // The last one, broken or not. Null if there is none.
+  std::shared_ptr<ReplicaSet> deployed();
 
   // Uses any worker that has come back. A thread of its own does this every second.
   void recall_workers();

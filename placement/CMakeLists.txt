@@ -1,1 +1,1 @@
-troupe_folder(placement PUBLIC troupe_analysis)
+troupe_folder(placement PUBLIC troupe_analysis PRIVATE ${RE2_LIBRARY})

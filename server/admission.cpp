@@ -30,32 +30,6 @@ Admission::Place::~Place() {
   --admission_.load_.places;
 }
 
-Admission::Turn::Turn(Admission& admission, const Deadline& deadline) : admission_(admission) {
-  std::unique_lock lock(admission.mutex_);
-  if (admission.load_.turns < admission.most_turns_) {
-    ++admission.load_.turns;
-    return;
-  }
-  const auto entry = admission.waiting_.insert(admission.waiting_.end(), this);
-  if (granted_.wait_until(lock, deadline.client_gone, deadline.time(), [&] { return is_granted_; }))
-    return;
-  admission.waiting_.erase(entry);
-  throw deadline.refusal();
-}
-
-// The turn is handed on, so a newcomer cannot take it first.
-Admission::Turn::~Turn() {
-  const std::scoped_lock lock(admission_.mutex_);
-  if (admission_.waiting_.empty()) {
-    --admission_.load_.turns;
-    return;
-  }
-  Turn& next = *admission_.waiting_.front();
-  admission_.waiting_.pop_front();
-  next.is_granted_ = true;
-  next.granted_.notify_one();
-}
-
 Admission::Load Admission::load() {
   const std::scoped_lock lock(mutex_);
   return load_;

@@ -1,37 +1,9 @@
 #include "server/metrics.hpp"
 
-#include <fstream>
-
-#include <unistd.h>
-
 namespace troupe::server {
-namespace {
-
-// The format escapes these three, and nothing else.
-std::string label_value(const std::string& text) {
-  std::string escaped;
-  for (const char letter : text) {
-    if (letter == '\\' || letter == '"' || letter == '\n') escaped += '\\';
-    escaped += letter == '\n' ? 'n' : letter;
-  }
-  return '"' + escaped + '"';
-}
-
-std::string family(const char* name, const char* type, const char* help) {
-  return fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
-}
-
-int64_t resident_bytes() {
-  int64_t mapped_pages = 0;
-  int64_t resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
-  return resident_pages * sysconf(_SC_PAGESIZE);
-}
-
-}  // namespace
 
 Metrics::Metrics(const std::string& model_name)
-    : model_label_("model=" + label_value(model_name)) {}
+    : model_name_(model_name), model_label_(Exposition::label("model", model_name)) {}
 
 void Metrics::count_request(Route route, Status status, Seconds duration) {
   const std::scoped_lock lock(mutex_);
@@ -57,55 +29,55 @@ void Metrics::Histogram::add(Seconds duration) {
     if (duration.count() <= kBucketSeconds[i]) ++at_most[i];
 }
 
-std::string Metrics::Histogram::text(const char* name, const std::string& labels) const {
-  std::string lines;
+void Metrics::Histogram::expose(Exposition& exposition, const Exposition::Family& family,
+                                const std::string& labels) const {
   for (size_t i = 0; i < kBucketSeconds.size(); ++i)
-    lines +=
-        fmt::format("{}_bucket{{{},le=\"{}\"}} {}\n", name, labels, kBucketSeconds[i], at_most[i]);
-  lines += fmt::format("{}_bucket{{{},le=\"+Inf\"}} {}\n", name, labels, count);
-  lines += fmt::format("{}_sum{{{}}} {}\n", name, labels, sum);
-  return lines + fmt::format("{}_count{{{}}} {}\n", name, labels, count);
+    exposition.add(family, fmt::format(R"({},le="{}")", labels, kBucketSeconds[i]), at_most[i],
+                   "_bucket");
+  exposition.add(family, labels + R"(,le="+Inf")", count, "_bucket");
+  exposition.add(family, labels, sum, "_sum");
+  exposition.add(family, labels, count, "_count");
 }
 
-std::string Metrics::text(bool is_ready, const Admission::Load& load) {
-  std::string text;
-  const auto add = [&](const char* name, const char* type, const char* help, int64_t value) {
-    text += family(name, type, help) + fmt::format("{}{{{}}} {}\n", name, model_label_, value);
-  };
-  add("troupe_ready", "gauge", "1 while the server is ready.", is_ready ? 1 : 0);
-  add("troupe_requests_running", "gauge", "Requests that the model is running.", load.turns);
-  add("troupe_requests_waiting", "gauge", "Other accepted requests.", load.tickets - load.turns);
-  text += family("process_resident_memory_bytes", "gauge", "Resident memory of the server.");
-  text += fmt::format("process_resident_memory_bytes {}\n", resident_bytes());
+int64_t Metrics::generated_tokens() {
   const std::scoped_lock lock(mutex_);
-  add("troupe_generated_tokens_total", "counter", "Tokens generated.",
-      to_first_token_.count + between_tokens_.count);
-  add("troupe_prompt_tokens_total", "counter", "Tokens of prompts.", prompt_tokens_);
-  add("troupe_cached_prompt_tokens_total", "counter", "Those that were not computed again.",
-      cached_tokens_);
-  return text + request_counts() + durations();
+  return to_first_token_.count + between_tokens_.count;
 }
 
-std::string Metrics::request_counts() const {
-  constexpr const char* kName = "troupe_requests_total";
-  std::string text = family(kName, "counter", "Requests answered, by route and status.");
+void Metrics::expose_requests(Exposition& exposition) {
+  const auto labels = [&](Route route) {
+    return model_label_ + "," + Exposition::label("route", label_of(route));
+  };
+  const std::scoped_lock lock(mutex_);
   for (const auto& [key, count] : requests_)
-    text += fmt::format("{}{{{},route=\"{}\",code=\"{}\"}} {}\n", kName, model_label_,
-                        label_of(key.first), static_cast<int>(key.second), count);
-  return text;
+    exposition.add({"troupe_requests_total", "counter", "Requests answered, by route and status."},
+                   fmt::format(R"({},code="{}")", labels(key.first), static_cast<int>(key.second)),
+                   count);
+  for (const auto& [route, histogram] : durations_)
+    histogram.expose(
+        exposition,
+        {"troupe_request_duration_seconds", "histogram", "From arrival to answer, for successes."},
+        labels(route));
 }
 
-std::string Metrics::durations() const {
-  constexpr const char* kWhole = "troupe_request_duration_seconds";
-  constexpr const char* kFirst = "troupe_time_to_first_token_seconds";
-  constexpr const char* kBetween = "troupe_time_between_tokens_seconds";
-  std::string text = family(kWhole, "histogram", "From arrival to answer, for successes.");
-  for (const auto& [route, histogram] : durations_)
-    text += histogram.text(kWhole, fmt::format("{},route=\"{}\"", model_label_, label_of(route)));
-  text += family(kFirst, "histogram", "From a request's arrival to a sequence's first token.");
-  text += to_first_token_.text(kFirst, model_label_);
-  text += family(kBetween, "histogram", "From a sequence's token to its next.");
-  return text + between_tokens_.text(kBetween, model_label_);
+void Metrics::expose_work(Exposition& exposition) {
+  const auto add_counter = [&](const char* name, const char* help, int64_t value) {
+    exposition.add({name, "counter", help}, model_label_, value);
+  };
+  const auto add_histogram = [&](const char* name, const char* help, const Histogram& histogram) {
+    histogram.expose(exposition, {name, "histogram", help}, model_label_);
+  };
+  add_counter("troupe_batches_total", "Runs that several requests shared.", batches.batches);
+  add_counter("troupe_batched_requests_total", "The requests in those.", batches.jobs);
+  add_counter("troupe_generated_tokens_total", "Tokens generated.", generated_tokens());
+  const std::scoped_lock lock(mutex_);
+  add_counter("troupe_prompt_tokens_total", "Tokens of prompts.", prompt_tokens_);
+  add_counter("troupe_cached_prompt_tokens_total", "Those that were not computed again.",
+              cached_tokens_);
+  add_histogram("troupe_time_to_first_token_seconds",
+                "From a request's arrival to a sequence's first token.", to_first_token_);
+  add_histogram("troupe_time_between_tokens_seconds", "From a sequence's token to its next.",
+                between_tokens_);
 }
 
 }  // namespace troupe::server

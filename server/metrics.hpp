@@ -6,17 +6,17 @@
 #include <mutex>
 #include <string>
 
-#include "server/admission.hpp"
+#include "server/batching/batcher.hpp"
+#include "server/exposition.hpp"
 #include "server/route.hpp"
 #include "troupe/generator.hpp"
 
 namespace troupe::server {
 
-// Labels are routes and statuses, never what a client sent, so their number is bounded.
+// What is counted of one model's requests. Labels are routes and statuses, never what a client
+// sent, so their number is bounded.
 class Metrics {
  public:
-  static constexpr const char* kContentType = "text/plain; version=0.0.4; charset=utf-8";
-
   // Counts and times the tokens of one sequence.
   class TokenWatch {
    public:
@@ -35,8 +35,14 @@ class Metrics {
 
   void count_request(Route route, Status status, Seconds duration);
 
-  // In Prometheus's text format.
-  std::string text(bool is_ready, const Admission::Load& load);
+  const std::string& model_name() const { return model_name_; }
+  int64_t generated_tokens();
+
+  void expose_requests(Exposition& exposition);
+  void expose_work(Exposition& exposition);
+
+  std::atomic<int> accepted = 0;  // requests that are not yet answered
+  Batcher::Counts batches;
 
  private:
   static constexpr std::array kBucketSeconds = {0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1,  0.25,
@@ -48,12 +54,11 @@ class Metrics {
     double sum = 0;
 
     void add(Seconds duration);
-    std::string text(const char* name, const std::string& labels) const;
+    void expose(Exposition& exposition, const Exposition::Family& family,
+                const std::string& labels) const;
   };
 
-  std::string request_counts() const;
-  std::string durations() const;
-
+  const std::string model_name_;
   const std::string model_label_;
   std::mutex mutex_;
   int64_t prompt_tokens_ = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <mutex>
@@ -46,6 +47,33 @@ class ModelLoader {
   bool has_given_up_ = false;
   std::optional<std::string> failure_;  // of the last attempt
   std::jthread thread_;
+};
+
+// A Session or a Generator, which a loader makes when it is started, and keeps placed.
+template <class Runner>
+class Placed {
+ public:
+  Placed(std::function<Runner()> make, bool has_remote_workers)
+      : loader_(
+            [this, make = std::move(make)] {
+              if (!is_made_) runner_.emplace(make());
+              is_made_ = true;
+              runner_->prepare();
+            },
+            has_remote_workers) {}
+
+  ModelLoader& loader() { return loader_; }
+  Report report() const { return is_made_ ? runner_->report() : Report(); }
+
+  const Runner& await(const Deadline& deadline) {
+    loader_.await(deadline);
+    return *runner_;
+  }
+
+ private:
+  std::optional<Runner> runner_;
+  std::atomic<bool> is_made_ = false;
+  ModelLoader loader_;
 };
 
 }  // namespace troupe::server

@@ -17,6 +17,8 @@ constexpr RouteRow kRoutes[] = {
     {Route::kReady, false, "/v2/health/ready", "ready"},
     {Route::kServerMetadata, false, "/v2", "server_metadata"},
     {Route::kMetrics, false, "/metrics", "metrics"},
+    {Route::kPage, false, "", "page"},
+    {Route::kStatus, false, "/status", "status"},
     {Route::kModelMetadata, true, "", "model_metadata"},
     {Route::kModelReady, true, "/ready", "model_ready"},
     {Route::kInfer, true, "/infer", "infer"},
@@ -39,16 +41,24 @@ bool take_prefix(std::string_view& path, std::string_view first, std::string_vie
   return true;
 }
 
-}  // namespace
-
-Route route_of(std::string_view path, std::string_view model_name) {
-  const bool follows_model = take_prefix(path, "/v2/models/", model_name);
-  if (follows_model) take_prefix(path, "/versions/", Signature::kVersion);
-  if (path.starts_with(kOneModelPath) && path != kOneModelPath) return Route::kOneModel;
+Route find_route(bool follows_model, std::string_view path) {
   if (path.ends_with('/')) path.remove_suffix(1);
   for (const RouteRow& row : kRoutes)
     if (row.follows_model == follows_model && row.path == path) return row.route;
   return Route::kUnknown;
+}
+
+}  // namespace
+
+Route route_of_server(std::string_view path) {
+  if (path.starts_with(kOneModelPath) && path != kOneModelPath) return Route::kOneModel;
+  return find_route(false, path);
+}
+
+Route route_of_model(std::string_view path, std::string_view name) {
+  if (!take_prefix(path, "/v2/models/", name)) return Route::kUnknown;
+  take_prefix(path, "/versions/", Signature::kVersion);
+  return find_route(true, path);
 }
 
 std::string_view label_of(Route route) {
@@ -59,7 +69,7 @@ std::string_view label_of(Route route) {
 
 bool is_for_monitoring(Route route) {
   return route == Route::kLive || route == Route::kReady || route == Route::kModelReady ||
-         route == Route::kMetrics;
+         route == Route::kMetrics || route == Route::kStatus;
 }
 
 bool runs_the_model(Route route) {

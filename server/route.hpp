@@ -10,6 +10,8 @@ enum class Route {
   kReady,
   kServerMetadata,
   kMetrics,
+  kPage,
+  kStatus,
   kModelMetadata,
   kModelReady,
   kModels,
@@ -30,8 +32,10 @@ enum class Route {
 
 constexpr std::string_view kOneModelPath = "/v1/models/";  // and then its name
 
-// A model's name may hold any bytes, slashes too.
-Route route_of(std::string_view path, std::string_view model_name);
+// Those whose path names no model under /v2.
+Route route_of_server(std::string_view path);
+// The name may hold any bytes, slashes too.
+Route route_of_model(std::string_view path, std::string_view name);
 // For metrics.
 std::string_view label_of(Route route);
 bool is_for_monitoring(Route route);

@@ -11,18 +11,15 @@
 namespace troupe::server {
 namespace {
 
-constexpr int kDefaultConcurrency = 8;
-constexpr int kDefaultStreams = 16;
-
 // Goes on listening while it drains, so that clients hear why they are refused.
 void serve_until_drained(std::unique_ptr<HttpServer> http, Service& service, Admission& admission,
-                         ModelLoader& loader, const std::stop_token& interrupt) {
+                         ServedModels& models, const std::stop_token& interrupt) {
   constexpr std::chrono::milliseconds kRound(100);
   http->start([&](const HttpRequest& request) { return service.answer(request); });
   const std::stop_callback on_interrupt(interrupt, [&] { admission.close(); });
   for (;;) {
     std::this_thread::sleep_for(kRound);
-    if (loader.has_given_up()) admission.close();
+    if (models.fatal_obstacle()) admission.close();
     const Admission::Load load = admission.load();
     if (load.is_closed && load.tickets == 0 && !http->owes_answers()) return;
   }
@@ -35,32 +32,20 @@ std::chrono::seconds ServeOptions::longest_drain() const {
          2 * Connection::kPatience;
 }
 
-void serve(const std::filesystem::path& model_file, const SessionOptions& session,
-           GeneratorOptions engine, const ServeOptions& options, const std::stop_token& interrupt) {
+void serve(const std::vector<NamedModel>& files, const SessionOptions& session,
+           const GeneratorOptions& engine, const ServeOptions& options,
+           const std::stop_token& interrupt) {
   // The name that it was told to listen on is one of its own.
   std::vector<std::string> hosts = options.allowed_hosts;
   hosts.push_back(options.listen);
-  Service::Settings settings{options.name, Seconds(options.timeout_seconds), AllowedHosts(hosts)};
+  Service::Settings settings{Seconds(options.timeout_seconds), AllowedHosts(hosts)};
   if (!options.token_file.empty()) settings.token = BearerToken::load(options.token_file);
   std::optional<TlsContext> tls;
   if (!options.tls_cert.empty())
     tls = TlsContext::load(options.tls_cert, options.tls_key, settings.timeout);
-  const Model model = Model::load(model_file);
-  const Signature signature(model, settings.name);
-
-  std::optional<GeneratorOptions> generation;
-  if (Generator::accepts(model)) {
-    generation = std::move(engine);
-    generation->streams = options.concurrency.value_or(0);
-    generation->stop_ids = read_stop_ids(model_file);
-  } else if (engine.draft || !engine.kv_cache.empty()) {
-    throw std::runtime_error("--draft and --kv-cache are for a decoder, and the model is none");
-  }
-  Admission admission(
-      options.concurrency.value_or(generation ? kDefaultStreams : kDefaultConcurrency),
-      options.queue);
-  ServedModel served(model, session, generation);
-  Service service(settings, signature, served, admission);
+  ServedModels models(files, session, engine, options.concurrency);
+  Admission admission(models.most_turns() + options.queue);
+  Service service(settings, models, admission);
 
   auto http = HttpServer::listen({options.listen, tls, admission.most_places(), options.max_body});
   if (!http->is_loopback() && !settings.token) {
@@ -74,12 +59,15 @@ void serve(const std::filesystem::path& model_file, const SessionOptions& sessio
   fmt::print("listening on {}\n", http->address());
   std::fflush(stdout);
 
-  ModelLoader& loader = served.loader();
-  loader.start();
-  serve_until_drained(std::move(http), service, admission, loader, interrupt);
-  if (loader.has_given_up()) throw std::runtime_error(*loader.obstacle());
+  for (ServedModel& model : models) model.loader().start();
+  serve_until_drained(std::move(http), service, admission, models, interrupt);
+  const std::optional<std::string> failure = models.fatal_obstacle();
   // Loading cannot be asked to stop. Workers notice that their launcher has gone.
-  if (!served.stop()) std::_Exit(EXIT_SUCCESS);
+  if (!std::ranges::all_of(models, &ServedModel::stop)) {
+    if (failure) core::print_error(*failure);
+    std::_Exit(failure ? EXIT_FAILURE : EXIT_SUCCESS);
+  }
+  if (failure) throw std::runtime_error(*failure);
 }
 
 }  // namespace troupe::server

@@ -12,8 +12,12 @@
 
 namespace troupe::server {
 
-struct ServeOptions {
+struct NamedModel {
   std::string name;
+  std::filesystem::path file;
+};
+
+struct ServeOptions {
   std::string listen = "127.0.0.1:8000";
   std::filesystem::path token_file;
   std::filesystem::path tls_cert;
@@ -30,7 +34,8 @@ struct ServeOptions {
 };
 
 // Returns when it has been interrupted and has answered what it had accepted.
-void serve(const std::filesystem::path& model_file, const SessionOptions& session,
-           GeneratorOptions engine, const ServeOptions& options, const std::stop_token& interrupt);
+void serve(const std::vector<NamedModel>& files, const SessionOptions& session,
+           const GeneratorOptions& engine, const ServeOptions& options,
+           const std::stop_token& interrupt);
 
 }  // namespace troupe::server

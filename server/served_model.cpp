@@ -1,73 +1,88 @@
 #include "server/served_model.hpp"
 
-#include <iostream>
-#include <system_error>
-
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "api/bridge.hpp"
+#include "server/batching/row_batches.hpp"
+#include "server/chat/language_model.hpp"
+#include "server/embedding/text_encoder.hpp"
 
 namespace troupe::server {
 namespace {
+
+const std::filesystem::path& file_of(const Model& model) {
+  return core::Access::inner(model)->file;
+}
 
 bool uses_remote_workers(const SessionOptions& options) {
   return !options.workers.empty() || !options.cluster.empty();
 }
 
-// Each attempt to place the model reads the key, and standard input gives it only once. The copy is
-// a file in memory, which lasts as long as the process.
-SessionOptions with_lasting_key(SessionOptions options) {
-  if (options.key != "-") return options;
-  std::string line;
-  std::getline(std::cin, line);
-  const int file = memfd_create("key", MFD_CLOEXEC);
-  if (file < 0 || write(file, line.data(), line.size()) != std::ssize(line))
-    throw std::system_error(errno, std::generic_category(), "cannot keep the key");
-  options.key = fmt::format("/proc/self/fd/{}", file);
-  return options;
+std::optional<GeneratorOptions> generation_for(const Model& model,
+                                               const ServedModel::Settings& settings) {
+  if (!Generator::accepts(model)) return std::nullopt;
+  GeneratorOptions generation = settings.engine;
+  generation.streams = settings.concurrency.value_or(0);
+  generation.stop_ids = read_stop_ids(file_of(model));
+  return generation;
 }
 
-void announce(const Generator& generator) {
+Generator announced(Generator generator) {
   const std::string line =
       fmt::format("generating {}, with a context of {} tokens\n",
                   generator.runs_in_steps() ? "in steps" : "as a loop", generator.max_context());
   // Whoever started the server may have stopped reading.
   if (std::fputs(line.c_str(), stdout) != EOF) std::fflush(stdout);
+  return generator;
+}
+
+Session session_for_text(const TextEncoder& encoder, SessionOptions options) {
+  options.shapes = TextEncoder::usual_shapes();
+  return Session(encoder.without_padding(), options);
 }
 
 }  // namespace
 
-ServedModel::ServedModel(const Model& model, const SessionOptions& session,
-                         std::optional<GeneratorOptions> generation)
+ServedModel::ServedModel(const Model& model, const Settings& settings)
     : model_(model),
-      options_(with_lasting_key(session)),
-      generation_(std::move(generation)),
-      session_loader_(
-          [this] {
-            if (!session_) session_.emplace(model_, options_);
-            session_->prepare();
-          },
-          uses_remote_workers(session)),
-      generator_loader_(
-          [this] {
-            if (!generator_) announce(generator_.emplace(model_, options_, *generation_));
-            generator_->prepare();
-          },
-          uses_remote_workers(session)) {}
+      given_name_(settings.name),
+      signature_(model, settings.name),
+      generation_(generation_for(model, settings)),
+      metrics_(name()),
+      language_model_(generation_ ? std::make_unique<LanguageModel>(name(), file_of(model),
+                                                                    generation_->stop_ids)
+                                  : nullptr),
+      encoder_(TextEncoder::of(model, lanes_for(settings.session), metrics_.batches)),
+      row_batches_(RowBatches::of(model, settings.session, metrics_.batches)),
+      turns_(settings.concurrency.value_or(usual_concurrency())),
+      session_([this, settings] { return Session(model_, settings.session); },
+               uses_remote_workers(settings.session)),
+      encoding_([this, settings] { return session_for_text(*encoder_, settings.session); },
+                uses_remote_workers(settings.session)),
+      generator_(
+          [this, settings] { return announced(Generator(model_, settings.session, *generation_)); },
+          uses_remote_workers(settings.session)) {}
 
-const std::filesystem::path& ServedModel::file() const {
-  return core::Access::inner(model_)->file;
+ServedModel::~ServedModel() = default;
+
+int ServedModel::usual_concurrency() const {
+  constexpr int kInBatches = 64;
+  constexpr int kInSteps = 16;
+  constexpr int kEachAlone = 8;
+  if (encoder_ || row_batches_) return kInBatches;
+  return generation_ ? kInSteps : kEachAlone;
 }
 
-const Session& ServedModel::session(const Deadline& deadline) {
-  session_loader_.await(deadline);
-  return *session_;
+ModelLoader& ServedModel::loader() {
+  if (generation_) return generator_.loader();
+  return encoder_ ? encoding_.loader() : session_.loader();
 }
 
-const Generator& ServedModel::generator(const Deadline& deadline) {
-  generator_loader_.await(deadline);
-  return *generator_;
+Report ServedModel::report() const {
+  if (generation_) return generator_.report();
+  return encoder_ ? encoding_.report() : session_.report();
+}
+
+bool ServedModel::stop() {
+  return session_.loader().stop() && encoding_.loader().stop() && generator_.loader().stop();
 }
 
 }  // namespace troupe::server

@@ -1,6 +1,8 @@
 #include "server/service.hpp"
 
-#include "server/inference_protocol/inference.hpp"
+#include "server/page/page.hpp"
+#include "server/tensor_routes.hpp"
+#include "server/text_routes.hpp"
 
 namespace troupe::server {
 namespace {
@@ -11,22 +13,16 @@ bool takes_method(Route route, const std::string& method) {
 
 }  // namespace
 
-Service::Service(Settings settings, const Signature& signature, ServedModel& model,
-                 Admission& admission)
-    : settings_(std::move(settings)),
-      signature_(signature),
-      model_(model),
-      admission_(admission),
-      metrics_(signature.name()),
-      text_routes_(signature.name(), model, admission) {}
+Service::Service(Settings settings, ServedModels& models, Admission& admission)
+    : settings_(std::move(settings)), models_(models), admission_(admission), monitor_(models) {}
 
 HttpReply Service::answer(const HttpRequest& request) {
   const auto visit = std::make_shared<Visit>(
-      metrics_, Deadline{Clock::now(), settings_.timeout, request.connection.client_gone()},
-      request.path);
-  // The two differ if the name is not UTF-8.
-  for (const std::string& name : {settings_.name, signature_.name()})
-    if (visit->route == Route::kUnknown) visit->route = route_of(request.path, name);
+      models_.only() != nullptr ? models_.only()->metrics() : monitor_.unnamed(),
+      Deadline{Clock::now(), settings_.timeout, request.connection.client_gone()}, request.path);
+  const auto [route, model] = models_.route_of(request.path);
+  visit->route = route;
+  if (model != nullptr) visit->turn_to(*model);
   return reply_or_refusal(*visit, [&] { return dispatch(request, visit); });
 }
 
@@ -47,12 +43,15 @@ HttpReply Service::dispatch(const HttpRequest& request, const SharedVisit& visit
   if (!settings_.token) settings_.hosts.check(request);
   const Route route = visit->route;
   const bool is_probe = route == Route::kLive || route == Route::kReady;
+  // A browser cannot send a token until the page, which holds no secret, has asked for it.
+  if (route == Route::kPage && takes_method(route, request.method))
+    return page(is_authorised(request));
   if (!is_probe && !is_authorised(request))
     throw Refusal(Status::kUnauthorized, "the bearer token is missing or wrong")
         .about("", "invalid_api_key");
   if (route == Route::kUnknown)
     throw Refusal(Status::kNotFound, "there is no {}; the model is at /v2/models/{}[/versions/{}]",
-                  request.path, signature_.name(), Signature::kVersion);
+                  request.path, fmt::join(models_.names(), " or /v2/models/"), Signature::kVersion);
   if (!takes_method(route, request.method))
     throw Refusal(Status::kWrongMethod, "{} does not take {}", request.path, request.method);
 
@@ -60,22 +59,24 @@ HttpReply Service::dispatch(const HttpRequest& request, const SharedVisit& visit
     case Route::kLive:
       return {json_text({{"live", true}})};
     case Route::kReady:
-      return readiness(request, Json::object());
+      return readiness(request, models_.obstacle(), Json::object());
     case Route::kModelReady:
-      return readiness(request, {{"name", signature_.name()}});
+      return readiness(request, visit->model->loader().obstacle(),
+                       {{"name", visit->model->name()}});
     case Route::kServerMetadata:
       return {json_text({{"name", "troupe"},
                          {"version", TROUPE_VERSION},
                          {"extensions", Json::array({"binary_tensor_data"})}})};
     case Route::kModelMetadata:
-      return {signature_.metadata()};
+      return {visit->model->signature().metadata()};
     case Route::kModels:
-      return text_routes_.list_models();
+      return list_models(models_);
     case Route::kOneModel:
-      return text_routes_.describe_model(
-          std::string_view(request.path).substr(kOneModelPath.size()));
+      return describe_model(models_.named(request.path.substr(kOneModelPath.size())));
     case Route::kMetrics:
-      return {metrics_.text(!obstacle(), admission_.load()), Status::kOk, Metrics::kContentType};
+      return {monitor_.metrics(admission_.load().is_closed), Status::kOk, Exposition::kContentType};
+    case Route::kStatus:
+      return {json_text(monitor_.status())};
     default:
       return accept(request, visit);
   }
@@ -88,89 +89,28 @@ bool Service::is_authorised(const HttpRequest& request) const {
          settings_.token->admits("Bearer " + request.header("X-Api-Key").value_or(""));
 }
 
-std::optional<std::string> Service::obstacle() {
-  if (admission_.load().is_closed) return "the server is shutting down";
-  return model_.loader().obstacle();
-}
-
-HttpReply Service::readiness(const HttpRequest& request, Json answer) {
-  const std::optional<std::string> reason = obstacle();
-  answer["ready"] = !reason;
-  // The reason may name workers.
-  if (reason) answer["error"] = is_authorised(request) ? *reason : "the server is not ready";
-  return {json_text(answer), reason ? Status::kUnavailable : Status::kOk};
+HttpReply Service::readiness(const HttpRequest& request, std::optional<std::string> obstacle,
+                             Json answer) {
+  if (admission_.load().is_closed) obstacle = "the server is shutting down";
+  answer["ready"] = !obstacle;
+  // It may name workers.
+  if (obstacle) answer["error"] = is_authorised(request) ? *obstacle : "the server is not ready";
+  return {json_text(answer), obstacle ? Status::kUnavailable : Status::kOk};
 }
 
 HttpReply Service::accept(const HttpRequest& request, const SharedVisit& visit) {
   const bool is_for_text = visit->route >= Route::kChatCompletions;
-  if (!is_for_text && visit->route != Route::kInfer && !model_.generation())
-    throw bad_request("the model cannot generate: it is no decoder with past_key_values.* inputs");
-  if (visit->route == Route::kInfer && model_.model().only_generates())
-    throw bad_request("the model is a language model's checkpoint: use /generate, not /infer");
-  visit->ticket.emplace(admission_);
+  if (!is_for_text) check_tensor_route(*visit);
+  visit->admit(admission_);
   request.connection.owe_answer_until(visit->deadline.time());
   return {.after_body = [this, visit, is_for_text](HttpRequest& whole) {
     return reply_or_refusal(*visit, [&] {
       if (whole.fault) throw Refusal(*whole.fault);
       visit->place = std::make_shared<Admission::Place>(admission_);
-      if (is_for_text) return text_routes_.run(whole, visit);
-      return visit->route == Route::kInfer ? infer(whole, *visit) : generate(whole, visit);
+      return is_for_text ? run_on_text(whole, visit, models_)
+                         : run_on_tensors(whole, visit, admission_);
     });
   }};
-}
-
-HttpReply Service::infer(HttpRequest& request, Visit& visit) {
-  const Inference inference(request, signature_);
-  Deadline& deadline = visit.deadline;
-  deadline.shorten_to(inference.timeout().value_or(deadline.allowed));
-  const Session& session = model_.session(deadline);
-  visit.turn.emplace(admission_, deadline);
-  const NamedValues inputs = inference.decode_inputs();
-  return inference.reply_with(
-      session.run(inputs, {.timeout = deadline.time_left(), .stop = deadline.client_gone}));
-}
-
-HttpReply Service::generate(const HttpRequest& request, const SharedVisit& visit) {
-  GenerateRequest generation(request, signature_, *model_.generation());
-  Deadline& deadline = visit->deadline;
-  deadline.shorten_to(generation.timeout().value_or(deadline.allowed));
-  const Generator& generator = model_.generator(deadline);
-  generation.fit_to(generator);
-  visit->turn.emplace(admission_, deadline);
-  if (visit->route == Route::kGenerate) {
-    generation.run(generator, deadline, [&](const Token& token) {
-      visit->tokens.note(token);
-      return true;
-    });
-    return {json_text(generation.last_answer_with(generation.made()))};
-  }
-
-  request.connection.owe_answer_until(deadline.time());
-  return event_stream([this, generation, visit](const HttpReply::Send& send) mutable {
-    return stream(generation, *visit, send);
-  });
-}
-
-// While its reader is far behind, a stream is out of the queue and holds only its tokens.
-std::optional<std::string> Service::stream(GenerateRequest& generation, Visit& visit,
-                                           const HttpReply::Send& send) {
-  try {
-    if (!visit.place) visit.place = std::make_shared<Admission::Place>(admission_);
-    const Generator& generator = model_.generator(visit.deadline);
-    if (!visit.turn) visit.turn.emplace(admission_, visit.deadline);
-    generation.run(generator, visit.deadline, [&](const Token& token) {
-      visit.tokens.note(token);
-      return send(event_of(generation.answer_with({token.id})));
-    });
-    visit.leave_the_queue();
-    if (!generation.has_ended()) return std::nullopt;
-    visit.status = Status::kOk;
-    return event_of(generation.last_answer_with({}));
-  } catch (const std::exception& failure) {
-    const Refusal refusal = visit.refusal_for(failure);
-    visit.status = refusal.status();
-    return event_of({{"error", refusal.what()}});
-  }
 }
 
 }  // namespace troupe::server

@@ -32,81 +32,68 @@ struct OpenStream {
   std::shared_ptr<TextReply> reply;
 };
 
-Json model_card(const std::string& name, int64_t created) {
-  return {{"id", name}, {"object", "model"}, {"created", created}, {"owned_by", "troupe"}};
+const int64_t kStarted = unix_seconds();
+
+Json model_card(const ServedModel& model) {
+  return {{"id", model.name()}, {"object", "model"}, {"created", kStarted}, {"owned_by", "troupe"}};
 }
 
-}  // namespace
-
-TextRoutes::TextRoutes(std::string name, ServedModel& model, Admission& admission)
-    : name_(std::move(name)),
-      started_(unix_seconds()),
-      model_(model),
-      admission_(admission),
-      encoder_(TextEncoder::of(model.model())) {
-  if (const std::optional<GeneratorOptions>& generation = model.generation())
-    language_model_ = std::make_unique<LanguageModel>(name_, model.file(), generation->stop_ids);
-}
-
-TextRoutes::~TextRoutes() = default;
-
-void TextRoutes::expect_served(std::string_view name) const {
-  if (name != name_)
-    throw Refusal(Status::kNotFound, R"(there is no model "{}"; the one served is "{}")", name,
-                  name_)
-        .about("model", "model_not_found");
-}
-
-HttpReply TextRoutes::list_models() const {
-  return {json_text({{"object", "list"}, {"data", Json::array({model_card(name_, started_)})}})};
-}
-
-HttpReply TextRoutes::describe_model(std::string_view name) const {
-  expect_served(name);
-  return {json_text(model_card(name_, started_))};
-}
-
-HttpReply TextRoutes::run(const HttpRequest& request, const SharedVisit& visit) {
-  const JsonBody json(request.body, JsonBody::kForText);
-  expect_served(json.root().text("model").value_or(name_));
-  if (visit->route == Route::kEmbeddings || visit->route == Route::kRerank)
-    return encode(json.root(), *visit);
-  if (!language_model_)
-    throw bad_request("the model is no decoder, and cannot generate").about("model");
-  if (visit->route == Route::kCountTokens)
-    return {json_text(count_message_tokens(json.root(), *language_model_))};
-  return generate(request, json.root(), visit);
-}
-
-HttpReply TextRoutes::generate(const HttpRequest& request, const JsonObject& body,
-                               const SharedVisit& visit) {
-  std::unique_ptr<Dialect> dialect = dialect_for(visit->route, body, *language_model_);
-  const Generator& generator = model_.generator(visit->deadline);
+HttpReply generate_text(const HttpRequest& request, const JsonObject& body,
+                        const SharedVisit& visit) {
+  ServedModel& model = *visit->model;
+  std::unique_ptr<Dialect> dialect = dialect_for(visit->route, body, *model.language_model());
+  const Generator& generator = model.generator(visit->deadline);
   dialect->request().check(generator);
   // The place goes with the work, and is free when that is done, however slow the reader.
-  auto in_turn = [this, place = std::move(visit->place)](const Deadline& deadline,
-                                                         const std::function<void()>& work) {
-    const Admission::Turn turn(admission_, deadline);
+  auto in_turn = [&model, place = std::move(visit->place)](const Deadline& deadline,
+                                                           const std::function<void()>& work) {
+    const Turns::Turn turn(model.turns(), deadline);
     work();
   };
   const auto reply = std::make_shared<TextReply>(std::move(dialect), generator, visit->deadline,
-                                                 visit->metrics, std::move(in_turn));
+                                                 model.metrics(), std::move(in_turn));
   if (!reply->dialect().request().streams) return {json_text(reply->whole())};
   request.connection.owe_answer_until(visit->deadline.time());
   return event_stream(OpenStream{visit, reply});
 }
 
-HttpReply TextRoutes::encode(const JsonObject& body, Visit& visit) {
-  if (!encoder_)
+HttpReply encode_text(const JsonObject& body, Visit& visit) {
+  ServedModel& model = *visit.model;
+  if (model.encoder() == nullptr)
     throw bad_request("the model is no embedding or reranking model in safetensors").about("model");
   const RunEncoder run = [&](const std::vector<core::Encoding>& inputs) {
-    const Session& session = model_.session(visit.deadline);
-    const Admission::Turn turn(admission_, visit.deadline);
-    return encoder_->run(session, inputs, visit.deadline);
+    const Session& session = model.encoding_session(visit.deadline);
+    const Turns::Turn turn(model.turns(), visit.deadline);
+    return model.encoder()->run(session, inputs, visit.deadline);
   };
-  Json answer = (visit.route == Route::kRerank ? rerank : embed)(body, *encoder_, run);
-  answer["model"] = name_;
+  Json answer = (visit.route == Route::kRerank ? rerank : embed)(body, *model.encoder(), run);
+  answer["model"] = model.name();
   return {json_text(answer)};
+}
+
+}  // namespace
+
+HttpReply list_models(ServedModels& models) {
+  Json cards = Json::array();
+  for (const ServedModel& model : models) cards.push_back(model_card(model));
+  return {json_text({{"object", "list"}, {"data", std::move(cards)}})};
+}
+
+HttpReply describe_model(const ServedModel& model) {
+  return {json_text(model_card(model))};
+}
+
+HttpReply run_on_text(const HttpRequest& request, const SharedVisit& visit, ServedModels& models) {
+  const JsonBody json(request.body, JsonBody::kForText);
+  visit->turn_to(models.named(json.root().text("model")));
+  if (visit->route == Route::kEmbeddings || visit->route == Route::kRerank)
+    return encode_text(json.root(), *visit);
+  const LanguageModel* decoder = visit->model->language_model();
+  if (decoder == nullptr)
+    throw bad_request("the model is no decoder, and cannot generate").about("model");
+  if (visit->route == Route::kCountTokens)
+    return {json_text(count_message_tokens(json.root(), *decoder))};
+  return generate_text(request, json.root(), visit);
 }
 
 }  // namespace troupe::server

@@ -19,17 +19,35 @@ Visit::Api api_at(std::string_view path) {
 }  // namespace
 
 Visit::Visit(Metrics& metrics, Deadline deadline, std::string_view path)
-    : metrics(metrics), deadline(std::move(deadline)), api(api_at(path)) {}
+    : metrics(&metrics), deadline(std::move(deadline)), api(api_at(path)) {}
 
 // The line has nothing that the client wrote. Probes and scrapes would drown the rest.
 Visit::~Visit() {
   const Seconds duration = Clock::now() - deadline.arrival;
-  metrics.count_request(route, status, duration);
+  metrics->count_request(route, status, duration);
+  leave_the_queue();
+  if (ticket) --metrics->accepted;
   if (is_for_monitoring(route)) return;
   const std::string line =
-      fmt::format("{:%FT%TZ} route={} status={} seconds={:.3f}\n", fmt::gmtime(std::time(nullptr)),
+      fmt::format("{:%FT%TZ} model={} route={} status={} seconds={:.3f}\n",
+                  fmt::gmtime(std::time(nullptr)), json_text(metrics->model_name()),
                   label_of(route), static_cast<int>(status), duration.count());
   std::fputs(line.c_str(), stderr);
+}
+
+void Visit::admit(Admission& admission) {
+  ticket.emplace(admission);
+  ++metrics->accepted;
+}
+
+void Visit::turn_to(ServedModel& wanted) {
+  model = &wanted;
+  if (metrics == &wanted.metrics()) return;
+  if (ticket) {
+    --metrics->accepted;
+    ++wanted.metrics().accepted;
+  }
+  metrics = &wanted.metrics();
 }
 
 Refusal Visit::refusal_for(const std::exception& failure) const {

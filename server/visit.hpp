@@ -5,7 +5,7 @@
 
 #include "server/admission.hpp"
 #include "server/http/http.hpp"
-#include "server/metrics.hpp"
+#include "server/served_model.hpp"
 
 namespace troupe::server {
 
@@ -14,10 +14,13 @@ struct Visit {
   // Each API has its own form of errors.
   enum class Api { kInferenceProtocol, kOpenAi, kAnthropic };
 
+  // It counts for `metrics` unless it turns to a model.
   Visit(Metrics& metrics, Deadline deadline, std::string_view path);
   Visit(const Visit&) = delete;
   ~Visit();
 
+  void admit(Admission& admission);
+  void turn_to(ServedModel& wanted);
   void leave_the_queue() {
     place.reset();
     turn.reset();
@@ -26,15 +29,16 @@ struct Visit {
   Refusal refusal_for(const std::exception& failure) const;
   HttpReply reply_for(const Refusal& refusal) const;
 
-  Metrics& metrics;
+  Metrics* metrics;
+  ServedModel* model = nullptr;
   Deadline deadline;
   const Api api;
-  Metrics::TokenWatch tokens{metrics, deadline.arrival};  // of a request with one sequence
+  std::optional<Metrics::TokenWatch> tokens;  // of a request with one sequence
   Route route = Route::kUnknown;
   Status status = Status::kClientGone;  // unless it gets as far as an answer
   std::optional<Admission::Ticket> ticket;
   std::shared_ptr<Admission::Place> place;
-  std::optional<Admission::Turn> turn;
+  std::optional<Turns::Turn> turn;
 };
 
 using SharedVisit = std::shared_ptr<Visit>;

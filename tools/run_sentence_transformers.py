@@ -34,6 +34,8 @@ def run(folder: Path, job: dict[str, Any]) -> None:
         results = model(features)
     arrays |= {ours: results[name].numpy() for name, ours in OUTPUTS.items() if name in results}
     arrays["longest_input"] = model.max_seq_length
+    if "texts" in job:
+        arrays["answers"] = (model.predict if job["classifies"] else model.encode)(job["texts"])
     if job["classifies"]:
         arrays["score_activation"] = type(model.activation_fn).__name__
     np.savez(folder / "expected.npz", **arrays)

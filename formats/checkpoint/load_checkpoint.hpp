@@ -15,6 +15,7 @@ struct EncoderSummary {
   int64_t vocabulary = 0;
   int64_t longest_sequence = 0;  // that it has positions for
   TextSettings text;
+  std::shared_ptr<const Program> without_padding;  // if it has a head; see Padding::kSkipped
 };
 
 // What a checkpoint's headers say of it.

@@ -14,7 +14,7 @@ namespace {
 bool may_take_fewer_rows(const Function& step, const Node& node) {
   const auto has_plain_rows = [&](VariableId id) {
     const Fact& fact = step.fact(id);
-    const std::optional<int64_t> axis = row_axis(fact, kRowsSymbol);
+    const std::optional<int64_t> axis = row_axis(fact, {kRowsSymbol});
     if (!axis) return fact.is_none() || step.is_constant(id);
     return fact.shape[*axis].symbol_name().has_value();
   };
@@ -45,7 +45,7 @@ Function with_kept_rows_only(Function step) {
   std::vector<Node> all_nodes = std::exchange(step.nodes, {});
   std::map<VariableId, VariableId> kept;
   const auto pick_rows = [&](VariableId& id, const std::string& name) {
-    const std::optional<int64_t> axis = row_axis(step.fact(id), kRowsSymbol);
+    const std::optional<int64_t> axis = row_axis(step.fact(id), {kRowsSymbol});
     if (!axis) return;
     const auto [known, is_new] = kept.try_emplace(id);
     if (is_new) {

@@ -259,10 +259,10 @@ StepDecoder lower_to_step(Program model, const Decoder& decoder, int64_t context
   StepDecoder step = StepWriter(analysis.program, plain, context).write();
   step.program = analyse(step.program).program;
   Function& entry = step.program.functions[Program::kEntry];
-  if (const Node* node = first_node_mixing_rows(entry, kRowsSymbol))
+  if (const Node* node = first_node_mixing_rows(entry, {kRowsSymbol}))
     throw ModelError("{} is not known to treat each token alone", *node);
   const Fact logits = entry.fact(entry.results[0]);
-  if (!row_axis(logits, kRowsSymbol) || !logits.shape[-1].is_constant() ||
+  if (!row_axis(logits, {kRowsSymbol}) || !logits.shape[-1].is_constant() ||
       !same(logits.shape.element_count(), Dim::symbol(kRowsSymbol) * logits.shape[-1]))
     throw ModelError("it gives logits of {}, not a row for each token", logits.shape);
 

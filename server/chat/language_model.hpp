@@ -20,6 +20,7 @@ class LanguageModel {
 
   const std::string& name() const { return name_; }
   bool has_tokenizer() const { return tokenizer_.value.has_value(); }
+  bool has_chat_template() const { return chat_template_.value.has_value(); }
 
   const core::Tokenizer& tokenizer() const { return tokenizer_.get(); }
   const core::ChatTemplate& chat_template() const { return chat_template_.get(); }

@@ -59,7 +59,7 @@ Json embed(const JsonObject& body, const TextEncoder& encoder, const RunEncoder&
 
   std::vector<core::Encoding> inputs;
   for (const TextOrIds& input : texts_or_ids_in(body, "input", kMostInputs))
-    inputs.push_back(input.text ? encoder.encode(*input.text) : encoder.checked({input.ids}));
+    inputs.push_back(input.text ? encoder.encode(*input.text) : encoder.take_ids(input.ids));
   Json data = Json::array();
   for (const std::vector<float>& row : finite_rows(run(inputs)))
     data.push_back(

@@ -5,6 +5,7 @@
 #include <stop_token>
 
 #include "server/http/refusal.hpp"
+#include "troupe/session.hpp"
 
 namespace troupe::server {
 
@@ -27,6 +28,8 @@ struct Deadline {
     if (left.count() <= 0 || client_gone.stop_requested()) throw refusal();
     return left;
   }
+
+  RunOptions for_a_run() const { return {.timeout = time_left(), .stop = client_gone}; }
 
   Refusal refusal() const {
     if (client_gone.stop_requested()) return {Status::kClientGone, "the client has gone"};

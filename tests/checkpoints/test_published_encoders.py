@@ -8,6 +8,7 @@ import troupe
 
 from tests.python_support import assert_agree, hugging_face_file, run_onnxruntime, succeed
 from tests.python_support.commands import run_command, torch_python
+from tests.python_support.server import Server
 from tests.python_support.small_encoders import ENCODERS, write_json
 from tools.places import ROOT
 from tools.published_models import MINILM
@@ -89,6 +90,20 @@ def assert_as_expected(model, folder):
 def test_by_its_hub_name_it_agrees_with_sentence_transformers(name, references):
     text, expected = assert_as_expected(name, references[name])
     assert text["longest_input"] == expected["longest_input"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_the_server_gives_what_sentence_transformers_does(name, references):
+    with Server(name) as server:
+        if name == RERANKER:
+            answer = server.ask("/v1/rerank", {"query": TEXTS[0], "documents": TEXTS}).json
+            by_index = sorted(answer["results"], key=lambda result: result["index"])
+            rows = [result["relevance_score"] for result in by_index]
+        else:
+            answer = server.ask("/v1/embeddings", {"input": TEXTS}).json
+            rows = [row["embedding"] for row in answer["data"]]
+    assert_agree(np.array(rows, np.float32), np.load(references[name] / "expected.npz")["answers"])
 
 
 @pytest.mark.full

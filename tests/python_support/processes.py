@@ -37,6 +37,12 @@ def cpu_seconds(pids: Sequence[int]) -> float:
     return sum(int(ticks) for pid in pids for ticks in _status(pid)[11:13]) / TICKS_PER_SECOND
 
 
+def own_memory_bytes(pid: int) -> int:
+    """Without the files that it maps."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return 1024 * int(status.partition("RssAnon:")[2].split()[0])
+
+
 def wait_until_busy(pids: Sequence[int]) -> None:
     """Until they have computed for longer than starting and loading a small model take."""
     enough = cpu_seconds(pids) + 0.5

@@ -1,7 +1,9 @@
 """Runs the troupe command as a user would, and ONNX Runtime to compare it with."""
 
 import contextlib
+import os
 import re
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -99,17 +101,24 @@ def run_onnxruntime(model: onnx.ModelProto | Path, inputs: Mapping[str, Value]) 
 class Worker:
     """A keyless `troupe worker` on a free port of loopback, for the length of a `with` block."""
 
-    def __init__(self, *flags: Argument) -> None:
+    def __init__(self, *flags: Argument, address: str = "127.0.0.1:0") -> None:
         access = [] if "--key" in flags else ["--insecure"]
-        command = _command(["worker", "--listen", "127.0.0.1:0", *access, *flags])
+        command = _command(["worker", "--listen", address, *access, *flags])
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdout=pipe, stderr=subprocess.STDOUT, text=True)
         assert self.process.stdout is not None
         for line in self.process.stdout:
-            if address := re.search(r"127\.0\.0\.1:\d+", line):
-                self.address = address[0]
+            if announced := re.search(r"127\.0\.0\.1:\d+", line):
+                self.address = announced[0]
                 return
         raise AssertionError(f"the worker ended with status {self.process.wait()}")
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[None]:
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
+        yield
+        self.process.send_signal(signal.SIGCONT)
 
     def kill(self) -> None:
         self.process.kill()

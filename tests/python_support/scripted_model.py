@@ -25,6 +25,7 @@ SCRIPTS: dict[str, list[bytes]] = {
     "B": [b"\xf0\x9f", b"\x98", b"\x80 caf\xc3", b"\xa9!"],
     "C": [b"<think>", b"Hm, STOP", b"</think>", b"\n\nYes", b" indeed"],
     "D": [b"<tool_call>", b'\n{"name": "add", ', b'"arguments": {"a"', b": 1}}\n", b"</tool_call>"],
+    "E": [b"<b>Beware</b>", b"<img src=x>"],
 }
 TEMPLATE = """{{ '<|im_start|>' }}
 {%- if tools %}{{ tools | tojson }}

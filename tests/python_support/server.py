@@ -88,18 +88,23 @@ class Server:
         connection = socket.create_connection(("127.0.0.1", self.port), PATIENCE_SECONDS)
         return self._cleanup.enter_context(connection)
 
-    def begin(
+    def send(
         self, path: str, body: object = None, headers: Mapping[str, str] = {}
     ) -> http.client.HTTPConnection:
-        """Sends a request. A dictionary goes as JSON, and an iterator in chunks."""
+        """A dictionary goes as JSON, and an iterator in chunks. The caller must close it."""
         connection = http.client.HTTPConnection(self.address, timeout=PATIENCE_SECONDS)
-        self._cleanup.callback(connection.close)
         content = body if isinstance(body, str | bytes | Iterator | None) else json.dumps(body)
         connection.request("GET" if body is None else "POST", path, content, headers)
         return connection
 
+    def begin(
+        self, path: str, body: object = None, headers: Mapping[str, str] = {}
+    ) -> http.client.HTTPConnection:
+        """As send(), on a connection that ends with the server."""
+        return self._cleanup.enter_context(contextlib.closing(self.send(path, body, headers)))
+
     def ask(self, path: str, body: object = None, headers: Mapping[str, str] = {}) -> Answer:
-        with contextlib.closing(self.begin(path, body, headers)) as connection:
+        with contextlib.closing(self.send(path, body, headers)) as connection:
             return answer_on(connection)
 
     def wait_until_ready(self, ready: bool = True) -> None:

@@ -6,13 +6,13 @@ import re
 import openai
 import pytest
 
-from tests.python_support import TEST_DATA
+from tests.python_support import TEST_DATA, Worker
 from tests.python_support.generation import exported_decoder
 from tests.python_support.scripted_model import PIECES, SCRIPTED_LOGPROB, openai_client
 from tests.python_support.server import Server, answer_on
 
 COMPLETIONS = "/v1/completions"
-LOGGED = r"\S+Z route=completions status=200 seconds=\S+\n"
+LOGGED = r'\S+Z model="m" route=completions status=200 seconds=\S+\n'
 ENDLESS = {"prompt": "A", "n": 128, "max_tokens": 2000, "ignore_eos": True}
 
 
@@ -84,12 +84,30 @@ def test_a_stream_that_is_not_read_holds_no_turn_and_stays_whole(model):
         assert body.endswith(b"data: [DONE]\n\n")
 
 
+def test_a_stream_that_waits_sends_comments(model):
+    with Server(model, "--concurrency=1") as server:
+        ahead = [server.begin(COMPLETIONS, ENDLESS) for _ in range(30)]
+        server.wait_for_load(1, len(ahead) - 1)
+        waiting = server.begin(COMPLETIONS, {"prompt": "A", "stream": True}).getresponse()
+        assert b": waiting\n" in waiting
+        for connection in ahead:
+            connection.close()
+        assert waiting.read().endswith(b"data: [DONE]\n\n")
+
+
 def test_a_failure_in_mid_stream_is_raised_by_the_client(model):
-    with Server(model, "--concurrency=1", "--timeout=2") as server, openai_client(server) as client:
-        server.wait_until_ready()
+    with (
+        Worker() as worker,
+        Server(model, "--workers", worker.address) as server,
+        openai_client(server) as client,
+    ):
         chunks = client.completions.create(model="m", prompt="A", stream=True, extra_body=ENDLESS)
-        with pytest.raises(openai.APIError, match="timed out"):
+        next(chunks)
+        worker.kill()
+        with pytest.raises(openai.APIError, match="lost worker"):
             list(chunks)
+        with pytest.raises(openai.InternalServerError, match="lost worker"):
+            list(client.completions.create(model="m", prompt="A"))
 
 
 def test_metrics_and_the_log(model):

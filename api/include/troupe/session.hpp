@@ -16,7 +16,8 @@
 namespace troupe {
 namespace core {
 class Launcher;
-}
+struct Tenancy;
+}  // namespace core
 
 struct SessionOptions {
   // With none of these three, the model runs in this process.
@@ -41,7 +42,14 @@ struct SessionOptions {
   std::function<void(int64_t sent, int64_t total)> on_progress;
 
   bool trace = false;  // records what every process does, for write_trace()
+
+  std::shared_ptr<const core::Tenancy> tenancy;  // from share_workers()
 };
+
+// These options for each of the models, whose sessions and generators then use the same local
+// workers, and divide any workers' memory: each has room for its weights, and a part of the rest.
+std::vector<SessionOptions> share_workers(const std::vector<Model>& models,
+                                          const SessionOptions& options);
 
 struct RunOptions {
   std::optional<std::chrono::duration<double>> timeout;
@@ -56,6 +64,8 @@ struct Report {
   struct Worker {
     std::string address;
     Counts counts;
+    bool is_lost = false;
+    std::vector<int64_t> layers;  // of which it runs a part, if the nodes' names number them
   };
 
   Counts launcher;

@@ -16,8 +16,12 @@ struct SequenceClassifier {
 
 using EncoderHead = std::variant<BareEncoder, SentenceModules, SequenceClassifier>;
 
-// With the inputs and outputs of the usual ONNX exports.
-Program encoder_program(const EncoderDescription& encoder, const EncoderHead& head,
+enum class Padding {
+  kComputed,  // with the inputs and outputs of the usual ONNX exports
+  kSkipped,   // with ragged_layout()'s `places` too, and only the head's output
+};
+
+Program encoder_program(const EncoderDescription& encoder, const EncoderHead& head, Padding padding,
                         CheckpointWeights& weights);
 
 }  // namespace troupe::core

@@ -50,7 +50,7 @@ LoadedCheckpoint load_encoder(const EncoderFamily& family, const Config& config,
   const auto* classifier = std::get_if<SequenceClassifier>(&head);
   CheckpointWeights weights(std::move(list), config["quantization_config"]);
   LoadedCheckpoint loaded = {
-      .program = encoder_program(encoder, head, weights),
+      .program = encoder_program(encoder, head, Padding::kComputed, weights),
       .summary = {.family = std::string(family.name),
                   .format = "safetensors",
                   .layers = encoder.layers,
@@ -61,6 +61,9 @@ LoadedCheckpoint load_encoder(const EncoderFamily& family, const Config& config,
                       .text = read_text_settings(model_file.parent_path(), config,
                                                  encoder.longest_sequence(),
                                                  classifier == nullptr ? 0 : classifier->labels)}}};
+  if (!std::holds_alternative<BareEncoder>(head))
+    loaded.summary.encoder->without_padding =
+        std::make_shared<const Program>(encoder_program(encoder, head, Padding::kSkipped, weights));
   refuse_unused_tensors(weights, modules.has_value());
   loaded.summary.count_used(weights);
   return loaded;
