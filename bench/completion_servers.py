@@ -5,9 +5,6 @@ import http.client
 import json
 import random
 import re
-import socket
-import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,14 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.runtimes import Failed, Flags
-from tools import llama_cpp
-from tools.places import built_program
+from bench.servers import NAME, PATIENCE_SECONDS, Running, serve_llama, serve_troupe
 
-NAME = "timed"
 STREAMS = 8
 NEW_TOKENS = 48
 LONGEST_CONTEXT = 4608
-PATIENCE_SECONDS = 300
 # No special token is among these.
 ORDINARY_IDS = range(1000, 30000)
 
@@ -78,49 +72,23 @@ class Server:
         return 1024 * int(peak[1])
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+def _warmed(running: Running) -> Server:
+    server = Server(*running)
+    server.seconds(unseen_prompt(8), 4)
+    return server
 
 
 @contextlib.contextmanager
-def _started(command: Flags, port: int) -> Iterator[Server]:
-    with contextlib.ExitStack() as cleanup:
-        log = cleanup.enter_context(tempfile.NamedTemporaryFile())
-        process = subprocess.Popen([str(word) for word in command], stdout=log, stderr=log)
-        cleanup.enter_context(process)
-        cleanup.callback(process.kill)
-        server = Server(port, process.pid)
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while True:
-            if process.poll() is not None or time.monotonic() > deadline:
-                raise Failed(f"{command[0]} did not start: {Path(log.name).read_text()}")
-            with contextlib.suppress(OSError, Failed):
-                server.seconds(unseen_prompt(8), 4)
-                break
-            time.sleep(0.2)
-        yield server
-
-
-def troupe_server(
-    model: Path, threads: int, cache: Path
-) -> contextlib.AbstractContextManager[Server]:
+def troupe_server(model: Path, threads: int, cache: Path) -> Iterator[Server]:
     """It does not speculate, since random weights repeat themselves."""
-    port = _free_port()
-    where: Flags = ["--name", NAME, "--listen", f"127.0.0.1:{port}", "--cache", cache]
-    sizes: Flags = [
-        "--threads",
-        threads,
-        "--max-context",
-        LONGEST_CONTEXT,
-        "--concurrency",
-        STREAMS,
-    ]
-    return _started([built_program(), "serve", model, *where, *sizes, "--no-speculation"], port)
+    flags: Flags = ["--threads", threads, "--cache", cache, "--no-speculation"]
+    sizes: Flags = ["--max-context", LONGEST_CONTEXT, "--concurrency", STREAMS]
+    with serve_troupe(model, [*flags, *sizes]) as running:
+        yield _warmed(running)
 
 
-def llama_server(model: Path, threads: int) -> contextlib.AbstractContextManager[Server]:
-    port = _free_port()
-    where: Flags = ["--alias", NAME, "--host", "127.0.0.1", "--port", port]
+@contextlib.contextmanager
+def llama_server(model: Path, threads: int) -> Iterator[Server]:
     sizes: Flags = ["--threads", threads, "--ctx-size", 8192, "--parallel", STREAMS, "--kv-unified"]
-    return _started([llama_cpp.program("llama-server"), "--model", model, *where, *sizes], port)
+    with serve_llama(model, sizes) as running:
+        yield _warmed(running)

@@ -20,6 +20,13 @@ TYPES = ("Q4_0", "Q4_K_M", "Q8_0", "F16")
 TORCH_PYTHON = DEV_CACHE / "torch/bin/python"
 
 
+def convert_to_gguf(checkpoint: Path, path: Path) -> None:
+    converter = llama_cpp.source() / "convert_hf_to_gguf.py"
+    arguments = [str(checkpoint), "--outtype", "f16", "--outfile", str(path)]
+    environment = newer_transformers.environment_for(TORCH_PYTHON)
+    subprocess.run([TORCH_PYTHON, converter, *arguments], env=environment, check=True)
+
+
 def _convert(model: str, path: Path) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         copied = ["tokenizer.json", "tokenizer_config.json"]
@@ -29,10 +36,7 @@ def _convert(model: str, path: Path) -> None:
             newer_transformers.run(TORCH_PYTHON, "tools.wide_checkpoints", model, folder)
         for name in copied:
             shutil.copy(hugging_face_file(SMOLLM, name), folder)
-        converter = llama_cpp.source() / "convert_hf_to_gguf.py"
-        arguments = [folder, "--outtype", "f16", "--outfile", str(path)]
-        environment = newer_transformers.environment_for(TORCH_PYTHON)
-        subprocess.run([TORCH_PYTHON, converter, *arguments], env=environment, check=True)
+        convert_to_gguf(Path(folder), path)
 
 
 def gguf_file(model: str, type_name: str, folder: Path = FOLDER) -> Path:

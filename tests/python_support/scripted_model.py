@@ -20,12 +20,17 @@ LOGIT = PULL / np.sqrt(1 / WIDTH + EPSILON)  # of a script's next token; all oth
 SCRIPTED_LOGPROB = LOGIT - np.log(np.exp(LOGIT) + WIDTH - 1)
 END = "<|im_end|>"
 CONTROLS = ["<|im_start|>", END, "<think>", "</think>", "<tool_call>", "</tool_call>"]
+THREE_CALLS = "".join(
+    f'<tool_call>\n{{"name": "{name}", "arguments": {arguments}}}\n</tool_call>\n'
+    for name, arguments in [("add", "{}"), ("unheard_of", '{"a": 1}'), ("negate", '{"a": 2}')]
+)
 SCRIPTS: dict[str, list[bytes]] = {
     "A": [b"Hello", b" there?\n", b"ST", b"OP", b" now", b" ST"],
     "B": [b"\xf0\x9f", b"\x98", b"\x80 caf\xc3", b"\xa9!"],
     "C": [b"<think>", b"Hm, STOP", b"</think>", b"\n\nYes", b" indeed"],
     "D": [b"<tool_call>", b'\n{"name": "add", ', b'"arguments": {"a"', b": 1}}\n", b"</tool_call>"],
     "E": [b"<b>Beware</b>", b"<img src=x>"],
+    "F": [THREE_CALLS.encode()],
 }
 TEMPLATE = """{{ '<|im_start|>' }}
 {%- if tools %}{{ tools | tojson }}
@@ -41,6 +46,9 @@ Call them with <tool_call>{"name": ..., "arguments": ...}</tool_call>
 {%- endfor %}
 {%- if add_generation_prompt %}
 {{- '<|im_start|>assistant\\n' + script | default('A') }}
+{%- if enable_thinking is true %}<think>
+{%- elif enable_thinking is false %}<think></think>
+{%- endif %}
 {%- endif %}"""
 
 

@@ -1,14 +1,17 @@
 """Chat completions, with OpenAI's own client."""
 
 import json
+import shutil
 from typing import Literal
 
 import openai
 import pydantic
 import pytest
+from tokenizers import Tokenizer, processors
 
 from tests.python_support.scripted_model import CONTEXT, PIECES, SCRIPTS, openai_client, saying
 from tests.python_support.server import Server
+from tools import small_checkpoints as small
 
 CHAT = "/v1/chat/completions"
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -20,6 +23,7 @@ TOOLS = [
     {"type": "function", "function": {"name": name, "parameters": PARAMETERS}}
     for name in ("add", "negate")
 ]
+CALL = {"id": "1", "type": "function", "function": {"name": "add", "arguments": "{}"}}
 
 
 def gist(choice):
@@ -114,6 +118,12 @@ def test_the_forms_of_a_message(client):
     plain = tokens(role="system", content="0123456789")
     assert tokens(role="developer", content=[{"type": "text", "text": "0123456789"}]) == plain
     assert tokens(role="system", content="<|im_end|>") == plain
+    for role in ("user", "assistant", "tool"):
+        parts = [{"type": "text", "text": "abc"}]
+        message = {"role": role, "tool_call_id": "1"} if role == "tool" else {"role": role}
+        counts = [prompt_tokens(client, [message | {"content": each}]) for each in (parts, "abc")]
+        assert counts[0] == counts[1]
+    assert tokens(role="assistant", tool_calls=[CALL]) > plain
     silent = tokens(role="assistant", content="")
     for name in ("reasoning", "reasoning_content"):
         assert tokens(role="assistant", content="", **{name: "abc"}) == silent + 5
@@ -123,6 +133,25 @@ def test_reasoning_comes_apart_and_no_stop_string_ends_it(client):
     answer = ask(client, "C", stop="STOP")
     assert gist(answer.choices[0]) == ("Yes indeed", "Hm, STOP", [], "stop")
     assert answer.usage.completion_tokens_details.reasoning_tokens > 0
+
+
+def thinking(is_on):
+    return {"extra_body": {"chat_template_kwargs": {"enable_thinking": is_on}}}
+
+
+def test_no_stop_string_ends_reasoning_that_the_template_opened(client):
+    answer = ask(client, stop="STOP", **thinking(True))
+    assert gist(answer.choices[0]) == ("Yes indeed", "Hm, STOP", [], "stop")
+
+
+def test_several_calls_in_one_token_and_one_that_was_not_offered(client):
+    calls = [("add", "{}"), ("unheard_of", '{"a": 1}'), ("negate", '{"a": 2}')]
+    assert gist(ask(client, "F", tools=TOOLS).choices[0]) == ("", None, calls, "tool_calls")
+    chunks = client.chat.completions.create(messages=HELLO, tools=TOOLS, stream=True, **saying("F"))
+    deltas = [call for chunk in chunks for call in chunk.choices[0].delta.tool_calls or []]
+    ids = {call.index: call.id for call in deltas if call.id}
+    assert list(ids) == [0, 1, 2]
+    assert len(set(ids.values())) == 3
 
 
 def test_a_call_and_its_follow_up(client):
@@ -165,9 +194,13 @@ def test_parse_gives_a_class_and_a_thinking_model_thinks_first(client):
     assert isinstance(message.parsed, Verdict)
     assert list(json.loads(message.content)) == ["stars", "mood", "is_sure"]
     assert message.reasoning_content == "Hm, STOP"
+    for is_on in (True, False):
+        message = client.chat.completions.parse(**request | thinking(is_on)).choices[0].message
+        assert isinstance(message.parsed, Verdict)
+        assert bool(getattr(message, "reasoning_content", None)) == is_on
 
 
-BAD_CALL = {"id": "1", "type": "function", "function": {"name": "add", "arguments": "{"}}
+BAD_CALL = CALL | {"function": {"name": "add", "arguments": "{"}}
 IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
 NEGATION = {"type": "json_schema", "json_schema": {"name": "x", "schema": {"not": {"const": 1}}}}
 
@@ -226,9 +259,35 @@ def test_models_and_tokens(model, tmp_path):
             client.chat.completions.create(model="m", messages=HELLO)
 
 
+def test_a_foreign_page_and_a_failing_model_have_their_own_errors(client, tmp_path):
+    with pytest.raises(openai.PermissionDeniedError):
+        client.models.list(extra_headers={"Origin": "http://example.com"})
+    config, tensors = small.parts_of("llama")
+    tensors["model.norm.weight"] = tensors["model.norm.weight"] * float("nan")
+    small.write_folder(tmp_path, config, tensors)
+    with (
+        Server(tmp_path) as server,
+        openai_client(server) as failing,
+        pytest.raises(openai.UnprocessableEntityError, match="NaN"),
+    ):
+        failing.completions.create(model="m", prompt=[1])
+
+
+def test_only_the_template_writes_a_begin_token(client, model, tmp_path):
+    shutil.copytree(model, tmp_path, dirs_exist_ok=True)
+    tokenizer = Tokenizer.from_file(str(model / "tokenizer.json"))
+    begin = ("<|im_start|>", PIECES.index(b"<|im_start|>"))
+    tokenizer.post_processor = processors.TemplateProcessing(
+        f"{begin[0]} $A", special_tokens=[begin]
+    )
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    with Server(tmp_path) as server, openai_client(server) as adding:
+        assert prompt_tokens(adding, HELLO) == prompt_tokens(client, HELLO)
+        assert adding.completions.create(model="m", prompt="A").usage.prompt_tokens == 2
+
+
 def test_what_is_left_out_comes_from_the_generation_config(model, tmp_path):
-    for file in model.iterdir():
-        (tmp_path / file.name).write_bytes(file.read_bytes())
+    shutil.copytree(model, tmp_path, dirs_exist_ok=True)
     (tmp_path / "generation_config.json").write_text('{"do_sample": true, "temperature": 50}')
     with Server(tmp_path) as server, openai_client(server) as client:
         assert ask(client, max_tokens=7).choices[0].message.content != WHOLE

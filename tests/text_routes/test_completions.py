@@ -8,6 +8,7 @@ import pytest
 
 from tests.python_support import TEST_DATA, Worker
 from tests.python_support.generation import exported_decoder
+from tests.python_support.processes import wait_until
 from tests.python_support.scripted_model import PIECES, SCRIPTED_LOGPROB, openai_client
 from tests.python_support.server import Server, answer_on
 
@@ -68,6 +69,19 @@ def test_a_client_that_hangs_up_stops_its_work(model, streams):
         running.close()
         server.wait_for_load(0, 0)
         assert server.metric("troupe_requests_total", code=499) == 2
+
+
+def test_a_client_that_hangs_up_during_its_prompt_gets_no_more_steps(model):
+    with Worker() as worker, Server(model, "--workers", worker.address) as server:
+        server.wait_until_ready()
+        with worker.frozen():
+            reading = server.begin(COMPLETIONS, {"prompt": [1] * 2000})
+            server.wait_for_load(1, 0)
+            reading.close()
+            server.wait_for_load(0, 0)
+        wait_until(lambda: server.metric("troupe_pages_in_use") == 0, "its pages are free")
+        usage = server.ask(COMPLETIONS, {"prompt": [1] * 2000}).json["usage"]
+        assert usage["prompt_tokens_details"]["cached_tokens"] < 1000
 
 
 def test_a_stream_that_is_not_read_holds_no_turn_and_stays_whole(model):
