@@ -23,7 +23,8 @@ std::vector<std::pair<std::string, PanelLayout>> layouts_of(int64_t depth) {
   std::vector<std::pair<std::string, PanelLayout>> layouts = {
       {"F16", PanelLayout::of_floats(kFloat16, depth)},
       {"BF16", PanelLayout::of_floats(kBfloat16, depth)},
-      {"int8", PanelLayout::of_codes(PanelFormat::kByteCodes, depth, 64, false)},
+      {"BF16x2", PanelLayout::of_pairs(depth)},
+      {"NBits8", PanelLayout::of_codes(PanelFormat::kByteCodes, depth, 64, false)},
       {"FP8", PanelLayout::of_float8(depth, 128)},
       {"NBits32", PanelLayout::of_codes(PanelFormat::kPairedNibbles, depth, 32, false)},
       {"NBits128", PanelLayout::of_codes(PanelFormat::kPairedNibbles, depth, 128, false)}};

@@ -40,6 +40,12 @@ PanelLayout PanelLayout::of_floats(ElementType type, int64_t depth) {
   return {type == kBfloat16 ? PanelFormat::kBrainFloats : PanelFormat::kFloats, depth};
 }
 
+PanelLayout PanelLayout::of_pairs(int64_t depth) {
+  return {.format = PanelFormat::kBrainFloats,
+          .depth = depth,
+          .is_in_pairs = depth > 0 && depth % 2 == 0};
+}
+
 PanelLayout PanelLayout::of_codes(PanelFormat format, int64_t depth, int64_t block,
                                   bool real_zeros) {
   if (format == PanelFormat::kPairedNibbles) block = std::gcd(block, kLargestPairedBlock);
@@ -62,6 +68,8 @@ PanelLayout PanelLayout::of_float8(int64_t depth, int64_t block) {
 std::optional<PanelLayout> PanelLayout::of(ElementType type, const Shape& shape) {
   if (shape.rank() != 3) return std::nullopt;
   const auto format = static_cast<PanelFormat>(type);
+  if (type == kInt16 && shape[2] == 2 * kPanelWidth && shape[1] > 0 && shape[1] <= INT64_MAX / 2)
+    return of_pairs(2 * shape[1]);
   if (type == kFloat32 || type == kUint16 || type == kInt16)
     return shape[2] == kPanelWidth ? std::optional(PanelLayout{format, shape[1]}) : std::nullopt;
 
@@ -79,6 +87,7 @@ Shape PanelLayout::shape(int64_t columns) const {
   if (has_codes())
     return {panel_count(columns), depth / block,
             block_bytes() / static_cast<int64_t>(size_of(type()))};
+  if (is_in_pairs) return {panel_count(columns), depth / 2, 2 * kPanelWidth};
   return {panel_count(columns), depth, kPanelWidth};
 }
 

@@ -54,9 +54,14 @@ struct PanelLayout {
   int64_t block = 0;
   bool real_zeros = false;
   const BlockFormat* block_format = nullptr;
+  // For kBrainFloats: a product may round its left operand to bfloat16 too. The tensor's shape then
+  // has two steps of depth in a row.
+  bool is_in_pairs = false;
 
   // A 16-bit type stays so, and any other becomes float32.
   static PanelLayout of_floats(ElementType type, int64_t depth);
+  // Of bfloat16, in pairs if the depth is even.
+  static PanelLayout of_pairs(int64_t depth);
   // For codes whose scales change every `block` steps. Float32 if the depth allows no blocks.
   static PanelLayout of_codes(PanelFormat format, int64_t depth, int64_t block, bool real_zeros);
   // The depth is a whole number of blocks.
@@ -69,7 +74,7 @@ struct PanelLayout {
   Shape shape(int64_t columns) const;
 
   bool has_codes() const { return block != 0; }
-  bool rounds_left() const {
+  bool multiplies_bytes() const {
     return block_format != nullptr || format == PanelFormat::kPairedNibbles;
   }
   int code_bits() const { return format == PanelFormat::kByteCodes ? 8 : 4; }

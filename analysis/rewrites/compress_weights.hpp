@@ -7,7 +7,7 @@
 
 namespace troupe::core {
 
-// Has every packed float matrix held as "bf16" or "int8". Counts the matrices.
+// Has every packed float matrix held as "bf16", "int8" or "int4". Counts the matrices.
 int64_t compress_weights(Program& program, const std::string& format);
 
 }  // namespace troupe::core

@@ -2,9 +2,9 @@
 
 #include <cmath>
 #include <cstring>
+#include <vector>
 
 #include "base/narrow_float.hpp"
-#include "compute/kernels/file_blocks.hpp"
 #include "compute/kernels/narrow_packing.hpp"
 
 namespace troupe::core {
@@ -94,20 +94,25 @@ uint32_t read_quad(const BlockFormat& format, const std::byte* block, int number
 
 }  // namespace
 
+void write_blocks(const BlockFormat& format, std::span<const PlainBlock> blocks, std::byte* to) {
+  std::memset(to, 0, format.packed_bytes());
+  for (int64_t lane = 0; lane < std::ssize(blocks); ++lane)
+    write_block(format, blocks[lane], lane, to);
+}
+
 void pack_block_columns(const Tensor& blocks, const Tensor& exponents, Tensor& packed) {
   const BlockFormat& format = *PackedPanels::of(packed).layout.block_format;
   const FileBlockReader read = file_block_reader(format);
   const int64_t count = packed.dim(1);
   for_each_panel(blocks.dim(0), packed, [&](int64_t column, int64_t width, std::byte* to) {
-    PlainBlock block = {};
+    std::vector<PlainBlock> row(width);
     for (int64_t index = 0; index < count; ++index, to += format.packed_bytes()) {
-      std::memset(to, 0, format.packed_bytes());
       for (int64_t lane = 0; lane < width; ++lane) {
         const int64_t place = (column + lane) * count + index;
-        read(blocks.data<uint8_t>() + place * format.file_bytes, block);
-        if (exponents) block.scale = exponents.data<uint8_t>()[place];
-        write_block(format, block, lane, to);
+        read(blocks.data<uint8_t>() + place * format.file_bytes, row[lane]);
+        if (exponents) row[lane].scale = exponents.data<uint8_t>()[place];
       }
+      write_blocks(format, row, to);
     }
   });
 }

@@ -1,11 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
-#include "graph/panel_layout.hpp"
+#include "compute/kernels/file_blocks.hpp"
 
 // Writing and reading the panels of a BlockFormat. Nothing is lost either way.
 namespace troupe::core {
+
+// One block of a panel. The columns after the last of `blocks` are zeros.
+void write_blocks(const BlockFormat& format, std::span<const PlainBlock> blocks, std::byte* to);
 
 // In parallel. `blocks` has a row of bytes for each column, and so has `exponents` unless it is
 // null.

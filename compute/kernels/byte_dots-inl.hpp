@@ -130,6 +130,9 @@ class Chain {
   static constexpr int kMostLinks =
       kSumsPairs ? INT16_MAX / (2 * INT8_MAX * std::min(kLargest, 128)) : INT32_MAX;
 
+  // NOLINTNEXTLINE(modernize-use-equals-default): that would lack the target of Arm's vectors.
+  HWY_INLINE Chain() {}
+
   HWY_INLINE void begin(Words sum) { partial_ = kSumsPairs ? hn::Zero(WordTag()) : sum; }
 
   HWY_INLINE void add(Words left, Words right) {

@@ -9,29 +9,17 @@
 #define HWY_TARGET_INCLUDE "compute/kernels/code_products.cpp"
 #include <hwy/foreach_target.h>
 
+#include "compute/kernels/band_tiles-inl.hpp"
 #include "compute/kernels/code_readers-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE {
 namespace streams {
 
-constexpr int kVectorsAtOnce = 2;
-using CodeTile = Tile<kVectorsAtOnce>;
-
 template <class T, int kRows>
 using ForEachSum = T[kRows][kVectorsAtOnce];
 
 #define TROUPE_EACH_SUM TROUPE_UNROLLED(r, kRows) TROUPE_UNROLLED(v, kVectorsAtOnce)
-
-// One band of rows by one tile of columns.
-struct Pass {
-  MatrixView<int32_t> left;
-  int64_t rows;
-  int64_t panel_bytes;
-  float* out;
-  int64_t out_stride;
-  Lookahead lookahead;
-};
 
 HWY_INLINE Words in_all_lanes(int32_t word) {
   return hn::Set(WordTag(), word);
@@ -41,18 +29,21 @@ HWY_INLINE Vector float_in_all_lanes(int32_t word) {
   return hn::BitCast(Tag(), in_all_lanes(word));
 }
 
-// Goes through a pass block by block. Where the pass has fewer rows, its last is summed again.
+// Takes a band through a tile, block by block. Where the band has fewer rows, its last is summed
+// again.
 template <class Codes, int kRows>
-class Band {
+class Pass {
   using Dots = typename Codes::Dots;
 
  public:
-  HWY_INLINE Band(const CodeTile& tile, int first_vector, const Codes& codes, const Pass& pass)
+  HWY_INLINE Pass(const Product& band, const BandTile& tile, int first_vector, const Codes& codes,
+                  Lookahead lookahead)
       : tile_(tile),
         codes_(codes),
-        pass_(pass),
+        lookahead_(lookahead),
         lanes_{tile[first_vector], tile[first_vector + 1]} {
-    TROUPE_UNROLLED(r, kRows) rows_[r] = pass.left.at(std::min<int64_t>(r, pass.rows - 1), 0);
+    TROUPE_UNROLLED(r, kRows)
+    rows_[r] = band.rounded_left.at(std::min<int64_t>(r, band.rows - 1), 0);
   }
 
   // `block` is an offset in the panels.
@@ -165,13 +156,13 @@ class Band {
 
   template <int kLines>
   HWY_INLINE void fetch_lines(int64_t offset) const {
-    const int64_t first = pass_.lookahead.bytes + (offset >> pass_.lookahead.slowness);
+    const int64_t first = lookahead_.bytes + (offset >> lookahead_.slowness);
     TROUPE_UNROLLED(line, kLines) tile_.prefetch(first + line * kLineBytes);
   }
 
-  const CodeTile& tile_;
+  const BandTile& tile_;
   const Codes& codes_;
-  const Pass& pass_;
+  Lookahead lookahead_;
   Lanes lanes_[kVectorsAtOnce];
   const int32_t* rows_[kRows];
   int64_t run_ = 0;   // of the next codes, in bytes from the start of each panel
@@ -179,25 +170,22 @@ class Band {
 };
 
 template <class Codes, int kRows>
-HWY_NOINLINE HWY_FLATTEN void sum_pass(const CodeTile tile, int first_vector,
-                                       const PanelLayout& layout, const Pass pass) {
-  const Codes codes(layout);
-  if constexpr (CodeTile::kVectors == kVectorsAtOnce) first_vector = 0;
-  Band<Codes, kRows> band(tile, first_vector, codes, pass);
+HWY_NOINLINE HWY_FLATTEN void sum_pass(const Product& band, const BandTile tile, int first_vector,
+                                       Lookahead lookahead, float* out) {
+  const Codes codes(band.narrow_right.layout);
+  const int64_t panel_bytes = tile.panel_bytes();
+  if constexpr (BandTile::kVectors == kVectorsAtOnce) first_vector = 0;
+  Pass<Codes, kRows> pass(band, tile, first_vector, codes, lookahead);
   ForEachSum<Vector, kRows> totals;
   TROUPE_EACH_SUM totals[r][v] = hn::Zero(Tag());
-  for (int64_t block = 0; block < pass.panel_bytes; block += codes.block_bytes)
-    band.add_block(block, totals);
-  TROUPE_EACH_SUM {
-    if (r < pass.rows)
-      hn::StoreU(totals[r][v], Tag(),
-                 pass.out + r * pass.out_stride + tile.column(first_vector + v));
-  }
+  for (int64_t block = 0; block < panel_bytes; block += codes.block_bytes)
+    pass.add_block(block, totals);
+  store_band(totals, band, tile, first_vector, out);
 }
 
 #undef TROUPE_EACH_SUM
 
-using PassFunction = void (*)(CodeTile, int, const PanelLayout&, Pass);
+using PassFunction = void (*)(const Product&, BandTile, int, Lookahead, float*);
 
 // The heights of bands that are compiled. Each row has two vectors of sums and two of totals, so
 // six rows fit in 32 registers, and eight are still quicker in one band than in two.
@@ -231,33 +219,14 @@ PassFunction pass_function(const PanelLayout& layout, int64_t rows,
   return pass_function_of<PairedNibbles<Dots, 1>>(rows);
 }
 
-// What the epilogue will need of a tile's columns.
-HWY_INLINE void fetch_outputs(const Product& band, const CodeTile& tile) {
-  const auto fetch = [&](const float* data) {
-    for (int64_t row = 0; row < band.rows && data != nullptr; ++row)
-      TROUPE_UNROLLED(panel, CodeTile::kPanels)
-    __builtin_prefetch(data + row * band.out_stride + tile.column(panel * kVectorsInPanel));
-  };
-  fetch(band.out);
-  fetch(band.epilogue.residual);
-  fetch(band.epilogue.gate);
-}
-
 void sum_in_passes(const Product& band, Lookahead lookahead, float* sums) {
-  const PackedPanels& right = band.narrow_right;
   const PassFunction sum = byte_dots::with_byte_dots([&]<class Dots>(Dots) {
-    return pass_function<Dots>(right.layout, band.rows,
+    return pass_function<Dots>(band.narrow_right.layout, band.rows,
                                std::make_index_sequence<std::size(kBlockFormats)>());
   });
-  const int64_t panels = panel_count(band.columns);
-  const Pass pass = {band.rounded_left,    band.rows, right.layout.panel_bytes(), sums,
-                     panels * kPanelWidth, lookahead};
-  for (int64_t index = 0; index < CodeTile::count(panels); ++index) {
-    const CodeTile tile(right.data, pass.panel_bytes, panels, index);
-    fetch_outputs(band, tile);
-    for (int vector = 0; vector < CodeTile::kVectors; vector += kVectorsAtOnce)
-      sum(tile, vector, right.layout, pass);
-  }
+  for_each_tile(band, [&](const BandTile& tile, int first_vector) {
+    sum(band, tile, first_vector, lookahead, sums);
+  });
 }
 
 BandRows rows_of_bands() {
@@ -282,7 +251,7 @@ namespace troupe::core {
 HWY_EXPORT(rows_of_bands);
 HWY_EXPORT(sum_in_passes);
 
-BandRows band_rows() {
+BandRows code_band_rows() {
   return HWY_DYNAMIC_DISPATCH(rows_of_bands)();
 }
 

@@ -12,7 +12,7 @@ struct BandRows {
   int64_t most;  // which beats two lower bands
 };
 
-BandRows band_rows();
+BandRows code_band_rows();
 
 // While a kernel reads a panel's byte i, it fetches byte `bytes + (i >> slowness)` from memory.
 struct Lookahead {

@@ -24,6 +24,17 @@ bool has_byte_dots([[maybe_unused]] int64_t target) {
 #endif
 }
 
+bool has_bfloat16_dots([[maybe_unused]] int64_t target) {
+  if (dot_instructions_are_hidden) return false;
+#if HWY_ARCH_X86
+  return target <= HWY_AVX3 && __builtin_cpu_supports("avx512bf16");
+#elif HWY_ARCH_ARM_A64
+  return target == HWY_NEON && (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0;
+#else
+  return false;
+#endif
+}
+
 void hide_dot_instructions(bool are_hidden) {
   dot_instructions_are_hidden = are_hidden;
 }

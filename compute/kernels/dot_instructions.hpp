@@ -8,6 +8,8 @@ namespace troupe::core {
 
 // Whether this processor sums four products of bytes at once, in the vectors of a Highway target.
 bool has_byte_dots(int64_t target);
+// The same for two products of bfloat16.
+bool has_bfloat16_dots(int64_t target);
 
 // Lets tests run the kernels of processors that lack these instructions.
 void hide_dot_instructions(bool are_hidden);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/tensor.hpp"
+#include "compute/kernels/bfloat16_products.hpp"
 #include "compute/kernels/code_products.hpp"
 #include "compute/kernels/gemm_strip.hpp"
 #include "compute/kernels/narrow_panels.hpp"
@@ -148,6 +149,7 @@ class BlockedProduct {
     if (product_.narrow_right.data != nullptr) {
       widen_panels(product_.narrow_right, step, strip.depth, column, strip.columns,
                    room_for_right(strip));
+      strip.upcoming = upcoming_narrow(strip, step, column);
       return;
     }
     const MatrixView<float> right = product_.right.from(step, column);
@@ -167,12 +169,20 @@ class BlockedProduct {
     return right_copy_.mutable_data<float>();
   }
 
-  const float* upcoming(const Panels& all, const Strip& strip, int64_t step, int64_t column) const {
-    if (product_.rows <= tile_.rows) return strip.right.from(kStreamingDistance, 0).data;
-    if (column + strip.columns < product_.columns)
-      return all.from(step, column + strip.columns).data;
-    if (step + strip.depth < product_.depth) return all.from(step + strip.depth, 0).data;
-    return product_.next_packed_right;
+  Panels upcoming(const Panels& all, const Strip& strip, int64_t step, int64_t column) const {
+    if (product_.rows <= tile_.rows) return all.from(step + kStreamingDistance, column);
+    if (column + strip.columns < product_.columns) return all.from(step, column + strip.columns);
+    if (step + strip.depth < product_.depth) return all.from(step + strip.depth, 0);
+    return {product_.next_packed_right, all.row_stride, all.panel_stride};
+  }
+
+  // Of 16-bit weights, which would otherwise be widened no faster than memory delivers them.
+  Panels upcoming_narrow(const Strip& strip, int64_t step, int64_t column) const {
+    if (product_.narrow_right.layout.has_codes()) return {};
+    constexpr int64_t kStepFloats = kPanelWidth / 2;
+    const Panels all = {reinterpret_cast<const float*>(product_.narrow_right.data), kStepFloats,
+                        product_.depth * kStepFloats};
+    return upcoming(all, strip, step, column);
   }
 
   const Product& product_;
@@ -235,15 +245,20 @@ void multiply_streamed(const Product& product, const PackedPanels& right) {
   finish_product(product, sums.data<float>());
 }
 
+BandRows bands_for(const Product& product) {
+  return product.narrow_right.layout.is_in_pairs ? kBfloat16BandRows : code_band_rows();
+}
+
 void multiply_band(const Product& band, Lookahead lookahead, Tensor& sums) {
-  sum_code_products(band, lookahead, sums.mutable_data<float>());
+  const auto sum = band.narrow_right.layout.is_in_pairs ? sum_bfloat16_products : sum_code_products;
+  sum(band, lookahead, sums.mutable_data<float>());
   finish_product(band, sums.data<float>());
 }
 
 // A block of panels stays in the second-level cache while one band of rows after another passes
 // it. Meanwhile the bands share the fetching of the next block.
 void multiply_rounded(const Product& product) {
-  const BandRows heights = band_rows();
+  const BandRows heights = bands_for(product);
   const int64_t panels = panel_count(product.columns);
   if (product.rows <= heights.most) {
     Tensor sums(kFloat32, {product.rows, panels, kPanelWidth});
@@ -266,7 +281,7 @@ void multiply_rounded(const Product& product) {
 }
 
 bool lacks_rounded_left(const Product& product) {
-  return product.narrow_right.layout.rounds_left() && product.rounded_left.data == nullptr &&
+  return rounds_left(product.narrow_right.layout) && product.rounded_left.data == nullptr &&
          product.rows > 0;
 }
 
@@ -338,7 +353,7 @@ void multiply(std::span<const Product> products) {
   int64_t row_unit = 1;
   for (const Product& product : products) {
     cost += product_effort(product.rows, product.depth, product.columns);
-    if (product.rounded_left.data != nullptr) row_unit = band_rows().usual;
+    if (product.rounded_left.data != nullptr) row_unit = bands_for(product).usual;
   }
   const auto shares = static_cast<int64_t>(
       cost < kLeastParallelCost

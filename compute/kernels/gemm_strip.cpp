@@ -145,8 +145,8 @@ void multiply_tile(const Strip& strip, const Tile& tile) {
   for (; left != left_end; ++left, right += row_stride) {
     if (--until_prefetch == 0) {
       TROUPE_UNROLLED(panel, kPanels)
-      __builtin_prefetch(upcoming + panel * panel_stride, 0, kSecondLevel);
-      upcoming += row_stride;
+      __builtin_prefetch(upcoming + panel * strip.upcoming.panel_stride, 0, kSecondLevel);
+      upcoming += strip.upcoming.row_stride;
       until_prefetch = tile.prefetch_period;
     }
     Vector weights[kVectors];
@@ -212,7 +212,7 @@ void run_strip(const Strip& strip) {
   const int64_t vectors = (strip.columns + kLanes - 1) / kLanes;
   const int64_t tiles = (strip.rows + kTileRows - 1) / kTileRows;
   const int64_t prefetching =
-      strip.upcoming != nullptr ? std::min(tiles, kMostPrefetchingTiles) : 0;
+      strip.upcoming.data != nullptr ? std::min(tiles, kMostPrefetchingTiles) : 0;
   const int64_t prefetched_each = prefetching > 0 ? strip.depth / prefetching : 0;
   // Whole tiles are rectified while they are in registers.
   const Activation activation = strip.epilogue.activation;
@@ -227,7 +227,7 @@ void run_strip(const Strip& strip) {
     const int64_t rows = index < taller ? height + 1 : height;
     Tile tile = {row, nullptr, std::numeric_limits<int64_t>::max()};
     if (index < prefetching)
-      tile = {row, strip.upcoming + index * prefetched_each * strip.right.row_stride, prefetching};
+      tile = {row, strip.upcoming.from(index * prefetched_each, 0).data, prefetching};
     tile_function(rows, vectors)(strip, tile);
     if (finishes) finish_rows(strip, row, rows);
     row += rows;

@@ -38,7 +38,7 @@ struct Strip {
   const float* left;
   int64_t left_stride;
   Panels right;
-  const float* upcoming;  // with the strides of `right`; fetched from memory meanwhile, unless null
+  Panels upcoming;  // as deep; fetched from memory meanwhile, unless its data is null
   float* out;
   int64_t out_stride;
   const float* earlier_sums;  // over the depth before this strip, unless null

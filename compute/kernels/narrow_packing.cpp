@@ -1,10 +1,11 @@
 #include "compute/kernels/narrow_packing.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstring>
 
+#include "compute/kernels/block_fitting.hpp"
+#include "compute/kernels/block_panels.hpp"
 #include "compute/kernels/convert.hpp"
 #include "compute/kernels/gemm_strip.hpp"
 #include "compute/parallel.hpp"
@@ -35,31 +36,6 @@ Tensor one_panel(const Tensor& matrix, bool transposed, int64_t first, int64_t w
     for (int64_t column = 0; column < width; ++column)
       std::memcpy(to + step * kPanelWidth + column, view.at(step, column), sizeof(uint16_t));
   return panel;
-}
-
-// A weight that is not finite makes its block's scale so.
-void quantize_block(const float* weights, const PanelLayout& layout, std::byte* to) {
-  constexpr float kLargestCode = 127;
-  constexpr int kZero = 128;
-  std::array<float, kPanelWidth> scales = {};
-  for (int64_t step = 0; step < layout.block; ++step)
-    for (int64_t column = 0; column < kPanelWidth; ++column) {
-      const float scale = std::abs(weights[step * kPanelWidth + column]) / kLargestCode;
-      scales[column] = scale > scales[column] || std::isnan(scale) ? scale : scales[column];
-    }
-  std::memcpy(to, scales.data(), sizeof scales);
-  for (int64_t step = 0; step < layout.block; step += sizeof(uint32_t)) {
-    std::array<uint32_t, kPanelWidth> words = {};
-    for (size_t byte = 0; byte < sizeof(uint32_t); ++byte, weights += kPanelWidth)
-      for (int64_t column = 0; column < kPanelWidth; ++column) {
-        const float code = weights[column] / scales[column] + (kZero + 0.5F);
-        const float held = code >= 0 && code < 2 * kZero ? code : kZero;
-        words[column] |= static_cast<uint32_t>(static_cast<int32_t>(held)) << 8 * byte;
-      }
-    to += kPackedLineBytes;
-    std::memcpy(to, words.data(), sizeof words);
-  }
-  std::memset(to + kPackedLineBytes, kZero, kPanelWidth);
 }
 
 float zero_of(const QuantizedColumns& matrix, int64_t column, int64_t block) {
@@ -144,7 +120,8 @@ void pack_columns(const Tensor& matrix, bool transposed, int64_t first, int64_t 
       return;
     }
     for (int64_t step = 0; step < layout.depth; step += layout.block, to += layout.block_bytes())
-      quantize_block(panel.data<float>() + step * kPanelWidth, layout, to);
+      write_blocks(*layout.block_format,
+                   fit_blocks(*layout.block_format, panel.data<float>() + step * kPanelWidth), to);
   });
 }
 

@@ -12,9 +12,8 @@ namespace troupe::core {
 void for_each_panel(int64_t columns, Tensor& packed,
                     FunctionRef<void(int64_t, int64_t, std::byte*)> pack);
 
-// The columns from `first` on of a float matrix, or of its transpose, rounded to the nearest.
-// Codes are of 8 bits, with each block's largest magnitude at 127. The matrix may start at any
-// byte.
+// The columns from `first` on of a float matrix, or of its transpose, as floats or in a
+// BlockFormat that fit_blocks() takes. The matrix may start at any byte.
 void pack_columns(const Tensor& matrix, bool transposed, int64_t first, int64_t columns,
                   Tensor& packed);
 

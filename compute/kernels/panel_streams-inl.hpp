@@ -71,13 +71,16 @@ class Tile {
 
   static int64_t count(int64_t panels) { return (panels + kPanels - 1) / kPanels; }
 
-  Tile(const std::byte* matrix, int64_t panel_bytes, int64_t panels, int64_t index) {
+  Tile(const std::byte* matrix, int64_t panel_bytes, int64_t panels, int64_t index)
+      : panel_bytes_(panel_bytes) {
     for (int run = 0; run < kPanels; ++run) {
       const int64_t panel = std::min(run * count(panels) + index, panels - 1);
       columns_[run] = panel * kPanelWidth;
       panels_[run] = matrix + panel * panel_bytes;
     }
   }
+
+  int64_t panel_bytes() const { return panel_bytes_; }
 
   HWY_INLINE Lanes operator[](int vector) const {
     return {panels_[vector / kVectorsInPanel], vector % kVectorsInPanel * kLanes};
@@ -99,6 +102,7 @@ class Tile {
   }
 
  private:
+  int64_t panel_bytes_;
   const std::byte* panels_[kPanels];
   int64_t columns_[kPanels];
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "compute/kernels/bfloat16_products.hpp"
+#include "compute/kernels/convert_floats.hpp"
 #include "compute/parallel.hpp"
 #include "graph/block_format.hpp"
 
@@ -126,19 +128,34 @@ namespace troupe::core {
 
 HWY_EXPORT(round_row);
 
+bool rounds_left(const PanelLayout& right) {
+  return right.multiplies_bytes() || (right.is_in_pairs && multiplies_bfloat16());
+}
+
 Rounding Rounding::for_layout(const PanelLayout& right) {
   const BlockFormat* format = right.block_format;
   if (format == nullptr) return {right.block};
   return {right.block, format->groups(), format->zero, format->rounds_twice};
 }
 
+void round_to_bytes(const float* row, const PanelLayout& right, int32_t* to) {
+  HWY_DYNAMIC_DISPATCH(round_row)(row, right.depth, Rounding::for_layout(right), to);
+}
+
 Tensor round_rows(MatrixView<float> left, int64_t rows, const PanelLayout& right) {
-  const Rounding rounding = Rounding::for_layout(right);
-  Tensor rounded(kInt32, {rows, rounding.words_in_row(right.depth)});
+  // An odd number of lines keeps the rows of a band out of each other's cache sets.
+  const int64_t lines = panel_count(Rounding::for_layout(right).words_in_row(right.depth)) | 1;
+  Tensor rounded(kInt32, {rows, lines * kPanelWidth});
+  const RowLoop to_bfloat16 = float_conversion_row(kFloat32, kBfloat16);
   parallel_for(rows, right.depth, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) HWY_DYNAMIC_DISPATCH(round_row)
-    (left.at(row, 0), right.depth, rounding,
-     rounded.mutable_data<int32_t>() + row * rounded.dim(1));
+    for (int64_t row = begin; row < end; ++row) {
+      const RowInput from = {left.at(row, 0), 1};
+      int32_t* const to = rounded.mutable_data<int32_t>() + row * rounded.dim(1);
+      if (right.is_in_pairs)
+        to_bfloat16(&from, to, right.depth);
+      else
+        round_to_bytes(left.at(row, 0), right, to);
+    }
   });
   return rounded;
 }

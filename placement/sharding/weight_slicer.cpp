@@ -63,7 +63,7 @@ std::optional<int64_t> packed_extent(const Weight& packed, Packed split) {
   }
   if (!is_quantized && !pack.is_own("PackMatrix")) return std::nullopt;
   if (split == Packed::kByColumns) return pack.integer("columns");
-  if (!is_quantized) return packed.sources[0]->shape[axis_of_matrix(pack, Packed::kByRows)];
+  if (!is_quantized) return packed.shape[1];  // steps, pairs of them, or blocks
 
   // Rows go by whole blocks, and by whole bytes of their zero points.
   if (pack.integer("K") % pack.integer("block_size") != 0) return std::nullopt;

@@ -1,5 +1,6 @@
-// step_logits MODEL ID... writes, as .npy, the logits that a checkpoint gives after each token. It
-// fails if one bit of them depends on the batch, on the prompt's chunks or on the threads.
+// step_logits [--unchecked] [--weights=FORMAT] MODEL ID... writes, as .npy, the logits that a
+// checkpoint gives after each token. Unless it is unchecked, it fails if one bit of them depends on
+// the batch, on the prompt's chunks or on the threads.
 
 #include <algorithm>
 #include <deque>
@@ -36,8 +37,9 @@ struct Chunk {
 // One kernel after another, with the same kernels for all steps.
 class StepRunner {
  public:
-  explicit StepRunner(const StepDecoder& decoder)
-      : decoder_(decoder), function_(analyse(decoder.program).program.functions.at(0)) {
+  StepRunner(const StepDecoder& decoder, const std::string& weights)
+      : decoder_(decoder),
+        function_(analyse(decoder.program, {.weights = weights}).program.functions.at(0)) {
     for (const Node& node : function_.nodes) kernels_.emplace_back(node.operation);
     for (const Variable& variable : function_.variables)
       values_.push_back(variable.weight ? Value(tensor_of(*variable.weight)) : Value());
@@ -108,9 +110,14 @@ class StepRunner {
   std::vector<Value> values_;
 };
 
-Tensor checked_logits(const StepDecoder& decoder, const Tokens& tokens) {
+struct Flags {
+  bool checks = true;
+  std::string weights;
+};
+
+Tensor logits_after(const StepDecoder& decoder, const Tokens& tokens, const Flags& flags) {
   const int64_t length = std::ssize(tokens);
-  StepRunner runner(decoder);
+  StepRunner runner(decoder, flags.weights);
   int32_t free_page = 0;
   const auto begin = [&](const Tokens& own) {
     return Sequence{own, std::exchange(free_page, free_page + std::ssize(own) / kPageTokens + 2)};
@@ -120,6 +127,7 @@ Tensor checked_logits(const StepDecoder& decoder, const Tokens& tokens) {
   };
   Sequence alone = begin(tokens);
   run_serially([&] { runner.step({{&alone, length, true}}); });
+  if (!flags.checks) return logits_of(alone);
 
   ThreadPool threads(3);
   for (const int64_t chunk : {1, 3, 17, 64}) {
@@ -146,9 +154,17 @@ Tensor checked_logits(const StepDecoder& decoder, const Tokens& tokens) {
 int main(int count, char** words) {
   using namespace troupe::core;
   try {
+    Flags flags;
+    std::deque<std::string> rest(words + 1, words + count);
+    for (; rest.at(0).starts_with("--"); rest.pop_front()) {
+      if (rest[0] == "--unchecked")
+        flags.checks = false;
+      else
+        flags.weights = rest[0].substr(rest[0].find('=') + 1);
+    }
     Tokens tokens;
-    for (int i = 2; i < count; ++i) tokens.push_back(std::stoll(words[i]));
-    write_npy(std::cout, checked_logits(load_checkpoint(words[1]).step.value(), tokens));
+    for (size_t i = 1; i < rest.size(); ++i) tokens.push_back(std::stoll(rest[i]));
+    write_npy(std::cout, logits_after(load_checkpoint(rest[0]).step.value(), tokens, flags));
   } catch (const std::exception& error) {
     std::cerr << error.what() << "\n";
     return 1;

@@ -6,6 +6,7 @@
 
 #include "base/numbers.hpp"
 #include "compute/kernel.hpp"
+#include "compute/kernels/bfloat16_products.hpp"
 #include "compute/kernels/convert.hpp"
 #include "compute/kernels/narrow_packing.hpp"
 #include "compute/ops/composition.hpp"
@@ -68,9 +69,9 @@ TEST(NarrowPanels, OfFloatsAndRoundedCodesActAsTheirMatrix) {
       {kBfloat16, "", 1, 1, "int16[1,1,16]"},
       {kFloat16, "compression=bf16", 16, 16, "uint16[1,16,16]"},
       {kFloat32, "compression=bf16", 801, 150, "int16[10,801,16]"},
-      {kFloat32, "compression=int8", 832, 150, "int8[10,13,1104]"},
-      {kFloat16, "compression=int8", 24, 5, "int8[1,3,208]"},
-      {kFloat32, "compression=int8", 30, 20, "int16[2,30,16]"},
+      {kBfloat16, "compression=bf16", 800, 150, "int16[10,400,32]"},
+      {kFloat32, "compression=Q8_0", 832, 150, "uint64[10,26,68]"},
+      {kFloat16, "compression=Q8_0", 32, 5, "uint64[1,1,68]"},
   };
   for (const auto& c : cases) {
     SCOPED_TRACE(c.packed);
@@ -161,16 +162,18 @@ TEST(MatMulNBits, RoundsEachBlockOfARowToBytesOnlyAtLevelFour) {
   });
 }
 
-TEST(NarrowPanels, RoundToTheNearestCodeAndKeepWhatIsNotFinite) {
-  const Tensor packed = apply_operator(
-      "troupe.PackMatrix transposed=1 columns=3 compression=int8",
-      {parse_value("f32[3,8]{254,2.9,3.1,-2.9,-3.1,0,0,0,0,0,0,0,0,0,0,0,1,nan,2,0,0,0,0,0}")});
-  const auto row = [&](int64_t index) {
-    return apply_operator("troupe.GatherColumns columns=3", {packed, Tensor::scalar(index)});
+TEST(NarrowPanels, RoundRowsToBfloat16OnlyInPairsAndByInstruction) {
+  const Tensor ones = parse_value("bf16[2,1]{1,1}").tensor();
+  const auto sum_with = [&](const std::string& pack) {
+    return number_at(apply_operator("troupe.Linear columns=1",
+                                    {parse_value("f32[2]{257,513}"), apply_operator(pack, {ones})}),
+                     0);
   };
-  EXPECT_EQ(show(Value(row(0))), "f32[8]{254,2,4,-2,-4,0,0,0}");
-  EXPECT_EQ(show(Value(row(1))), "f32[8]{0,0,0,0,0,0,0,0}");
-  EXPECT_TRUE(std::isnan(number_at(row(2), 1)));
+  on_every_simd_target([&] {
+    EXPECT_EQ(sum_with("troupe.PackMatrix columns=1"), 257 + 513);
+    EXPECT_EQ(sum_with("troupe.PackMatrix columns=1 compression=bf16"),
+              multiplies_bfloat16() ? 256 + 512 : 257 + 513);
+  });
 }
 
 }  // namespace

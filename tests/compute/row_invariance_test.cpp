@@ -56,8 +56,13 @@ TEST(RowInvariance, HoldsForProductsWithPackedWeights) {
     ElementType type;
     std::string_view compression;
   } cases[] = {
-      {1600, 100, kFloat32, ""}, {1600, 20, kFloat32, ""}, {90, 37, kFloat32, ""},
-      {1000, 70, kFloat16, ""},  {900, 33, kBfloat16, ""}, {1088, 50, kFloat32, "compression=int8"},
+      {1600, 100, kFloat32, ""},
+      {1600, 20, kFloat32, ""},
+      {90, 37, kFloat32, ""},
+      {1000, 70, kFloat16, ""},
+      {900, 33, kBfloat16, ""},
+      {1088, 50, kFloat32, "compression=Q8_0"},
+      {900, 70, kBfloat16, "compression=bf16"},
   };
   for (const auto& [depth, columns, type, compression] : cases) {
     SCOPED_TRACE(fmt::format("{}x{} of {} {}", depth, columns, type, compression));

@@ -95,7 +95,7 @@ def test_generation_with_compressed_weights(case, weights):
     assert generate(model, prompt, 8, "--weights", weights, *sharded(2)) == want[:8]
 
 
-@pytest.mark.parametrize("weights", ["bf16", "int8"])
+@pytest.mark.parametrize("weights", ["bf16", "int8", "int4"])
 def test_slices_are_compressed_as_the_whole_is(weights):
     llama = Llama.random(width=256, heads=8, key_heads=2, layers=2, words=512)
     model, inputs, flags = llama.to_onnx(), llama.first_inputs([3, 500]), ["--weights", weights]

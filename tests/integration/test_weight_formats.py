@@ -45,11 +45,11 @@ def run_and_count(model, inputs, flags, folder):
     [
         (TensorProto.FLOAT, TensorProto.FLOAT, "", 4, 1e-5),
         (TensorProto.FLOAT, TensorProto.FLOAT, "--weights bf16", 2, 5e-3),
-        (TensorProto.FLOAT, TensorProto.FLOAT, "--weights int8", 69 / 64, 1e-2),
-        (TensorProto.FLOAT, TensorProto.FLOAT, "--weights int8 --local 1", 69 / 64, 1e-2),
+        (TensorProto.FLOAT, TensorProto.FLOAT, "--weights int8", 34 / 32, 1e-2),
+        (TensorProto.FLOAT, TensorProto.FLOAT, "--weights int8 --local 1", 34 / 32, 1e-2),
         (TensorProto.FLOAT16, TensorProto.FLOAT, "", 2, 1e-5),
         (TensorProto.FLOAT16, TensorProto.FLOAT16, "--local 1", 2, 2e-3),
-        (TensorProto.FLOAT16, TensorProto.FLOAT16, "--weights int8", 69 / 64, 1e-2),
+        (TensorProto.FLOAT16, TensorProto.FLOAT16, "--weights int8", 34 / 32, 1e-2),
         (TensorProto.BFLOAT16, TensorProto.BFLOAT16, "", 2, 2e-2),
     ],
 )
@@ -119,6 +119,21 @@ def test_a_decoder_keeps_its_size(tiny_llama, dtype, bits, level, bytes_each, tm
     unpacked = 5 * WIDTH + rotations + (WORDS * WIDTH if bits else 0)
     expected = matrices * bytes_each + unpacked * np.dtype(dtype).itemsize
     assert expected <= worker["weight_bytes"] < expected + 300
+
+
+@pytest.mark.parametrize(("width", "head_bits"), [(256, 6.5625), (192, 8.5)])
+def test_int4_takes_no_more_than_q4_0_and_stays_close(width, head_bits, tmp_path):
+    """llama.cpp's Q4_0 has 4.5 bits, but for a head in Q6_K, or in Q8_0 where that does not fit."""
+    llama = Llama.random(width, heads=width // 32, key_heads=2, layers=2, words=WORDS, inner=512)
+    model, inputs = llama.to_onnx(), llama.first_inputs(TOKENS)
+    exact, floats = run_and_count(model, inputs, [], tmp_path)
+    rounded, worker = run_and_count(model, inputs, ["--weights=int4", "--local=1"], tmp_path)
+    matrices = sum(array.size for array in llama.weights.values() if array.ndim == 2)
+    others = floats["weight_bytes"] - 4 * matrices
+    head = WORDS * width
+    assert 8 * (worker["weight_bytes"] - others) <= 4.5 * (matrices - head) + head_bits * head
+    # Each product is off by 8% of its size, and a token passes through a dozen.
+    assert np.linalg.norm(rounded[0] - exact[0]) < 0.08 * 12**0.5 * np.linalg.norm(exact[0])
 
 
 def generate_and_count(path, count):

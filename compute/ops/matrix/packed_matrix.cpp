@@ -8,6 +8,7 @@
 #include "compute/kernels/narrow_panels.hpp"
 #include "compute/op_table.hpp"
 #include "compute/parallel.hpp"
+#include "graph/block_format.hpp"
 
 namespace troupe::core {
 
@@ -45,15 +46,17 @@ Product packed_product(const float* x, int64_t rows, int64_t depth, const Tensor
 namespace {
 
 // Some columns of a matrix, or of its transpose, as panels. A 16-bit matrix stays so. The
-// attribute "compression" names a format for a matrix that is wider than that.
+// attribute "compression" names a BlockFormat, or is "bf16" for 16 bits. A matrix that is in
+// bfloat16 already was made for activations that are too, so that lets its products round them.
 class PackMatrix final : public Op {
  public:
   explicit PackMatrix(const Operation& operation)
       : transposes_(operation.flag("transposed")),
         first_(operation.integer("first_column", 0)),
         columns_(checked_columns(operation.integer("columns"))),
-        compression_(
-            static_cast<Compression>(operation.choice("compression", {"", "bf16", "int8"}))) {}
+        compression_(operation.text("compression", "")) {
+    operation.choice("compression", {"", "bf16", "Q8_0", "Q6_K", "Q5_0", "IQ4_XS", "IQ4_NL"});
+  }
 
   Facts infer(InputFacts in) const override {
     expect_packable(in[0]);
@@ -72,24 +75,21 @@ class PackMatrix final : public Op {
   }
 
  private:
-  enum class Compression { kNone, kToBfloat16, kToInt8 };
-
   PanelLayout layout_for(ElementType type, int64_t depth) const {
-    // Longer blocks save little more, and an outlier coarsens all the weights of its block.
-    constexpr int64_t kWeightsPerScale = 64;
-    if (compression_ == Compression::kToInt8) {
-      const PanelLayout codes =
-          PanelLayout::of_codes(PanelFormat::kByteCodes, depth, kWeightsPerScale, false);
-      if (codes.has_codes()) return codes;
+    if (const BlockFormat* format = BlockFormat::named(compression_)) {
+      if (depth == 0 || depth % format->weights != 0)
+        throw ModelError("a depth of {} is no whole number of {} blocks", depth, format->name);
+      return PanelLayout::of_blocks(*format, depth);
     }
-    const bool narrows = compression_ != Compression::kNone && type != kFloat16;
-    return PanelLayout::of_floats(narrows ? kBfloat16 : type, depth);
+    if (compression_.empty() || type == kFloat16) return PanelLayout::of_floats(type, depth);
+    return type == kBfloat16 ? PanelLayout::of_pairs(depth)
+                             : PanelLayout::of_floats(kBfloat16, depth);
   }
 
   bool transposes_;
   int64_t first_;
   int64_t columns_;
-  Compression compression_;
+  std::string compression_;
 };
 
 void read_column(const PackedPanels& table, int64_t column, float* to) {
