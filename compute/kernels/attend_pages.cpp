@@ -9,7 +9,6 @@
 
 #include "base/error.hpp"
 #include "compute/kernels/attention_tasks.hpp"
-#include "compute/kernels/page_prefetcher.hpp"
 #include "compute/kernels/rows.hpp"
 #include "compute/parallel.hpp"
 
@@ -105,7 +104,7 @@ class TileAttender {
   // The next task is taken a block early, so that its pages can be fetched meanwhile.
   void work_from(size_t first_task) {
     Block block = first_block_of(first_task);
-    PagePrefetcher(job_.format, block.pages(), 1).finish();
+    prefetch_pages(job_.format, block.pages());
     while (block.task != nullptr) {
       const Block next = block.number + 1 < block.task->end_block
                              ? block_of(*block.task, block.number + 1)

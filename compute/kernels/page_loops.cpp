@@ -2,8 +2,6 @@
 
 #include <limits>
 
-#include "compute/kernels/page_prefetcher.hpp"
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "compute/kernels/page_loops.cpp"
 #include <hwy/foreach_target.h>
@@ -19,6 +17,7 @@ constexpr int kVectorsInPage = kPageTokens / kLanes;
 // The sums of a tile, its operands and one broadcast element fit in registers.
 constexpr int kTileRows = 6;
 constexpr int kTileVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+constexpr size_t kLineBytes = 64;
 // Rows that are a power of two apart would crowd into few sets of the cache.
 constexpr int64_t kScoreStride = kKeysInBlock + kPageTokens;
 
@@ -45,21 +44,43 @@ HWY_INLINE Vector load_scales(HeadPages pages, size_t offset, size_t vector) {
   return hn::LoadU(Tag(), scales + vector % kVectorsInPage * kLanes);
 }
 
+// How far it is from one of `pages` to the upcoming page in the same place, if there is one.
+HWY_INLINE ptrdiff_t to_upcoming(HeadPages pages, HeadPages upcoming, size_t place) {
+  return place < upcoming.size() ? upcoming[place] - pages[place] : 0;
+}
+
+// As a tile reads an element, it has the same one of an upcoming page fetched. So memory and
+// arithmetic are busy together, although pages lie where the processor cannot guess.
+HWY_INLINE void prefetch_at(const void* element, ptrdiff_t distance) {
+  __builtin_prefetch(static_cast<const std::byte*>(element) + distance, 0, 2);
+}
+
+template <class Element>
+constexpr int kVectorsInLine = std::max<int>(kLineBytes / (kLanes * sizeof(Element)), 1);
+
 template <class Element, int kRows, int kVectors>
 HWY_NOINLINE void score_tile(const BlockAttention& block, size_t first_vector, FloatRows queries,
-                             float* scores) {
+                             float* scores, HeadPages upcoming) {
   const Element* keys[kVectors];
+  ptrdiff_t distances[kVectors];
   TROUPE_UNROLLED(v, kVectors) {
     const std::byte* const page = block.pages[(first_vector + v) / kVectorsInPage];
     keys[v] = reinterpret_cast<const Element*>(page + PageFormat::kKeysOffset) +
               (first_vector + v) % kVectorsInPage * kLanes;
+    distances[v] = to_upcoming(block.pages, upcoming, (first_vector + v) / kVectorsInPage);
+    prefetch_at(page, distances[v]);
+    prefetch_at(page + PageFormat::kValueScalesOffset, distances[v]);
   }
 
   Vector sums[kRows][kVectors];
   TROUPE_UNROLLED(r, kRows) TROUPE_UNROLLED(v, kVectors) sums[r][v] = hn::Zero(Tag());
   for (int64_t step = 0; step < block.format.key_size; ++step) {
     Vector elements[kVectors];
-    TROUPE_UNROLLED(v, kVectors) elements[v] = load_widened(keys[v] + step * kPageTokens);
+    TROUPE_UNROLLED(v, kVectors) {
+      if (!upcoming.empty() && v % kVectorsInPage == 0)
+        prefetch_at(keys[v] + step * kPageTokens, distances[v]);
+      elements[v] = load_widened(keys[v] + step * kPageTokens);
+    }
     TROUPE_UNROLLED(r, kRows) {
       const Vector query = hn::Set(Tag(), queries[r][step]);
       TROUPE_UNROLLED(v, kVectors) sums[r][v] = hn::MulAdd(query, elements[v], sums[r][v]);
@@ -82,49 +103,69 @@ void cap_scores(std::span<float> scores, float cap) {
   }
 }
 
+// Fills the places of `row` from `first` to `end`. The row has whole vectors.
+HWY_INLINE void fill_lanes(float* row, int64_t first, int64_t end, float filler) {
+  for (int64_t at = first / kLanes * kLanes; at < end; at += kLanes) {
+    const auto is_filled = hn::AndNot(hn::FirstN(Tag(), std::max<int64_t>(first - at, 0)),
+                                      hn::FirstN(Tag(), std::min<int64_t>(end - at, kLanes)));
+    hn::StoreU(hn::IfThenElse(is_filled, hn::Set(Tag(), filler), hn::LoadU(Tag(), row + at)), Tag(),
+               row + at);
+  }
+}
+
 HWY_INLINE void fill_outside(std::span<float> row, KeyRange seen, float filler) {
   if (seen.count() <= 0) seen = {0, 0};
-  std::ranges::fill(row.first(seen.first), filler);
-  std::ranges::fill(row.subspan(seen.end), filler);
+  fill_lanes(row.data(), 0, seen.first, filler);
+  fill_lanes(row.data(), seen.end, std::ssize(row), filler);
 }
 
-HWY_INLINE float largest_score(std::span<const float> scores) {
-  // Two take turns, so that a comparison need not wait for the one before it.
-  Vector largest = hn::Set(Tag(), std::numeric_limits<float>::lowest());
-  Vector other = largest;
-  for (size_t at = 0; at < scores.size(); at += kLanes)
-    other = std::exchange(largest, hn::Max(other, hn::LoadU(Tag(), &scores[at])));
-  return hn::GetLane(hn::MaxOfLanes(Tag(), hn::Max(largest, other)));
-}
+// Turns scores into what each token's elements are multiplied by. Several rows go together, since
+// each step of one waits for the step before.
+template <int kRows>
+HWY_INLINE void weigh_rows(HeadPages pages, float* scores, float* largest_of_rows,
+                           float* sums_of_rows) {
+  const size_t vectors = pages.size() * kVectorsInPage;
+  const auto at = [&](int row, size_t vector) {
+    return scores + row * kScoreStride + vector * kLanes;
+  };
+  Vector largest[kRows];
+  TROUPE_UNROLLED(r, kRows) largest[r] = hn::Set(Tag(), std::numeric_limits<float>::lowest());
+  for (size_t vector = 0; vector < vectors; ++vector)
+    TROUPE_UNROLLED(r, kRows) largest[r] = hn::Max(largest[r], hn::LoadU(Tag(), at(r, vector)));
+  TROUPE_UNROLLED(r, kRows) largest[r] = hn::MaxOfLanes(Tag(), largest[r]);
 
-// Turns scores into what each token's elements are multiplied by. Gives the sum of the weights.
-HWY_INLINE float weigh_scores(std::span<float> scores, float largest, HeadPages pages) {
-  Vector sum = hn::Zero(Tag());
-  for (size_t at = 0; at < scores.size(); at += kLanes) {
-    const Vector weights =
-        simd::lifted_exp(hn::Sub(hn::LoadU(Tag(), &scores[at]), hn::Set(Tag(), largest)));
-    sum = hn::Add(sum, weights);
-    const Vector scales = load_scales(pages, PageFormat::kValueScalesOffset, at / kLanes);
-    hn::StoreU(hn::Mul(weights, scales), Tag(), &scores[at]);
+  Vector sums[kRows];
+  TROUPE_UNROLLED(r, kRows) sums[r] = hn::Zero(Tag());
+  for (size_t vector = 0; vector < vectors; ++vector) {
+    const Vector scales = load_scales(pages, PageFormat::kValueScalesOffset, vector);
+    TROUPE_UNROLLED(r, kRows) {
+      const Vector weights = simd::lifted_exp(hn::Sub(hn::LoadU(Tag(), at(r, vector)), largest[r]));
+      sums[r] = hn::Add(sums[r], weights);
+      hn::StoreU(hn::Mul(weights, scales), Tag(), at(r, vector));
+    }
   }
-  return hn::GetLane(hn::SumOfLanes(Tag(), sum));
+  TROUPE_UNROLLED(r, kRows) {
+    largest_of_rows[r] = hn::GetLane(largest[r]);
+    sums_of_rows[r] = hn::GetLane(hn::SumOfLanes(Tag(), sums[r]));
+  }
 }
 
 // A key that a query does not see gets a weight of 0, even if its scale is NaN.
 void weigh_all(const BlockAttention& block, const PartialSoftmax& result) {
+  const int64_t queries = block.queries.count;
   const auto scores_of = [&](int64_t query) {
     return std::span(block.scratch + query * kScoreStride, block.pages.size() * kPageTokens);
   };
-  for (int64_t query = 0; query < block.queries.count; ++query) {
+  for (int64_t query = 0; query < queries; ++query) {
     if (block.softcap != 0) cap_scores(scores_of(query), block.softcap);
     fill_outside(scores_of(query), block.seen[query], -std::numeric_limits<float>::infinity());
   }
-  for (int64_t query = 0; query < block.queries.count; ++query)
-    result.largest[query] = largest_score(scores_of(query));
-  for (int64_t query = 0; query < block.queries.count; ++query) {
-    result.weights[query] = weigh_scores(scores_of(query), result.largest[query], block.pages);
+  in_tiles<4, 3, 1>(0, queries, [&](int64_t first, auto rows) HWY_ATTR {
+    weigh_rows<rows()>(block.pages, scores_of(first).data(), result.largest + first,
+                       result.weights + first);
+  });
+  for (int64_t query = 0; query < queries; ++query)
     fill_outside(scores_of(query), block.seen[query], 0);
-  }
 }
 
 // The values of each of some pages, as [kPageTokens][stride].
@@ -136,16 +177,21 @@ struct PageValues {
 
 template <class Element, int kRows, int kVectors>
 HWY_NOINLINE void sum_tile(const PageValues& values, int64_t first_column, const float* weights,
-                           FloatRows out, PagePrefetcher& prefetcher) {
+                           FloatRows out, HeadPages upcoming) {
   const int64_t stride = values.stride;
   Vector sums[kRows][kVectors];
   TROUPE_UNROLLED(r, kRows) TROUPE_UNROLLED(v, kVectors) sums[r][v] = hn::Zero(Tag());
-  for (const std::byte* const page : values.pages) {
-    prefetcher.keep_pace(kPageTokens * kVectors * kLanes * sizeof(Element));
-    const Element* value = reinterpret_cast<const Element*>(page + values.offset) + first_column;
+  for (size_t place = 0; place < values.pages.size(); ++place) {
+    const ptrdiff_t distance = to_upcoming(values.pages, upcoming, place);
+    const Element* value =
+        reinterpret_cast<const Element*>(values.pages[place] + values.offset) + first_column;
     for (int token = 0; token < kPageTokens; ++token, ++weights, value += stride) {
       Vector elements[kVectors];
-      TROUPE_UNROLLED(v, kVectors) elements[v] = load_widened(value + v * kLanes);
+      TROUPE_UNROLLED(v, kVectors) {
+        if (!upcoming.empty() && v % kVectorsInLine<Element> == 0)
+          prefetch_at(value + v * kLanes, distance);
+        elements[v] = load_widened(value + v * kLanes);
+      }
       TROUPE_UNROLLED(r, kRows) {
         const Vector weight = hn::Set(Tag(), weights[r * kScoreStride]);
         TROUPE_UNROLLED(v, kVectors) sums[r][v] = hn::MulAdd(weight, elements[v], sums[r][v]);
@@ -171,13 +217,15 @@ template <class Element>
 void attend_elements(const BlockAttention& block, const PartialSoftmax& result) {
   const PageFormat& format = block.format;
   const int64_t queries = block.queries.count;
-  PagePrefetcher prefetcher(format, block.upcoming, (queries + kTileRows - 1) / kTileRows);
+  HeadPages upcoming = block.upcoming;
+  if (upcoming.size() > block.pages.size())
+    prefetch_pages(format, upcoming.subspan(block.pages.size()));
+  const auto upcoming_for = [&](int64_t row) { return row == 0 ? upcoming : HeadPages(); };
   in_register_tiles(queries, std::ssize(block.pages) * kVectorsInPage,
                     [&](int64_t row, auto rows, int64_t vector, auto vectors) HWY_ATTR {
-                      prefetcher.keep_pace(format.key_size * vectors() * kLanes * sizeof(Element));
-                      score_tile<Element, rows(), vectors()>(block, vector,
-                                                             block.queries.part(row, rows()),
-                                                             block.scratch + row * kScoreStride);
+                      score_tile<Element, rows(), vectors()>(
+                          block, vector, block.queries.part(row, rows()),
+                          block.scratch + row * kScoreStride, upcoming_for(row));
                     });
   weigh_all(block, result);
 
@@ -190,14 +238,14 @@ void attend_elements(const BlockAttention& block, const PartialSoftmax& result) 
       copies[i] = reinterpret_cast<const std::byte*>(copy);
     }
     values = {HeadPages(copies, block.pages.size()), 0, values.stride};
+    upcoming = {};
   }
   in_register_tiles(queries, values.stride / kLanes,
                     [&](int64_t row, auto rows, int64_t vector, auto vectors) HWY_ATTR {
                       sum_tile<Element, rows(), vectors()>(
                           values, vector * kLanes, block.scratch + row * kScoreStride,
-                          result.values.part(row, rows()), prefetcher);
+                          result.values.part(row, rows()), upcoming_for(row));
                     });
-  prefetcher.finish();
 }
 
 void attend_one_block(const BlockAttention& block, const PartialSoftmax& result) {
@@ -253,6 +301,13 @@ HWY_EXPORT(merge_partials);
 int64_t BlockAttention::scratch_floats(const PageFormat& format, int64_t queries) {
   return queries * HWY_NAMESPACE::paged::kScoreStride +
          (format.values_in_keys ? kKeysInBlock * format.value_stride() : 0);
+}
+
+void prefetch_pages(const PageFormat& format, HeadPages pages) {
+  const size_t bytes = format.bytes();
+  for (const std::byte* const page : pages)
+    for (size_t at = 0; at < bytes; at += HWY_NAMESPACE::paged::kLineBytes)
+      __builtin_prefetch(page + at, 0, 2);
 }
 
 void attend_block(const BlockAttention& block, const PartialSoftmax& result) {

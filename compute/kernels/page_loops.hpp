@@ -64,6 +64,9 @@ struct BlockAttention {
   static int64_t scratch_floats(const PageFormat& format, int64_t queries);
 };
 
+// Has the processor begin to fetch them from memory.
+void prefetch_pages(const PageFormat& format, HeadPages pages);
+
 void attend_block(const BlockAttention& block, const PartialSoftmax& result);
 
 // Extends `total` to the keys of `next`. A query that saw none of those keeps its bits.
