@@ -2,6 +2,7 @@
 
 #include "base/type_dispatch.hpp"
 #include "compute/kernels/lanes.hpp"
+#include "compute/kernels/rotate_neighbours.hpp"
 #include "compute/kernels/rows.hpp"
 #include "compute/kernels/walk.hpp"
 #include "compute/op_table.hpp"
@@ -12,15 +13,14 @@
 namespace troupe::core {
 namespace {
 
-// As RowLoops::rotate_halves, with the angles of consecutive pairs `step` apart.
+// As rotate_neighbours(), with an angle for each element rather than each pair.
 template <class T>
-void rotate_neighbours(const T* from, int64_t pairs, Angles<T> first, Angles<T> second,
-                       int64_t step, T* to) {
-  for (int64_t i = 0; i < pairs; ++i) {
-    const T x = from[2 * i];
-    const T y = from[2 * i + 1];
-    to[2 * i] = x * first.cosines[i * step] - y * first.sines[i * step];
-    to[2 * i + 1] = y * second.cosines[i * step] + x * second.sines[i * step];
+void rotate_each_neighbour(const T* from, int64_t size, Angles<T> angles, T* to) {
+  for (int64_t i = 0; i < size; i += 2) {
+    const T x = from[i];
+    const T y = from[i + 1];
+    to[i] = x * angles.cosines[i] - y * angles.sines[i];
+    to[i + 1] = y * angles.cosines[i + 1] + x * angles.sines[i + 1];
   }
 }
 
@@ -70,7 +70,7 @@ class RotaryEmbedding final : public Op {
             const T* from = in[0].data<T>() + x.offset(item, head, row);
             T* to = out[0].mutable_data<T>() + x.offset(item, head, row);
             if (interleaved_)
-              rotate_neighbours(from, pairs, angles, angles, 1, to);
+              rotate_neighbours(from, pairs, angles, to);
             else
               loops.rotate_halves(from, pairs, angles, angles, to);
             std::copy(from + 2 * pairs, from + x.columns(), to + 2 * pairs);
@@ -136,14 +136,12 @@ class RotatePairs final : public Op {
         for (int64_t i = 0; i < count; ++i) {
           const Angles<T> first = {in[1].data<T>() + at[1] + i * steps[1],
                                    in[2].data<T>() + at[2] + i * steps[2]};
-          const int64_t apart = interleaved_ ? 1 : half;
-          const Angles<T> second = {first.cosines + apart, first.sines + apart};
           const T* from = in[0].data<T>() + at[0] + i * steps[0];
           T* to = out[0].mutable_data<T>() + (position + i) * 2 * half;
           if (interleaved_)
-            rotate_neighbours(from, half, first, second, 2, to);
+            rotate_each_neighbour(from, 2 * half, first, to);
           else
-            loops.rotate_halves(from, half, first, second, to);
+            loops.rotate_halves(from, half, first, {first.cosines + half, first.sines + half}, to);
         }
       });
     });
