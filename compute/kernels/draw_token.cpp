@@ -89,11 +89,14 @@ bool has_top_k(std::span<const float> weights, const Sampling& sampling) {
 
 // Some of the likeliest, which together have at least the share top_p of the `total`.
 Candidates around_top_p(std::span<const float> weights, double total, double top_p) {
-  constexpr double kUsuallyEnough = 1e-3;
+  constexpr double kFirstShare = 1e-3;
+  constexpr double kWidening = 8;
   // All tokens below this weight together fit in what is left out.
   const double negligible = (1 - top_p) * total / (weights.size() + 1);
-  Candidates few = candidates_from(weights, kUsuallyEnough * total);
-  return weight_of(few) >= top_p * total ? few : candidates_from(weights, negligible);
+  for (double least = kFirstShare * total; least > negligible; least /= kWidening)
+    if (Candidates few = candidates_from(weights, least); weight_of(few) >= top_p * total)
+      return few;
+  return candidates_from(weights, negligible);
 }
 
 // The top_k likeliest, of those the fewest that have top_p of their weight, and of those the ones
