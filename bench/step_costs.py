@@ -29,8 +29,9 @@ from tools.places import built_program
 PRODUCTS = re.compile(r"troupe\.(Linear|.*Expert)")
 SCALING = ["products", "attention"]
 FIXED = ["small kernels", "sampling", "planning", "between kernels", "between steps"]
-# The rest were held up by other processes.
-QUICKEST_STEPS = 0.75
+# The quicker half of such runs count; other processes held up the rest. Each has its share of what
+# only some steps do, such as waking the reader.
+STEPS_IN_RUN = 8
 
 Event = dict[str, Any]
 
@@ -48,7 +49,7 @@ ROWS = {
     "one stream, sampled": Work(16, 200, flags=["--temperature", 0.8, "--top-p", 0.95]),
     "8 streams": Work(4, 48, streams=8),
     "after 4,000": Work(4000, 48),
-    "prompts of 512": Work(512, 1, streams=4, flags=["--streams", 1]),
+    "prompts of 512": Work(512, 1, streams=8, flags=["--streams", 1]),
 }
 
 
@@ -98,9 +99,11 @@ def measure(model: Path, work: Work, flags: Sequence[str]) -> Cells:
     steps = list(steps_of(traced_events(model, work, flags)))
     if work.tokens > 1:
         steps = steps[1 - work.tokens :]
-    quickest = sorted(steps, key=Counter.total)[: round(QUICKEST_STEPS * len(steps))]
+    runs = [steps[first : first + STEPS_IN_RUN] for first in range(0, len(steps), STEPS_IN_RUN)]
+    runs.sort(key=lambda run: sum(step.total() for step in run) / len(run))
+    quickest = list(itertools.chain(*runs[: (len(runs) + 1) // 2]))
     means = {part: np.mean([step[part] for step in quickest]) for part in SCALING + FIXED}
-    # A step that plans is never among the quickest.
+    # A run that plans is seldom among the quickest.
     means["planning"] = np.mean([step["planning"] for step in steps])
     total = sum(means.values())
     shares = [f"{mean / total:.1%}" for mean in means.values()]

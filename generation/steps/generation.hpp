@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <exception>
 
@@ -19,6 +20,7 @@ struct Generation {
   bool has_ended = false;
   std::exception_ptr failure;
   std::condition_variable_any changed;
+  std::chrono::steady_clock::time_point last_woken;
 
   int losses = 0;  // of a deployment, since its last token
 

@@ -24,6 +24,12 @@ struct Step {
 
   size_t replica;
   std::vector<Part> parts;
+
+  int64_t rows() const {
+    int64_t count = 0;
+    for (const Part& part : parts) count += part.rows();
+    return count;
+  }
 };
 
 }  // namespace troupe::core

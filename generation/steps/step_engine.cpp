@@ -10,6 +10,10 @@ namespace {
 
 // A sequence whose reader is this far behind is paused.
 constexpr int64_t kMostUnreadTokens = 8;
+// Waking a reader takes a core from the kernels, for several percent of a small model's token. So
+// tokens that come faster than this are handed over a few at a time.
+constexpr std::chrono::milliseconds kBetweenWakings(10);
+constexpr int64_t kMostHeldTokens = kMostUnreadTokens / 2;
 
 int64_t pipeline_stages(const std::vector<PageRoom>& rooms) {
   return std::ranges::count_if(rooms,
@@ -140,9 +144,11 @@ void StepEngine::drive(const std::stop_token& stop) {
     // Retiring a deployment waits for threads that may want the lock, so this outlasts that.
     std::shared_ptr<ReplicaSet> replicas;
     Lock lock(mutex_);
+    if (!has_news_) wake_readers(std::nullopt);
     if (!woken_.wait(lock, stop, [&] { return has_news_; })) return;
     has_news_ = false;
     finish_steps();
+    wake_readers(latest_duration_);
     if (generations_.empty()) continue;
     try {
       replicas = follow_deployment(lock);
@@ -207,6 +213,7 @@ void StepEngine::start(Step step, ReplicaSet& replicas, const std::stop_token& s
   }
   for (const auto& [id, reason] : failures) end_generation(id, reason);
 
+  if (flight->step.rows() > latest_rows_) wake_readers(std::nullopt);
   flights_[flight->step.replica].push_back(flight);
   flight->start = Clock::now();
   lock.unlock();
@@ -246,18 +253,19 @@ void StepEngine::finish_steps() {
 }
 
 void StepEngine::hand_over(const Flight& flight, const Tensor& results) {
-  int64_t rows = 0;
   int64_t drafted = 0;
   int64_t kept = 0;
   for (const Step::Part& part : flight.step.parts) {
-    rows += part.rows();
     drafted += part.drafted;
     kept += part.kept;
   }
   if (!results || results.type() != kFloat64 || results.rank() != 2 || results.dim(0) != kept ||
       results.dim(1) < kFirstLikeliest || results.dim(1) % 2 != 0)
     throw ClusterError("a worker's answer to a step does not have its {} tokens", kept);
-  costs_.note(std::ssize(flight.step.parts), rows, drafted, flight.duration.count());
+  latest_rows_ = flight.step.rows();
+  latest_duration_ = flight.duration;
+  costs_.note(std::ssize(flight.step.parts), latest_rows_, drafted,
+              std::chrono::duration<double>(flight.duration).count());
 
   std::vector<int64_t> sampled(kept);
   for (int64_t row = 0; row < kept; ++row)
@@ -277,13 +285,25 @@ void StepEngine::hand_over(const Flight& flight, const Tensor& results) {
     } catch (const Error&) {
       generation.failure = std::current_exception();
     }
-    generation.changed.notify_one();
     if (progress.has_ended) {
       end_generation(progress.sequence, generation.failure);
     } else if (!end_if_too_long(progress.sequence)) {
       if (behind >= kMostUnreadTokens) scheduler_.set_paused(progress.sequence, true);
       speculate(progress.sequence, progress.count, behind == 0);
     }
+  }
+}
+
+// Wakes those whose tokens cannot wait for the next chance, if that is known.
+void StepEngine::wake_readers(std::optional<Clock::duration> until_next_chance) {
+  const Clock::time_point now = Clock::now();
+  for (const auto& [id, generation] : generations_) {
+    const bool can_wait = until_next_chance && !generation->draft_length &&
+                          std::ssize(generation->unread) < kMostHeldTokens &&
+                          now + *until_next_chance < generation->last_woken + kBetweenWakings;
+    if (generation->unread.empty() || can_wait) continue;
+    generation->last_woken = now;
+    generation->changed.notify_one();
   }
 }
 

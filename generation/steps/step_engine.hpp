@@ -31,7 +31,7 @@ class StepEngine final : public Engine {
   struct Flight {
     Step step;
     Clock::time_point start;
-    std::chrono::duration<double> duration;
+    Clock::duration duration;
     std::optional<Outcome> outcome;
   };
 
@@ -50,6 +50,7 @@ class StepEngine final : public Engine {
                                        std::span<const int64_t> tokens) const;
   void finish_steps();
   void hand_over(const Flight& flight, const Tensor& results);
+  void wake_readers(std::optional<Clock::duration> until_next_chance);
   void note_failure(const Step& step, const Error& error);
   void speculate(SequenceId id, int64_t just_made, bool is_caller_idle);
   bool end_if_too_long(SequenceId id);
@@ -67,6 +68,8 @@ class StepEngine final : public Engine {
   bool has_news_ = false;
   Scheduler scheduler_;
   StepCosts costs_;
+  int64_t latest_rows_ = 0;  // of the step that ended last
+  Clock::duration latest_duration_{};
   std::map<SequenceId, Generation*> generations_;             // those that have not ended
   std::vector<std::deque<std::shared_ptr<Flight>>> flights_;  // by replica, in their order
   // Weak, so that one that was replaced does not last until the next step.
