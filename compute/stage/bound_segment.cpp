@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "compute/stage/arena.hpp"
 #include "compute/stage/kernel_log.hpp"
 
 namespace troupe::core {
@@ -70,9 +71,7 @@ void BoundSegment::run(Value* frame, FunctionRef<void()> poll, Recorder* recorde
   KernelLog log(recorder, launches_);
   const Action* current = actions_.data();
   try {
-    // The buffer pool hands out the same block each time.
-    const std::shared_ptr<Buffer> arena =
-        arena_bytes_ > 0 ? Buffer::allocate(arena_bytes_) : nullptr;
+    const Arena arena(arena_bytes_);
     for (const Action& action : actions_) {
       current = &action;
       if (action.is_long) poll();
@@ -80,7 +79,7 @@ void BoundSegment::run(Value* frame, FunctionRef<void()> poll, Recorder* recorde
         __builtin_prefetch(address, 0, 2);
       const bool launches = action.kind >= Action::Kind::kLaunch;
       const Nanoseconds start = launches ? log.now() : 0;
-      perform(action, frame, arena ? arena->bytes().data() : nullptr, pointers);
+      perform(action, frame, arena.data(), pointers);
       if (launches) log.add(action.invocation, start);
       for (int32_t slot : action.releases.of(releases_)) frame[slot] = {};
     }
