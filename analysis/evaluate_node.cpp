@@ -31,6 +31,11 @@ bool is_foldable(const Kernel& kernel, InputFacts in, const Facts& out) {
   return kernel.has(kMakesOutputs) || kernel.op().cost(in, out) <= kCostliestFold;
 }
 
+// Rewrites hand the bytes to an integer kernel, or else dequantise them.
+bool dequantizes_weights(const Node& node, InputFacts in) {
+  return node.operation.is("DequantizeLinear") && in[0].value && in[0].value.rank() > 1;
+}
+
 }  // namespace
 
 Facts NodeEvaluator::evaluate(const Node& given, const Facts& variables) {
@@ -44,7 +49,9 @@ Facts NodeEvaluator::evaluate(const Node& given, const Facts& variables) {
   inputs.reserve(node.inputs.size());
   for (VariableId id : node.inputs) inputs.push_back(&fact_of(variables, id));
   Facts outputs = bounds_.infer(node.operation, kernel, InputFacts(inputs));
-  if (bytes_left_ <= 0 || !is_foldable(kernel, InputFacts(inputs), outputs)) return outputs;
+  if (bytes_left_ <= 0 || dequantizes_weights(node, InputFacts(inputs)) ||
+      !is_foldable(kernel, InputFacts(inputs), outputs))
+    return outputs;
 
   std::vector<Value> values(inputs.size());
   std::ranges::transform(inputs, values.begin(), &Fact::value);

@@ -9,8 +9,8 @@ namespace {
 
 // These cannot fail on data, so running them early cannot fail a branch that is never taken.
 constexpr std::string_view kInfallibleOperators[] = {
-    "Add",   "Cast", "Concat",  "Flatten", "Mul",       "Neg",   "Not",      "Reshape",
-    "Slice", "Sqrt", "Squeeze", "Sub",     "Transpose", "Trilu", "Unsqueeze"};
+    "Add",     "Cast",  "Concat", "Flatten", "Mul", "Neg",       "Not",   "QuantizeLinear",
+    "Reshape", "Slice", "Sqrt",   "Squeeze", "Sub", "Transpose", "Trilu", "Unsqueeze"};
 
 // Enough for float16 to float32, but not for a broadcast.
 constexpr size_t kMostWeightGrowth = 4;

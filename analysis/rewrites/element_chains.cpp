@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "analysis/rewrites/editor.hpp"
+#include "analysis/rewrites/quantization.hpp"
 #include "compute/kernel.hpp"
 #include "compute/ops/elementwise/elementwise.hpp"
 #include "compute/ops/elementwise/map.hpp"
@@ -19,9 +19,21 @@ struct ElementChain {
   std::vector<MapInstruction> steps;
 };
 
+ElementChain byte_conversion(const Node& node, const std::string& direction,
+                             const ByteScale& scale) {
+  const FloatRow* row = find_float_row(direction + (scale.type == kInt8 ? "Int8" : "Uint8"));
+  return {{node.inputs[0]},
+          {Tensor::scalar(scale.scale), Tensor::scalar(static_cast<float>(scale.zero))},
+          {{row, {0, 1, 2}}}};
+}
+
 std::optional<ElementChain> as_element_chain(const Editor& editor, const Node* node) {
   if (is(node, "troupe.Map"))
     return ElementChain{node->inputs, {}, map_instructions(node->operation)};
+  if (const auto scale = as_quantization(editor, node))
+    return byte_conversion(*node, "Quantize", *scale);
+  if (const auto scale = as_dequantization(editor, node))
+    return byte_conversion(*node, "Dequantize", *scale);
   if (node == nullptr || node->is_call() || !node->operation.domain.empty() ||
       find_float_row(node->operation.type) == nullptr || node->outputs.size() != 1)
     return std::nullopt;
@@ -46,12 +58,13 @@ std::optional<ElementChain> as_element_chain(const Editor& editor, const Node* n
   return ElementChain{node->inputs, op.parameters(), {step}};
 }
 
-// A smaller tensor would be computed again for each time that it is broadcast.
+// A smaller tensor would be computed again for each time that it is broadcast. Bytes are cheaper to
+// dequantise for each reader than floats are to store.
 bool may_be_absorbed(const Editor& editor, VariableId id, const Node& reader) {
-  return !editor.is_result(id) &&
-         same(editor.fact(id).shape, editor.fact(reader.outputs[0]).shape) &&
-         editor.readers(id).size() <= reader.inputs.size() &&
-         std::ranges::all_of(editor.readers(id), [&](const Node* n) { return n == &reader; });
+  if (!same(editor.fact(id).shape, editor.fact(reader.outputs[0]).shape)) return false;
+  return as_dequantization(editor, editor.producer(id)) ||
+         (!editor.is_result(id) && editor.readers(id).size() <= reader.inputs.size() &&
+          std::ranges::all_of(editor.readers(id), [&](const Node* n) { return n == &reader; }));
 }
 
 // The inputs of both but the link, each once. The first may give its memory to the output.
@@ -106,6 +119,8 @@ std::optional<VariableId> add_joined_chain(Editor& editor, ElementChain first, E
 
 bool element_chains(Editor& editor, const Node& node) {
   const std::optional<ElementChain> second = as_element_chain(editor, &node);
+  // Each of its readers takes it in instead.
+  if (is(&node, "DequantizeLinear") && editor.only_reader(node.outputs[0]) == nullptr) return false;
   if (!second || editor.fact(node.outputs[0]).shape.element_count().is(1)) return false;
   for (VariableId link : node.inputs) {
     if (!may_be_absorbed(editor, link, node)) continue;

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "analysis/rewrites/channel_shuffle.hpp"
 #include "analysis/rewrites/channels_last.hpp"
+#include "analysis/rewrites/quantization.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/arguments.hpp"
 
@@ -12,6 +14,16 @@ namespace {
 
 constexpr std::string_view kChannelsLastTwins[] = {"AveragePool", "BatchNormalization", "MaxPool"};
 constexpr std::string_view kImageReductions[] = {"ReduceMax", "ReduceMean", "ReduceMin"};
+
+// False only if all that follows ends within so many nodes, without a packed convolution.
+bool may_reach_convolution(const Editor& editor, VariableId id, int steps) {
+  return std::ranges::any_of(editor.readers(id), [&](const Node* reader) {
+    if (steps == 0 || reader->is_call() || reader->operation.has("filter_shape")) return true;
+    return std::ranges::any_of(reader->outputs, [&](VariableId output) {
+      return may_reach_convolution(editor, output, steps - 1);
+    });
+  });
+}
 
 // Moves one node to the other side of the Transposes that feed it.
 class LayoutMove {
@@ -24,8 +36,11 @@ class LayoutMove {
     if (is_elementwise(node_.operation)) return move_elementwise();
     if (type == "Concat") return move_concat();
     if (channels_last_origin(editor_, node_.inputs[0]) == kOmitted) return false;
+    if (as_quantization(editor_, &node_) || as_dequantization(editor_, &node_))
+      return move_first_input(node_.operation);
     if (type == "Slice" || type == "Pad") return move_listed_axes();
     if (std::ranges::count(kChannelsLastTwins, type) > 0) return move_to_twin();
+    if (type == "InstanceNormalization") return has_float32_lists() && move_to_twin();
     if (std::ranges::count(kImageReductions, type) > 0) return move_reduction();
     if (type == "GlobalAveragePool") return reduce("ReduceMean", spatial_axes(), true);
     if (type == "GlobalMaxPool") return reduce("ReduceMax", spatial_axes(), true);
@@ -106,6 +121,14 @@ class LayoutMove {
     return finish({node_.operation.type, node_.operation.attributes}, inputs);
   }
 
+  bool has_float32_lists() const {
+    const auto is_list = [&](VariableId id) {
+      const Fact& list = editor_.fact(id);
+      return list.type == kFloat32 && list.shape.has_rank() && list.shape.rank() == 1;
+    };
+    return is_list(node_.inputs[1]) && is_list(node_.inputs[2]);
+  }
+
   bool move_to_twin() {
     const Operation& operation = node_.operation;
     if (node_.outputs.size() > 1 || operation.flag("training_mode") ||
@@ -116,6 +139,9 @@ class LayoutMove {
 
   // Its scales and sizes stay as they are, and are told which axes they mean.
   bool move_resize() {
+    // A network that ends by enlarging its image had better transpose the small one.
+    constexpr int kStepsOfEnding = 4;
+    if (!may_reach_convolution(editor_, node_.outputs[0], kStepsOfEnding)) return false;
     Operation resize = node_.operation;
     resize.attributes["axes"] = resize.has("axes") ? moved(resize.integers("axes")) : axes_;
     return move_first_input(resize);
@@ -167,6 +193,10 @@ class LayoutMove {
 
 bool keep_channels_last(Editor& editor, const Node& node) {
   if (!node.operation.domain.empty()) return false;
+  if (const VariableId shuffled = shuffled_channels_last(editor, node); shuffled != kOmitted) {
+    editor.replace(node.outputs[0], as_planar(editor, shuffled));
+    return true;
+  }
   const auto image = std::ranges::find_if(
       node.inputs, [&](VariableId id) { return channels_last_origin(editor, id) != kOmitted; });
   return image != node.inputs.end() &&

@@ -17,7 +17,7 @@ bool is_all_ones(const Operation& convolution, std::string_view attribute) {
 bool suits_winograd(const Operation& convolution, const Shape& filters) {
   return filters.rank() == 4 && filters[2] == 3 && filters[3] == 3 &&
          is_all_ones(convolution, "strides") && is_all_ones(convolution, "dilations") &&
-         filters[0] % kWinogradChannelUnit == 0 && filters[1] % kWinogradChannelUnit == 0;
+         filters[0] >= kWinogradChannelUnit && filters[1] % kWinogradChannelUnit == 0;
 }
 
 // A stride beyond the kernel would make phases that are all zeros.
@@ -47,13 +47,13 @@ std::string fastest_for_3x3(const SymbolicShape& y) {
   return time_with_tiles_of(2) <= time_with_tiles_of(4) ? "winograd2" : "winograd4";
 }
 
-// Nothing for small groups, which would leave most of each vector idle.
+// Nothing for other small groups, which would leave most of each vector idle.
 std::optional<std::string> packing_method(const Operation& convolution, const Shape& filters,
                                           const SymbolicShape& y) {
   constexpr int64_t kLeastFiltersOfGroup = 8;
   const int64_t groups = convolution.integer("group", 1);
   if (groups == 1) return suits_winograd(convolution, filters) ? fastest_for_3x3(y) : "patches";
-  if (filters[0] == groups && filters[1] == 1) return "depthwise";
+  if (suits_depthwise_method(filters, groups)) return "depthwise";
   if (filters[0] / groups >= kLeastFiltersOfGroup) return "patches";
   return std::nullopt;
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/numbers.hpp"
+#include "compute/kernel.hpp"
 
 namespace troupe::core {
 
@@ -41,6 +42,19 @@ VariableId scalar_like(Editor& editor, VariableId like, double number) {
   Tensor scalar(editor.fact(like).type, {});
   set_number(scalar, 0, number);
   return editor.constant(scalar);
+}
+
+std::optional<std::vector<VariableId>> fold_constants(Editor& editor, const Operation& operation,
+                                                      const std::vector<VariableId>& inputs) {
+  std::vector<Value> values;
+  for (const VariableId id : inputs) {
+    if (id != kOmitted && !editor.fact(id).value) return std::nullopt;
+    values.emplace_back(editor.fact(id).value);
+  }
+  std::vector<VariableId> outputs;
+  for (const Value& output : Kernel(operation).evaluate(values))
+    outputs.push_back(editor.constant(output.tensor()));
+  return outputs;
 }
 
 std::optional<std::vector<int64_t>> as_permutation(const Editor& editor, const Node* node) {

@@ -31,6 +31,10 @@ std::optional<Scaled> as_scaling(const Editor& editor, const Node* node);
 // A float scalar of the type of `like`.
 VariableId scalar_like(Editor& editor, VariableId like, double number);
 
+// The operator's outputs as new constants, if the values of all these inputs are known.
+std::optional<std::vector<VariableId>> fold_constants(Editor& editor, const Operation& operation,
+                                                      const std::vector<VariableId>& inputs);
+
 // The permutation of a Transpose whose input's rank is known.
 std::optional<std::vector<int64_t>> as_permutation(const Editor& editor, const Node* node);
 

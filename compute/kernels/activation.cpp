@@ -11,7 +11,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE {
 
-void activate_span(Activation kind, const float* from, float* to, size_t count) {
+HWY_INLINE void activate_as(Activation kind, const float* from, float* to, size_t count) {
   const hn::ScalableTag<float> d;
   const size_t lanes = hn::Lanes(d);
   size_t i = 0;
@@ -20,6 +20,16 @@ void activate_span(Activation kind, const float* from, float* to, size_t count) 
   if (i == count) return;
   const auto rest = simd::load_first(d, from + i, count - i);
   simd::store_first(simd::activate(kind, rest), d, to + i, count - i);
+}
+
+// A loop for one kind keeps its constants in registers.
+void activate_span(Activation kind, const float* from, float* to, size_t count) {
+  using enum Activation;
+  if (kind == kGelu) return activate_as(kGelu, from, to, count);
+  if (kind == kSilu) return activate_as(kSilu, from, to, count);
+  if (kind == kHardSwish) return activate_as(kHardSwish, from, to, count);
+  if (kind == kHardSwishByDivision) return activate_as(kHardSwishByDivision, from, to, count);
+  activate_as(kind, from, to, count);
 }
 
 }  // namespace troupe::core::HWY_NAMESPACE
@@ -31,7 +41,7 @@ namespace troupe::core {
 HWY_EXPORT(activate_span);
 
 Activation checked_activation(int64_t number) {
-  if (number < 0 || number > static_cast<int64_t>(Activation::kHardSwish))
+  if (number < 0 || number > static_cast<int64_t>(Activation::kHardSwishByDivision))
     throw ModelError("there is no activation {}", number);
   return static_cast<Activation>(number);
 }

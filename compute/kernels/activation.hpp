@@ -17,6 +17,7 @@ enum class Activation {
   kTanh = 6,
   kRelu6 = 7,  // clipped to [0, 6]
   kHardSwish = 8,
+  kHardSwishByDivision = 9,  // x * relu6(x + 3) / 6, which rounds differently
 };
 
 // Throws for a number that is none of those.

@@ -44,12 +44,79 @@ void map_expanded(Tensor& out, std::span<const Tensor* const> in, double cost_ea
   map_rows(out, {inputs.data(), in.size()}, cost_each, row);
 }
 
+// An input that is the same for many short rows, such as a factor for each channel, is repeated so
+// that those become one long row.
+class JoinedRows {
+ public:
+  // `rows` has the walk's other axes.
+  JoinedRows(const Walk& rows, Walk::Axis columns, std::span<const Tensor* const> in)
+      : rows_(rows.innermost()), columns_(columns), in_(in) {}
+
+  bool are_possible() const {
+    for (size_t k = 0; k < in_.size(); ++k)
+      if (is_repeated(k) ? !fits_repeats(in_[k]->type())
+                         : rows_.strides[k] != columns_.strides[k] * columns_.size)
+        return false;
+    return columns_.size <= kElements / 2 && rows_.size * columns_.size >= 2 * kElements;
+  }
+
+  void map(const Walk::Offsets& offsets, int64_t count, std::byte* out, size_t out_width,
+           RowCallback row) const {
+    const int64_t together = std::min(kElements / columns_.size, count);
+    alignas(Buffer::kAlignment) std::byte repeats[Walk::kMostArrays][kElements * sizeof(float)];
+    RowInput operands[Walk::kMostArrays];
+    size_t row_bytes[Walk::kMostArrays];
+    for (size_t k = 0; k < in_.size(); ++k) {
+      const size_t width = size_of(in_[k]->type());
+      operands[k] = {in_[k]->data() + offsets[k] * width, columns_.strides[k]};
+      row_bytes[k] = rows_.strides[k] * width;
+      if (!is_repeated(k)) continue;
+      for (int64_t i = 0; i < together; ++i)
+        std::memcpy(repeats[k] + i * columns_.size * width, operands[k].data,
+                    columns_.size * width);
+      operands[k].data = repeats[k];
+    }
+    for (int64_t first = 0; first < count; first += together) {
+      row(operands, out + first * columns_.size * out_width,
+          std::min(together, count - first) * columns_.size);
+      for (size_t k = 0; k < in_.size(); ++k)
+        operands[k].data = operands[k].as<std::byte>() + together * row_bytes[k];
+    }
+  }
+
+ private:
+  static constexpr int64_t kElements = 1024;
+
+  static bool fits_repeats(ElementType type) {
+    return type != kString && size_of(type) <= sizeof(float);
+  }
+  bool is_repeated(size_t k) const { return rows_.strides[k] == 0 && columns_.strides[k] == 1; }
+
+  Walk::Axis rows_;
+  Walk::Axis columns_;
+  std::span<const Tensor* const> in_;
+};
+
+bool map_joined_rows(Tensor& out, std::span<const Tensor* const> in, Walk walk, double cost_each,
+                     RowCallback row) {
+  const Walk::Axis columns = walk.remove_innermost();
+  const JoinedRows joined(walk, columns, in);
+  if (!joined.are_possible()) return false;
+  const size_t width = size_of(out.type());
+  walk.visit_in_parallel(
+      cost_each * columns.size, [&](const Walk::Offsets& offsets, int64_t at, int64_t count) {
+        joined.map(offsets, count, out.mutable_data() + at * columns.size * width, width, row);
+      });
+  return true;
+}
+
 }  // namespace
 
 void map_rows(Tensor& out, std::span<const Tensor* const> in, double cost_each, RowCallback row) {
   if (out.size() == 0) return;
   if (out.size() * cost_each < kLeastParallelCost && map_as_one_row(out, in, row)) return;
   const Walk walk = broadcast_walk(out.shape(), in);
+  if (walk.rank() > 1 && map_joined_rows(out, in, walk, cost_each, row)) return;
   if (walk.innermost().size < kShortestRow && out.size() > kShortestRow * kShortestRow)
     return map_expanded(out, in, cost_each, row);
   const Walk::Offsets& steps = walk.innermost().strides;

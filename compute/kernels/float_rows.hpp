@@ -12,6 +12,8 @@ struct FloatRow {
   RowLoop loop;
   int operands;
   double cost;  // of one element, for parallel_for()
+  ElementType first_operand = kFloat32;
+  ElementType result = kFloat32;
 };
 
 // Null if there is none of that name.

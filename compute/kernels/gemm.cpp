@@ -122,8 +122,11 @@ class BlockedProduct {
     strip.epilogue = is_last ? epilogue_from(product_, row, column) : Epilogue();
   }
 
+  // A narrow last strip could not keep the multipliers busy, so the last two share their panels.
   // The wide tile of a single row exists only whole.
   int64_t strip_width(int64_t columns_left) const {
+    if (product_.rows > 1 && columns_left > tile_.columns && columns_left < 2 * tile_.columns)
+      return std::min(tile_.columns, parts_of(panel_count(columns_left), 2) * kPanelWidth);
     if (columns_left >= tile_.columns) return tile_.columns;
     return product_.rows > 1 ? columns_left : std::min(columns_left, tile_shape(2).columns);
   }

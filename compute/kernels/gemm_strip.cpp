@@ -37,16 +37,8 @@ struct Tile {
   int64_t prefetch_period;  // steps of depth for each prefetched row
 };
 
-HWY_INLINE Vector load_some(const float* from, int64_t count) {
-  return count == kLanes ? hn::LoadU(Tag(), from) : simd::load_first(Tag(), from, count);
-}
-
-HWY_INLINE void store_some(Vector value, float* to, int64_t count) {
-  if (count == kLanes)
-    hn::StoreU(value, Tag(), to);
-  else
-    simd::store_first(value, Tag(), to, count);
-}
+// Whether sums of any width are finished in registers.
+constexpr bool kMasksColumns = !HWY_MEM_OPS_MIGHT_FAULT;
 
 // The epilogue up to the activation, for sums that are not in registers.
 HWY_NOINLINE void store_ragged(const Strip& strip, int64_t row, const float* sums) {
@@ -57,17 +49,19 @@ HWY_NOINLINE void store_ragged(const Strip& strip, int64_t row, const float* sum
     const int64_t at = row * strip.out_stride + column;
     Vector sum = hn::LoadU(tag, sums + column);
     if (const float* earlier = strip.earlier_sums)
-      sum = hn::Add(sum, load_some(earlier + row * strip.earlier_stride + column, count));
+      sum = hn::Add(sum,
+                    simd::load_some(Tag(), earlier + row * strip.earlier_stride + column, count));
     if (epilogue.scale != 1) sum = simd::rounded_product(sum, hn::Set(tag, epilogue.scale));
     if (epilogue.column_bias != nullptr)
-      sum = hn::Add(sum, load_some(epilogue.column_bias + column, count));
+      sum = hn::Add(sum, simd::load_some(Tag(), epilogue.column_bias + column, count));
     if (epilogue.row_bias != nullptr) sum = hn::Add(sum, hn::Set(tag, epilogue.row_bias[row]));
     if (const float* factors = epilogue.scaling.factors)
-      sum = simd::rounded_product(sum, load_some(factors + column, count));
+      sum = simd::rounded_product(sum, simd::load_some(Tag(), factors + column, count));
     if (const float* shifts = epilogue.scaling.shifts)
-      sum = hn::Add(sum, load_some(shifts + column, count));
-    if (epilogue.residual != nullptr) sum = hn::Add(sum, load_some(epilogue.residual + at, count));
-    store_some(sum, strip.out + at, count);
+      sum = hn::Add(sum, simd::load_some(Tag(), shifts + column, count));
+    if (epilogue.residual != nullptr)
+      sum = hn::Add(sum, simd::load_some(Tag(), epilogue.residual + at, count));
+    simd::store_some(sum, tag, strip.out + at, count);
   }
 }
 
@@ -76,39 +70,41 @@ HWY_NOINLINE void store_ragged(const Strip& strip, int64_t row, const float* sum
 template <int kRows, int kVectors>
 HWY_INLINE void store_tile(const Strip& strip, int64_t first_row, Vector (&sums)[kRows][kVectors]) {
   const Tag tag;
-  if (strip.columns != kVectors * kLanes) {
+  if (!kMasksColumns && strip.columns != kVectors * kLanes) {
     HWY_ALIGN float spilled[kRows][kVectors * kLanes];
     TROUPE_EACH_SUM hn::Store(sums[r][v], tag, &spilled[r][v * kLanes]);
     for (int r = 0; r < kRows; ++r) store_ragged(strip, first_row + r, spilled[r]);
     return;
   }
+  const int64_t last_count = strip.columns - (kVectors - 1) * kLanes;
+  const auto load = [&](const float* row, int v) HWY_ATTR {
+    return kMasksColumns && v == kVectors - 1 ? simd::load_first(tag, row + v * kLanes, last_count)
+                                              : hn::LoadU(tag, row + v * kLanes);
+  };
   const Epilogue& epilogue = strip.epilogue;
   const int64_t stride = strip.out_stride;
   if (strip.earlier_sums != nullptr) {
     const float* earlier = strip.earlier_sums + first_row * strip.earlier_stride;
-    TROUPE_EACH_SUM sums[r][v] =
-        hn::Add(sums[r][v], hn::LoadU(tag, earlier + r * strip.earlier_stride + v * kLanes));
+    TROUPE_EACH_SUM sums[r][v] = hn::Add(sums[r][v], load(earlier + r * strip.earlier_stride, v));
   }
   if (epilogue.scale != 1) {
     TROUPE_EACH_SUM sums[r][v] = simd::rounded_product(sums[r][v], hn::Set(tag, epilogue.scale));
   }
   if (const float* bias = epilogue.column_bias) {
-    TROUPE_EACH_SUM sums[r][v] = hn::Add(sums[r][v], hn::LoadU(tag, bias + v * kLanes));
+    TROUPE_EACH_SUM sums[r][v] = hn::Add(sums[r][v], load(bias, v));
   }
   if (const float* bias = epilogue.row_bias) {
     TROUPE_EACH_SUM sums[r][v] = hn::Add(sums[r][v], hn::Set(tag, bias[first_row + r]));
   }
   if (const float* factors = epilogue.scaling.factors) {
-    TROUPE_EACH_SUM sums[r][v] =
-        simd::rounded_product(sums[r][v], hn::LoadU(tag, factors + v * kLanes));
+    TROUPE_EACH_SUM sums[r][v] = simd::rounded_product(sums[r][v], load(factors, v));
   }
   if (const float* shifts = epilogue.scaling.shifts) {
-    TROUPE_EACH_SUM sums[r][v] = hn::Add(sums[r][v], hn::LoadU(tag, shifts + v * kLanes));
+    TROUPE_EACH_SUM sums[r][v] = hn::Add(sums[r][v], load(shifts, v));
   }
   if (epilogue.residual != nullptr) {
     const float* residual = epilogue.residual + first_row * stride;
-    TROUPE_EACH_SUM sums[r][v] =
-        hn::Add(sums[r][v], hn::LoadU(tag, residual + r * stride + v * kLanes));
+    TROUPE_EACH_SUM sums[r][v] = hn::Add(sums[r][v], load(residual + r * stride, v));
   }
   if (epilogue.activation == Activation::kRelu) {
     TROUPE_EACH_SUM sums[r][v] = simd::relu(sums[r][v]);
@@ -117,7 +113,8 @@ HWY_INLINE void store_tile(const Strip& strip, int64_t first_row, Vector (&sums)
     TROUPE_EACH_SUM sums[r][v] = simd::relu6(sums[r][v]);
   }
   float* out = strip.out + first_row * stride;
-  TROUPE_EACH_SUM hn::StoreU(sums[r][v], tag, out + r * stride + v * kLanes);
+  TROUPE_EACH_SUM simd::store_some(sums[r][v], tag, out + r * stride + v * kLanes,
+                                   kMasksColumns && v == kVectors - 1 ? last_count : kLanes);
 }
 
 template <int kRows, int kVectors>
@@ -191,9 +188,9 @@ HWY_INLINE void finish_rows_as(Activation activation, const Strip& strip, int64_
     const int64_t count = std::min<int64_t>(kLanes, columns - column);
     for (int64_t row = first_row; row < first_row + rows; ++row) {
       const int64_t at = row * stride + column;
-      Vector value = simd::activate(activation, load_some(out + at, count));
-      if (gate != nullptr) value = hn::Mul(value, load_some(gate + at, count));
-      store_some(value, out + at, count);
+      Vector value = simd::activate(activation, simd::load_some(Tag(), out + at, count));
+      if (gate != nullptr) value = hn::Mul(value, simd::load_some(Tag(), gate + at, count));
+      simd::store_some(value, Tag(), out + at, count);
     }
   }
 }
@@ -201,10 +198,17 @@ HWY_INLINE void finish_rows_as(Activation activation, const Strip& strip, int64_
 // The epilogue from the activation on. A loop for one kind keeps its constants in registers.
 void finish_rows(const Strip& strip, int64_t first_row, int64_t rows) {
   const Activation activation = strip.epilogue.activation;
+  if (strip.out_stride == strip.columns && strip.epilogue.gate == nullptr)
+    return activate(activation,
+                    std::span(strip.out + first_row * strip.columns, rows * strip.columns));
   if (activation == Activation::kGelu)
     return finish_rows_as(Activation::kGelu, strip, first_row, rows);
   if (activation == Activation::kSilu)
     return finish_rows_as(Activation::kSilu, strip, first_row, rows);
+  if (activation == Activation::kHardSwish)
+    return finish_rows_as(Activation::kHardSwish, strip, first_row, rows);
+  if (activation == Activation::kHardSwishByDivision)
+    return finish_rows_as(Activation::kHardSwishByDivision, strip, first_row, rows);
   finish_rows_as(activation, strip, first_row, rows);
 }
 
@@ -217,8 +221,8 @@ void run_strip(const Strip& strip) {
   // Whole tiles are rectified while they are in registers.
   const Activation activation = strip.epilogue.activation;
   const bool rectifies = activation == Activation::kRelu || activation == Activation::kRelu6;
-  const bool activated =
-      activation == Activation::kNone || (rectifies && strip.columns == vectors * kLanes);
+  const bool activated = activation == Activation::kNone ||
+                         (rectifies && (kMasksColumns || strip.columns == vectors * kLanes));
   const bool finishes = !activated || strip.epilogue.gate != nullptr;
   // Tiles of nearly equal height, because a low one cannot keep the multipliers busy.
   const int64_t height = strip.rows / tiles;

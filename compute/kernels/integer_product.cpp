@@ -1,97 +1,190 @@
 #include "compute/kernels/integer_product.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <utility>
+
+#include "base/function_ref.hpp"
+#include "compute/kernels/window.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "compute/kernels/integer_product.cpp"
 #include <hwy/foreach_target.h>
 
 #include "compute/kernels/byte_dots-inl.hpp"
+#include "compute/kernels/simd_math-inl.hpp"
+#include "compute/kernels/vector_steps-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
+// Takes the first row of a band, how many it has, and their sums.
+using FinishBand = FunctionRef<void(int64_t, int64_t, MatrixView<int32_t>)>;
 
 using byte_dots::Words;
 using byte_dots::WordTag;
 
+constexpr int kByteLanes = hn::MaxLanes(WordTag());
 // The sums of a tile fill the registers that the operands leave.
 template <class Dots>
-constexpr int kByteTileRows = HWY_TARGET <= HWY_AVX3 && Dots::kHasInstruction ? 6 : 4;
+constexpr int kByteTileRows = Dots::kHasInstruction ? 6 : 4;
 constexpr int kByteTileVectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
+// The sums of this many tiles wait in the first-level cache for their epilogue.
+constexpr int64_t kTilesOfBand = 8;
+constexpr int64_t kCacheLineBytes = 64;
 
-// Fills kRows rows of `out`, which has room for a whole panel's columns.
-template <class Dots, int kRows>
-HWY_NOINLINE void multiply_byte_tile(const BytePanelProduct& product, int64_t row, int64_t column,
-                                     int32_t* out, int64_t out_stride) {
+// Tiles of one size, each below the one before.
+struct ByteTiles {
+  int64_t count;
+  const uint8_t* left;
+  int64_t left_stride;
+  int64_t depth;
+  const int32_t* right;
+  const int32_t* initial;
+  const uint8_t* upcoming;  // prefetched, this many bytes for each line of the panel
+  int64_t upcoming_step;
+  int32_t* sums;  // rows of kBytePanelWidth
+};
+
+template <class Dots, int kRows, int kVectors>
+void multiply_byte_tiles(const ByteTiles& tiles) {
+  constexpr int kSecondLevel = 2;
   const WordTag d;
-  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
-  const int64_t left_stride = padded_byte_row(product.depth);
-  const uint8_t* left = product.left + row * left_stride;
-  const auto* column_sums = reinterpret_cast<const int32_t*>(product.panel) + column;
-  const int32_t* line = column_sums;
-
-  // The sums start from the terms that the zero points add.
-  Words sums[kRows][kByteTileVectors];
-#pragma GCC unroll 8
-  for (int r = 0; r < kRows; ++r) {
-    const int64_t zero = product.left_zeros[row + r];
-    const auto rest = static_cast<int32_t>(product.depth * zero - product.left_sums[row + r]);
-#pragma GCC unroll 8
-    for (int v = 0; v < kByteTileVectors; ++v)
-      sums[r][v] =
-          hn::Sub(hn::Mul(hn::Set(d, rest), hn::LoadU(d, product.right_zeros + column + v * lanes)),
-                  hn::Mul(hn::Set(d, zero), hn::LoadU(d, column_sums + v * lanes)));
+  const int64_t left_stride = tiles.left_stride;
+  const uint8_t* upcoming = tiles.upcoming;
+  const int64_t upcoming_step = tiles.upcoming_step;
+  for (int64_t row = 0; row < tiles.count * kRows; row += kRows) {
+    const uint8_t* left = tiles.left + row * left_stride;
+    const int32_t* line = tiles.right;
+    Words sums[kRows][kVectors];
+    TROUPE_UNROLLED(r, kRows)
+    TROUPE_UNROLLED(v, kVectors) sums[r][v] = hn::LoadU(d, tiles.initial + v * kByteLanes);
+    for (const uint8_t* end = left + tiles.depth; left < end; left += 4) {
+      __builtin_prefetch(upcoming, 0, kSecondLevel);
+      upcoming += upcoming_step;
+      Words right[kVectors];
+      TROUPE_UNROLLED(v, kVectors) right[v] = hn::LoadU(d, line + v * kByteLanes);
+      line += kBytePanelWidth;
+      TROUPE_UNROLLED(r, kRows) {
+        int32_t word = 0;
+        std::memcpy(&word, left + r * left_stride, sizeof word);
+        TROUPE_UNROLLED(v, kVectors) sums[r][v] = Dots::add(sums[r][v], hn::Set(d, word), right[v]);
+      }
+    }
+    int32_t* const out = tiles.sums + row * kBytePanelWidth;
+    TROUPE_UNROLLED(r, kRows)
+    TROUPE_UNROLLED(v, kVectors)
+    hn::StoreU(sums[r][v], d, out + r * kBytePanelWidth + v * kByteLanes);
   }
-  for (const uint8_t* end = left + product.depth; left < end; left += 4) {
-    line += kBytePanelWidth;
-    Words right[kByteTileVectors];
-#pragma GCC unroll 8
-    for (int v = 0; v < kByteTileVectors; ++v) right[v] = hn::LoadU(d, line + v * lanes);
-#pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r) {
-      int32_t word = 0;
-      std::memcpy(&word, left + r * left_stride, sizeof word);
-#pragma GCC unroll 8
-      for (int v = 0; v < kByteTileVectors; ++v)
-        sums[r][v] = Dots::add(sums[r][v], hn::Set(d, word), right[v]);
+}
+
+// By rows and vectors, each less one.
+template <class Dots, int... kIndices>
+constexpr auto byte_tile_functions(std::integer_sequence<int, kIndices...>) {
+  return std::array{multiply_byte_tiles<Dots, kIndices / kByteTileVectors + 1,
+                                        kIndices % kByteTileVectors + 1>...};
+}
+
+// Sums the products of one panel, a band of rows at a time.
+template <class Dots>
+class BytePanelSums {
+ public:
+  explicit BytePanelSums(const BytePanelProduct& product)
+      : product_(product),
+        column_sums_(reinterpret_cast<const int32_t*>(product.panel)),
+        shared_zero_(product.left_zeros.row_stride == 0 ? *product.left_zeros.data : 0) {
+    const WordTag d;
+    if (product.right_zeros != nullptr)
+      std::copy_n(product.right_zeros, product.columns, right_zeros_);
+    if (product.bias != nullptr) std::copy_n(product.bias, product.columns, initial_);
+    for (int64_t column = 0; column < product.columns; column += kByteLanes) {
+      const Words terms = hn::Mul(hn::Set(d, shared_zero_), hn::LoadU(d, column_sums_ + column));
+      hn::StoreU(hn::Sub(hn::LoadU(d, initial_ + column), terms), d, initial_ + column);
     }
   }
-#pragma GCC unroll 8
-  for (int r = 0; r < kRows; ++r)
-#pragma GCC unroll 8
-    for (int v = 0; v < kByteTileVectors; ++v)
-      hn::StoreU(sums[r][v], d, out + r * out_stride + column + v * lanes);
-}
 
-// Takes rows from `row` on, kRows at a time, and returns the first that is left.
-template <class Dots, int kRows>
-int64_t multiply_byte_rows(const BytePanelProduct& product, int64_t row) {
-  const int64_t tile_width = kByteTileVectors * hn::Lanes(WordTag());
-  const bool is_whole = product.columns == kBytePanelWidth;
-  int32_t edge[kRows][kBytePanelWidth];
-  for (; row + kRows <= product.rows; row += kRows) {
-    int32_t* out = product.out + row * product.out_stride;
-    for (int64_t column = 0; column < product.columns; column += tile_width)
-      multiply_byte_tile<Dots, kRows>(product, row, column, is_whole ? out : edge[0],
-                                      is_whole ? product.out_stride : kBytePanelWidth);
-    for (int r = 0; r < kRows && !is_whole; ++r)
-      std::copy_n(edge[r], product.columns, out + r * product.out_stride);
+  void run(FinishBand finish) {
+    // Tiles of nearly equal height, because a low one cannot keep the multipliers busy.
+    const int64_t tiles = (product_.rows + kRows - 1) / kRows;
+    const int64_t height = product_.rows / tiles;
+    const int64_t taller = product_.rows % tiles;
+    for (int64_t index = 0, row = 0; index < tiles;) {
+      const int64_t count = std::min(kTilesOfBand, (index < taller ? taller : tiles) - index);
+      const int64_t each = index < taller ? height + 1 : height;
+      sum_band({index, index + count}, row, each);
+      if (product_.right_zeros != nullptr || product_.left_zeros.row_stride != 0)
+        for (int64_t i = 0; i < count * each; ++i) add_row_terms(row + i, sums_[i]);
+      finish(row, count * each, {sums_[0], kBytePanelWidth});
+      index += count;
+      row += count * each;
+    }
   }
-  return row;
+
+ private:
+  static constexpr int kRows = kByteTileRows<Dots>;
+
+  // The tiles have so many rows each.
+  void sum_band(Interval tiles, int64_t row, int64_t rows) {
+    static constexpr auto kFunctions =
+        byte_tile_functions<Dots>(std::make_integer_sequence<int, kRows * kByteTileVectors>());
+    // The first few tiles each fetch a part of the next panel.
+    const bool prefetches =
+        product_.next_panel != nullptr && tiles.begin < kBytesInLine / kCacheLineBytes;
+    const int64_t fetched = tiles.begin * byte_panel_lines(product_.depth) * kCacheLineBytes;
+    for (int64_t column = 0; column < product_.columns; column += kByteTileVectors * kByteLanes) {
+      const int64_t vectors = std::min<int64_t>(
+          (product_.columns - column + kByteLanes - 1) / kByteLanes, kByteTileVectors);
+      kFunctions[(rows - 1) * kByteTileVectors + vectors - 1](
+          {.count = tiles.size(),
+           .left = product_.left + row * product_.left_stride,
+           .left_stride = product_.left_stride,
+           .depth = product_.depth,
+           .right = column_sums_ + kBytePanelWidth + column,
+           .initial = initial_ + column,
+           .upcoming = prefetches ? product_.next_panel + fetched : product_.panel,
+           .upcoming_step = prefetches ? kCacheLineBytes : 0,
+           .sums = sums_[0] + column});
+    }
+  }
+
+  // What the zero points add, as far as it differs from row to row.
+  void add_row_terms(int64_t row, int32_t* sums) const {
+    const WordTag d;
+    const int32_t zero = *product_.left_zeros.at(row, 0);
+    const int64_t left_sum = product_.right_zeros != nullptr ? product_.left_sums[row] : 0;
+    const Words rest = hn::Set(d, static_cast<int32_t>(product_.depth * zero - left_sum));
+    const Words own_zero = hn::Set(d, zero - shared_zero_);
+    for (int64_t column = 0; column < product_.columns; column += kByteLanes) {
+      const Words terms = hn::Sub(hn::Mul(rest, hn::LoadU(d, right_zeros_ + column)),
+                                  hn::Mul(own_zero, hn::LoadU(d, column_sums_ + column)));
+      hn::StoreU(hn::Add(hn::LoadU(d, sums + column), terms), d, sums + column);
+    }
+  }
+
+  HWY_ALIGN int32_t sums_[kTilesOfBand * kRows][kBytePanelWidth];
+  HWY_ALIGN int32_t initial_[kBytePanelWidth] = {};
+  HWY_ALIGN int32_t right_zeros_[kBytePanelWidth] = {};
+  const BytePanelProduct& product_;
+  const int32_t* column_sums_;
+  int32_t shared_zero_;  // of all rows, or else 0
+};
+
+void multiply_byte_panel(const BytePanelProduct& product, FinishBand finish) {
+  if (product.rows == 0) return;
+  byte_dots::with_byte_dots([&]<class Dots>(Dots)
+                                HWY_ATTR { BytePanelSums<Dots>(product).run(finish); });
 }
 
-void multiply_byte_panel(BytePanelProduct product) {
-  int32_t right_zeros[kBytePanelWidth] = {};
-  std::copy_n(product.right_zeros, product.columns, right_zeros);
-  product.right_zeros = right_zeros;
-  byte_dots::with_byte_dots([&]<class Dots>(Dots) {
-    int64_t row = multiply_byte_rows<Dots, kByteTileRows<Dots>>(product, 0);
-    row = multiply_byte_rows<Dots, 2>(product, row);
-    multiply_byte_rows<Dots, 1>(product, row);
-  });
+int32_t sum_byte_row(const uint8_t* bytes, int64_t count) {
+  const hn::ScalableTag<uint8_t> d;
+  const hn::ScalableTag<uint64_t> wide;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  auto sums = hn::Zero(wide);
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) sums = hn::Add(sums, hn::SumsOf8(hn::LoadU(d, bytes + i)));
+  if (i < count) sums = hn::Add(sums, hn::SumsOf8(simd::load_first(d, bytes + i, count - i)));
+  return static_cast<int32_t>(hn::GetLane(hn::SumOfLanes(wide, sums)));
 }
 
 // The loops of the two packers have a fixed length, so the compiler vectorises them.
@@ -145,6 +238,7 @@ namespace troupe::core {
 HWY_EXPORT(multiply_byte_panel);
 HWY_EXPORT(interleave_byte_panel);
 HWY_EXPORT(flip_byte_row);
+HWY_EXPORT(sum_byte_row);
 
 void pack_byte_panel(const uint8_t* matrix, int64_t row_stride, int64_t depth, int64_t columns,
                      uint8_t flip, uint8_t* panel) {
@@ -155,8 +249,23 @@ int32_t pack_byte_row(const uint8_t* row, int64_t depth, uint8_t flip, uint8_t* 
   return HWY_DYNAMIC_DISPATCH(flip_byte_row)(row, depth, flip, padded);
 }
 
-void multiply_bytes(const BytePanelProduct& product) {
-  HWY_DYNAMIC_DISPATCH(multiply_byte_panel)(product);
+int32_t sum_of_bytes(const uint8_t* bytes, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(sum_byte_row)(bytes, count);
+}
+
+void multiply_bytes(const BytePanelProduct& product, int32_t* out, int64_t out_stride) {
+  const auto copy = [&](int64_t first, int64_t rows, MatrixView<int32_t> sums) {
+    for (int64_t row = 0; row < rows; ++row)
+      std::copy_n(sums.at(row, 0), product.columns, out + (first + row) * out_stride);
+  };
+  HWY_DYNAMIC_DISPATCH(multiply_byte_panel)(product, copy);
+}
+
+void multiply_bytes(const BytePanelProduct& product, const Requantization& out) {
+  const auto requantize = [&](int64_t first, int64_t rows, MatrixView<int32_t> sums) {
+    requantize_sums(sums, rows, product.columns, out.from(first, 0));
+  };
+  HWY_DYNAMIC_DISPATCH(multiply_byte_panel)(product, requantize);
 }
 
 }  // namespace troupe::core

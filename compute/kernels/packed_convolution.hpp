@@ -43,10 +43,11 @@ class ConvolutionMethod {
 
 // Any convolution, as a product with a row for each window.
 const ConvolutionMethod& patch_method();
-// One filter for each channel.
+// As many filters as channels, in groups of 1, 2, 4, 8 or 16.
 const ConvolutionMethod& depthwise_method();
-// 3x3 without stride, dilation or groups, in tiles of 2x2 or 4x4 outputs. Channels and filters
-// must be multiples of the unit.
+bool suits_depthwise_method(const Shape& filters, int64_t groups);
+// 3x3 without stride, dilation or groups, in tiles of 2x2 or 4x4 outputs. The channels must be
+// a multiple of the unit.
 const ConvolutionMethod& winograd_method(int64_t side);
 inline constexpr int64_t kWinogradChannelUnit = 16;
 

@@ -5,73 +5,12 @@
 #include <algorithm>
 
 #include "compute/kernels/gemm.hpp"
+#include "compute/kernels/patch_reader.hpp"
 #include "compute/kernels/strided.hpp"
-#include "compute/kernels/strips.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
 namespace {
-
-// Copies what the windows of one group read, tap by tap.
-class PatchReader {
- public:
-  PatchReader(const PackedConvolution& convolution, int64_t group)
-      : window_(convolution.window),
-        axis_(window_.last()),
-        pixel_size_(convolution.channels),
-        tap_size_(convolution.channels / convolution.groups),
-        patch_size_(tap_size_ * window_.kernel_size()),
-        x_(convolution.x + group * tap_size_) {}
-
-  // The pixels are counted through all images.
-  void read(Interval pixels, float* patches) const {
-    const int64_t rows = window_.output_size() / axis_.output;
-    window_.for_each_output_row(pixels, [&](int64_t row, Interval part) {
-      read_row(x_ + row / rows * window_.input_size() * pixel_size_, row % rows, part, patches);
-      patches += part.size() * patch_size_;
-    });
-  }
-
- private:
-  void read_row(const float* image, int64_t row, Interval part, float* patches) const {
-    const int64_t run = axis_.kernel * tap_size_;  // what one row of the input gives to a patch
-    int64_t inside = 0;
-    window_.for_each_input_row(row, [&](int64_t, int64_t) { inside += run; });
-    if (inside < patch_size_) std::fill_n(patches, part.size() * patch_size_, 0);
-    Interval whole = axis_.interior();
-    whole.begin = std::clamp(whole.begin, part.begin, part.end);
-    whole.end = std::clamp(whole.end, whole.begin, part.end);
-    window_.for_each_input_row(row, [&](int64_t input_row, int64_t kernel_row) {
-      const float* from = image + input_row * axis_.input * pixel_size_;
-      const auto run_of = [&](int64_t out) {
-        return patches + (out - part.begin) * patch_size_ + kernel_row * run;
-      };
-      copy_taps(from, whole, {0, axis_.kernel}, run_of(whole.begin));
-      for (const Interval edge : {Interval{part.begin, whole.begin}, {whole.end, part.end}}) {
-        for (int64_t out = edge.begin; out < edge.end; ++out) {
-          std::fill_n(run_of(out), run, 0);
-          copy_taps(from, {out, out + 1}, axis_.taps_inside(out), run_of(out));
-        }
-      }
-    });
-  }
-
-  void copy_taps(const float* row, Interval outputs, Interval taps, float* to) const {
-    if (outputs.size() == 0) return;
-    const int64_t together = axis_.dilation * pixel_size_ == tap_size_ ? taps.size() : 1;
-    for (int64_t tap = taps.begin; tap < taps.end; tap += together)
-      copy_(row + axis_.position(outputs.begin, tap) * pixel_size_, to + tap * tap_size_,
-            {together * tap_size_, outputs.size(), axis_.stride * pixel_size_, patch_size_});
-  }
-
-  const Window& window_;
-  const WindowAxis& axis_;
-  int64_t pixel_size_;
-  int64_t tap_size_;
-  int64_t patch_size_;
-  const float* x_;
-  decltype(StripLoops<float>::copy) copy_ = strip_loops<float>().copy;
-};
 
 int64_t patch_size(const PackedConvolution& convolution) {
   return convolution.channels / convolution.groups * convolution.window.kernel_size();
@@ -94,6 +33,39 @@ void multiply_patches(const PackedConvolution& convolution, int64_t group, Inter
             .out = out + group * columns,
             .out_stride = convolution.filters,
             .epilogue = epilogue});
+}
+
+// Along a line, each patch begins a stride after the one before it, so they can overlap.
+// Short lines are better multiplied together.
+bool has_overlapping_patches(const PackedConvolution& convolution) {
+  constexpr int64_t kShortestLine = 48;
+  const Window& window = convolution.window;
+  return window.rank() == 1 && window.last().dilation == 1 &&
+         (convolution.images == 1 || window.last().output >= kShortestLine) &&
+         window.last().stride <= window.last().kernel;
+}
+
+// `part` is of the line that has this number.
+void convolve_line(const PackedConvolution& convolution, int64_t line, Interval part, float* out) {
+  const WindowAxis& axis = convolution.window.last();
+  const int64_t channels = convolution.channels;
+  const int64_t tap_size = channels / convolution.groups;
+  const Interval pixels = {line * axis.output + part.begin, line * axis.output + part.end};
+  const Interval read = {axis.position(part.begin, 0), axis.position(part.end - 1, axis.kernel)};
+  const Interval inside = Interval{0, axis.input}.within(read);
+  const float* x = convolution.x + (line * axis.input + inside.begin) * channels;
+  if (convolution.groups == 1 && inside.size() == read.size())
+    return multiply_patches(convolution, 0, pixels, {x, axis.stride * tap_size}, out);
+  Tensor padded(kFloat32, {read.size(), tap_size});
+  float* const all = padded.mutable_data<float>();
+  float* const copied = all + (inside.begin - read.begin) * tap_size;
+  std::fill(all, copied, 0);
+  std::fill(copied + inside.size() * tap_size, all + padded.size(), 0);
+  for (int64_t group = 0; group < convolution.groups; ++group) {
+    strip_loops<float>().copy(x + group * tap_size, copied,
+                              {tap_size, inside.size(), channels, tap_size});
+    multiply_patches(convolution, group, pixels, {all, axis.stride * tap_size}, out);
+  }
 }
 
 class PatchMethod final : public ConvolutionMethod {
@@ -140,9 +112,10 @@ void for_each_patch_block(const PackedConvolution& convolution, Interval pixels,
   const int64_t row_size = depth + convolution.filters;
   // Where nothing is copied, the product's own blocks serve large filters better.
   const bool wants_large_blocks =
-      convolution.window.is_pointwise() && depth * convolution.filters > 2 * kBlockElements;
+      (convolution.window.is_pointwise() || has_overlapping_patches(convolution)) &&
+      depth * convolution.filters > 2 * kBlockElements;
   const int64_t rows = wants_large_blocks
-                           ? std::max(8 * kBlockElements / row_size, kLeastRows)
+                           ? std::max(8 * kBlockElements / row_size, kMostRows)
                            : std::clamp(kBlockElements / row_size, kLeastRows, kMostRows);
   for_each_block(pixels.size(), rows, 0.25 * depth * convolution.filters, [&](Interval block) {
     body({pixels.begin + block.begin, pixels.begin + block.end});
@@ -157,9 +130,19 @@ void convolve_patch_block(const PackedConvolution& convolution, Interval pixels,
       multiply_patches(convolution, group, pixels, x.from(pixels.begin, group * depth), out);
     return;
   }
+  if (has_overlapping_patches(convolution)) {
+    convolution.window.for_each_output_row(pixels, [&](int64_t line, Interval part) {
+      convolve_line(convolution, line, part, out);
+      out += part.size() * convolution.filters;
+    });
+    return;
+  }
+  const int64_t tap_size = convolution.channels / convolution.groups;
   Tensor patches(kFloat32, {pixels.size(), depth});
   for (int64_t group = 0; group < convolution.groups; ++group) {
-    const PatchReader reader(convolution, group);
+    const PatchReader<float> reader(
+        convolution.window, {convolution.x + group * tap_size, convolution.channels, tap_size},
+        depth);
     const double cost = kCostOfByte * sizeof(float) * depth;
     parallel_for(pixels.size(), cost, [&](int64_t begin, int64_t end) {
       reader.read({pixels.begin + begin, pixels.begin + end},

@@ -7,6 +7,7 @@
 #include "compute/kernels/gemm_strip.hpp"
 #include "compute/kernels/patch_convolution.hpp"
 #include "compute/kernels/rows.hpp"
+#include "compute/kernels/strips.hpp"
 
 namespace troupe::core {
 namespace {
@@ -35,15 +36,22 @@ void interleave_phases(const Window& spread, Interval pixels, const float* phase
   const WindowAxis& axis = spread.last();
   const int64_t rows = spread.output_size() / axis.output;
   const int64_t pixel_size = spread.kernel_size() * depth;
+  const auto copy = strip_loops<float>().copy;
   spread.for_each_output_row(pixels, [&](int64_t row, Interval part) {
     float* image = y + row / rows * spread.input_size() * depth;
     spread.for_each_input_row(row % rows, [&](int64_t y_row, int64_t phase_row) {
-      const float* from = phases + phase_row * axis.kernel * depth;
-      for (int64_t out = part.begin; out < part.end; ++out, from += pixel_size) {
-        const Interval inside = axis.taps_inside(out);
-        std::copy_n(from + inside.begin * depth, inside.size() * depth,
-                    image + (y_row * axis.input + axis.position(out, inside.begin)) * depth);
-      }
+      const auto place = [&](Interval outputs, Interval taps) {
+        if (outputs.size() == 0 || taps.size() == 0) return;
+        copy(phases + (outputs.begin - part.begin) * pixel_size +
+                 (phase_row * axis.kernel + taps.begin) * depth,
+             image + (y_row * axis.input + axis.position(outputs.begin, taps.begin)) * depth,
+             {taps.size() * depth, outputs.size(), pixel_size, axis.stride * depth});
+      };
+      const Interval whole = axis.interior().within(part);
+      place(whole, {0, axis.kernel});
+      for (const Interval edge : {Interval{part.begin, whole.begin}, {whole.end, part.end}})
+        for (int64_t out = edge.begin; out < edge.end; ++out)
+          place({out, out + 1}, axis.taps_inside(out));
     });
     phases += part.size() * pixel_size;
   });

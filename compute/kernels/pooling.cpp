@@ -21,6 +21,12 @@ int64_t counted_taps(Pooling pooling, WindowAxis axis, int64_t out) {
   return std::max<int64_t>(axis.taps_inside(out).size(), 1);
 }
 
+template <class T>
+T least_value() {
+  using Limits = std::numeric_limits<T>;
+  return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+}
+
 // The input rows of a window are first merged into one, with whole vectors whatever the layout.
 template <class T>
 class RowPool {
@@ -32,7 +38,7 @@ class RowPool {
         depth_(depth),
         loops_(strip_loops<T>()),
         combine_(pooling == Pooling::kMax ? loops_.maximize : loops_.add),
-        neutral_(pooling == Pooling::kMax ? -std::numeric_limits<T>::infinity() : 0),
+        neutral_(pooling == Pooling::kMax ? least_value<T>() : T{0}),
         merged_(kTypeOf<T>, {axis_.input, depth}) {
     if (!divides()) return;
     counts_ = Tensor(kTypeOf<T>, {axis_.output});
@@ -153,7 +159,7 @@ void pool(Pooling pooling, const Window& window, int64_t depth, const Tensor& x,
   const int64_t width = window.last().output * depth;
   const int64_t rows = window.output_size() / window.last().output;
   const int64_t image_size = window.input_size() * depth;
-  with_float_type(x.type(), [&]<class T>() {
+  with_type<float, double, uint8_t, int8_t>(x.type(), [&]<class T>() {
     parallel_for(y.size() / width, pooled_row_cost(window, depth), [&](int64_t begin, int64_t end) {
       RowPool<T> pooler(pooling, window, depth);
       for (int64_t i = begin; i < end; ++i)

@@ -48,6 +48,20 @@ HWY_INLINE void store_first(hn::Vec<D> v, D d, hn::TFromD<D>* to, size_t count) 
 #endif
 }
 
+// The same two, for where a whole vector is usual.
+template <class D>
+HWY_INLINE hn::Vec<D> load_some(D d, const hn::TFromD<D>* from, size_t count) {
+  return count == hn::Lanes(d) ? hn::LoadU(d, from) : load_first(d, from, count);
+}
+
+template <class D>
+HWY_INLINE void store_some(hn::Vec<D> v, D d, hn::TFromD<D>* to, size_t count) {
+  if (count == hn::Lanes(d))
+    hn::StoreU(v, d, to);
+  else
+    store_first(v, d, to, count);
+}
+
 template <class V>
 HWY_INLINE V splat(V, float value) {
   return hn::Set(hn::DFromV<V>(), value);
@@ -113,12 +127,13 @@ HWY_INLINE V exp(V x) {
   return hn::IfThenElse(is_small, small, flushed_exp(x));
 }
 
-// erfc(x / sqrt(2)), for x >= 0: the share of a normal distribution beyond x deviations.
+// The logarithm of erfc(x / sqrt(2)), for x >= 0: of the share of a normal distribution beyond x
+// deviations.
 template <class V>
-HWY_INLINE V normal_tails(V x) {
-  return flushed_exp(hn::Mul(
+HWY_INLINE V log_of_normal_tails(V x) {
+  return hn::Mul(
       x, polynomial(x, -1.78258256e-06F, 2.53430189e-05F, -0.000120926219F, -0.000111715854F,
-                    0.00491424324F, -0.0363976955F, -0.318296343F, -0.797885537F)));
+                    0.00491424324F, -0.0363976955F, -0.318296343F, -0.797885537F));
 }
 
 template <class V>
@@ -128,7 +143,8 @@ HWY_INLINE V erf(V x) {
   const V size = hn::Abs(x);
   const V series = polynomial(hn::Mul(x, x), -0.000620317413F, 0.0050321673F, -0.0267914552F,
                               0.112824552F, -0.376125515F, 0.128379151F);
-  const V far = hn::Sub(splat(x, 1), normal_tails(hn::Mul(size, splat(x, kSqrt2))));
+  const V far =
+      hn::Sub(splat(x, 1), flushed_exp(log_of_normal_tails(hn::Mul(size, splat(x, kSqrt2)))));
   return hn::IfThenElse(hn::Lt(size, splat(x, kEndOfSeries)), hn::MulAdd(series, x, x),
                         hn::CopySignToAbs(far, x));
 }
@@ -147,14 +163,18 @@ HWY_INLINE V tanh(V x) {
       x);
 }
 
-// factor * sigmoid(x). As 1 / (1 + exp(-x)), it would overflow on the way to the least results.
+// factor * sigmoid(x). The plain formula would overflow on the way to the least results.
 template <class V>
 HWY_INLINE V times_sigmoid(V factor, V x) {
+  constexpr float kPlainWithin = 80;
   constexpr float kOneBeyond = 20;
+  const auto is_plain = hn::Le(hn::Abs(x), splat(x, kPlainWithin));
+  const V plain = hn::Div(factor, hn::Add(splat(x, 1), unchecked_exp<0>(hn::Neg(x))));
+  if (HWY_LIKELY(hn::AllTrue(hn::DFromV<V>(), is_plain))) return plain;
   const V power = simd::exp(
       hn::Neg(hn::Abs(hn::IfThenElse(hn::Gt(x, splat(x, kOneBeyond)), splat(x, kOneBeyond), x))));
   const V numerator = hn::IfThenElse(hn::Lt(x, splat(x, 0)), hn::Mul(factor, power), factor);
-  return hn::Div(numerator, hn::Add(splat(x, 1), power));
+  return hn::IfThenElse(is_plain, plain, hn::Div(numerator, hn::Add(splat(x, 1), power)));
 }
 
 template <class V>
@@ -196,13 +216,58 @@ HWY_INLINE V scaled(V x, const ChannelScaling& scaling, int64_t channel) {
   return scaling.shifts != nullptr ? hn::Add(x, hn::LoadU(d, scaling.shifts + channel)) : x;
 }
 
+// GELU by a polynomial for each of sixteen pieces of the normal distribution's tail. That is twice
+// as fast where one shuffle picks each lane's coefficient.
+template <class V>
+HWY_INLINE V piecewise_gelu(V x) {
+  constexpr int kPieces = 16;
+  constexpr float kPiecesInUnit = 2.5625F;
+  constexpr float kRounder = 0x1.8p23F;
+  // In the distance from a piece's middle, with the highest power first. The last piece is zero.
+  static constexpr float kCoefficients[6][kPieces] = {
+      {-8.79584259e-05F, -5.84436639e-05F, 6.05209743e-06F, 5.02171097e-05F, 5.02820658e-05F,
+       2.40234349e-05F, -1.48953674e-07F, -9.91875459e-06F, -9.06597688e-06F, -5.13111763e-06F,
+       -2.1474234e-06F, -7.05232765e-07F, -1.86958204e-07F, -4.06581115e-08F, -7.32786054e-09F, 0},
+      {-1.72899706e-06F, -0.000393449795F, -0.000526592601F, -0.00036922135F, -0.000101407F,
+       8.86725975e-05F, 0.000143432771F, 0.000112431044F, 6.23201413e-05F, 2.67294963e-05F,
+       9.2084947e-06F, 2.59853346e-06F, 6.07736979e-07F, 1.18712279e-07F, 1.9471452e-08F, 0},
+      {0.00395205105F, 0.0031041191F, 0.00113893498F, -0.000737947877F, -0.00167879148F,
+       -0.0016531616F, -0.00114232989F, -0.000612008909F, -0.000264343311F, -9.38810263e-05F,
+       -2.77311156e-05F, -6.8630743e-06F, -1.43021168e-06F, -2.51861849e-07F, -3.7579813e-08F, 0},
+      {-6.2924137e-08F, 0.0109851463F, 0.017483633F, 0.0179218072F, 0.0140230041F, 0.00883347075F,
+       0.00458722655F, 0.00198878977F, 0.000725309597F, 0.000223596522F, 5.84592563e-05F,
+       1.29931032e-05F, 2.4592257e-06F, 3.96899566e-07F, 5.467653e-08F, 0},
+      {-0.155684784F, -0.144270241F, -0.114807039F, -0.0784551427F, -0.0460400209F, -0.0232012141F,
+       -0.0100403093F, -0.00373116625F, -0.00119070266F, -0.000326304667F, -7.67899983e-05F,
+       -1.55184207e-05F, -2.69309749e-06F, -4.01345773e-07F, -5.13626865e-08F, 0},
+      {0.5F, 0.348178118F, 0.217551902F, 0.12085332F, 0.059264753F, 0.0255154669F, 0.00960415322F,
+       0.00315035414F, 0.00089828379F, 0.000222211092F, 4.76142923e-05F, 8.82642053e-06F,
+       1.41405906e-06F, 1.95625915e-07F, 2.33541648e-08F, 0}};
+  const hn::DFromV<V> d;
+  const hn::RebindToSigned<decltype(d)> words;
+  const V size = hn::Min(hn::Abs(x), splat(x, (kPieces - 1) / kPiecesInUnit));
+  const V shifted = hn::MulAdd(size, splat(x, kPiecesInUnit), splat(x, kRounder));
+  const V rest = hn::MulSub(size, splat(x, kPiecesInUnit), hn::Sub(shifted, splat(x, kRounder)));
+  const auto piece =
+      hn::IndicesFromVec(d, hn::And(hn::BitCast(words, shifted), hn::Set(words, kPieces - 1)));
+  V tail = hn::TableLookupLanes(hn::LoadU(d, kCoefficients[0]), piece);
+#pragma GCC unroll 8
+  for (size_t power = 1; power < std::size(kCoefficients); ++power)
+    tail = hn::MulAdd(tail, rest, hn::TableLookupLanes(hn::LoadU(d, kCoefficients[power]), piece));
+  return hn::MulAdd(hn::Min(x, hn::Neg(size)), tail, relu(x));
+}
+
 template <class V>
 HWY_INLINE V gelu(V x) {
+  if constexpr (hn::MaxLanes(hn::DFromV<V>()) == 16) return piecewise_gelu(x);
   constexpr float kNoTailBeyond = 16;
   const V size = hn::Min(hn::Abs(x), splat(x, kNoTailBeyond));
   // Minus infinity meets a tail of zero, and gives NaN as the formula does.
   const V half = hn::Mul(hn::Min(x, hn::Neg(size)), splat(x, 0.5F));
-  return hn::MulAdd(half, normal_tails(size), relu(x));
+  const V exponent = log_of_normal_tails(size);
+  const V tails =
+      hn::IfThenElseZero(hn::Ge(exponent, splat(x, kLogOfLeastNormal)), unchecked_exp<0>(exponent));
+  return hn::MulAdd(half, tails, relu(x));
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2 u).
@@ -235,6 +300,8 @@ HWY_INLINE V activate(Activation kind, V x) {
       return relu6(x);
     case Activation::kHardSwish:
       return hard_swish(x);
+    case Activation::kHardSwishByDivision:
+      return hn::Div(hn::Mul(x, relu6(hn::Add(x, splat(x, 3)))), splat(x, 6));
   }
   return x;
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/type_dispatch.hpp"
+#include "compute/kernels/interleave.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {
@@ -107,11 +108,14 @@ void transpose_block(const T* from, T* to, CopiedPlane plane) {
     constexpr int64_t kSide = kTileBytes / sizeof(T);
     const int64_t rows = plane.rows / kSide * kSide;
     const int64_t columns = plane.columns / kSide * kSide;
-    for (int64_t row = 0; row < rows; row += kSide)
-      for (int64_t column = 0; column < columns; column += kSide)
-        transpose_tile(from + row + column * plane.from_column, plane.from_column,
-                       to + row * plane.to_row + column, plane.to_row,
-                       std::make_index_sequence<kSide>());
+    // Rows that lie far apart share few sets of the cache, so only a line's worth are open at once.
+    constexpr int64_t kLine = kCacheLineBytes / sizeof(T);
+    for (int64_t first = 0; first < columns; first += kLine)
+      for (int64_t row = 0; row < rows; row += kSide)
+        for (int64_t column = first; column < std::min(first + kLine, columns); column += kSide)
+          transpose_tile(from + row + column * plane.from_column, plane.from_column,
+                         to + row * plane.to_row + column, plane.to_row,
+                         std::make_index_sequence<kSide>());
     if (columns < plane.columns)
       copy_plane_rows(from + columns * plane.from_column, to + columns,
                       {rows, plane.columns - columns, 1, plane.from_column, plane.to_row, 1});
@@ -129,6 +133,10 @@ void copy_plane(const T* from, T* to, const CopiedPlane& plane) {
   constexpr int64_t kBlockSide = 64;
   constexpr int64_t kFewColumns = 4;
   const bool transposes = plane.from_row == 1 && plane.from_column > 1 && plane.to_column == 1;
+  if constexpr (std::is_same_v<T, uint8_t> || std::is_same_v<T, uint32_t>)
+    if (transposes && plane.columns > 1 && plane.columns <= kMostInterleavedRows &&
+        plane.to_row == plane.columns)
+      return interleave(from, plane.columns, plane.from_column, plane.rows, to);
   if (!transposes && plane.columns > kFewColumns) return copy_plane_rows(from, to, plane);
   for (int64_t row = 0; row < plane.rows; row += kBlockSide) {
     for (int64_t column = 0; column < plane.columns; column += kBlockSide) {

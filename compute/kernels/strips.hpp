@@ -13,7 +13,8 @@ struct Strips {
 };
 
 // The SIMD loops from which pools, resampling and per-channel arithmetic are made. They are
-// pointers so that a caller chooses the SIMD target once for many short calls.
+// pointers so that a caller chooses the SIMD target once for many short calls. Bytes have only
+// copy and maximize.
 template <class T>
 struct StripLoops {
   // to = from, to += from, and to = max(to, from), which passes over NaN.
@@ -22,6 +23,8 @@ struct StripLoops {
   void (*maximize)(const T* from, T* to, Strips strips);
   // to += from * factor.
   void (*add_scaled)(const T* from, T factor, T* to, int64_t width);
+  // to += (from - center) ^ 2, with a center for each element.
+  void (*add_deviations)(const T* from, const T* centers, T* to, int64_t width);
   // to = from * factor + shift.
   void (*scale)(const T* from, T factor, T shift, T* to, int64_t width);
   // to = (from - center) * factor + shift, with three for each element.
@@ -37,5 +40,9 @@ template <>
 StripLoops<float> strip_loops();
 template <>
 StripLoops<double> strip_loops();
+template <>
+StripLoops<uint8_t> strip_loops();
+template <>
+StripLoops<int8_t> strip_loops();
 
 }  // namespace troupe::core

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -14,6 +15,10 @@ struct Interval {
   int64_t end;
 
   int64_t size() const { return end - begin; }
+  // The part that `outer` has too. It lies inside that even if it is empty.
+  Interval within(Interval outer) const {
+    return {std::clamp(begin, outer.begin, outer.end), std::clamp(end, outer.begin, outer.end)};
+  }
 };
 
 // How a window slides along one axis. A *tap* is one of the `kernel` places that it reads.

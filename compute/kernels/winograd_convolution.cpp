@@ -44,6 +44,11 @@ void transform_filter(const TapWeights& weights, const float* filter, float* to,
   }
 }
 
+// Filters of zeros fill the last panel.
+int64_t in_whole_panels(int64_t filters) {
+  return panel_count(filters) * kPanelWidth;
+}
+
 // Filters go in bands, each with a packed matrix for every point. So they are read in the order in
 // which they lie, and only one band's sums are held at a time. After them come the filters as
 // patch_method() has them, for the tiles that do not qualify, and then the ChannelWeights.
@@ -53,30 +58,33 @@ class WinogradMethod final : public ConvolutionMethod {
 
   Shape packed_shape(const Shape& filters, int64_t groups) const override {
     if (filters.rank() != 4 || filters[2] != 3 || filters[3] != 3 || groups != 1 ||
-        filters[0] % kWinogradChannelUnit != 0 || filters[1] % kWinogradChannelUnit != 0)
+        filters[1] % kWinogradChannelUnit != 0)
       throw ModelError("Winograd's method cannot take the filters {}", filters);
-    return {filters[0] * (points_ + kTaps) + ChannelWeights::kRows, filters[1]};
+    return {in_whole_panels(filters[0]) * (points_ + kTaps) + ChannelWeights::kRows, filters[1]};
   }
 
   void pack(const Tensor& filters, int64_t, Tensor& packed) const override {
     const TapWeights weights = tap_weights(side_);
     const int64_t channels = filters.dim(1);
     const double cost = 8.0 * points_ * channels * kPanelWidth;
-    parallel_for(filters.dim(0) / kPanelWidth, cost, [&](int64_t begin, int64_t end) {
+    parallel_for(panel_count(filters.dim(0)), cost, [&](int64_t begin, int64_t end) {
       for (int64_t first = begin * kPanelWidth; first < end * kPanelWidth; first += kPanelWidth) {
         const Interval band = band_at(first / kBand, filters.dim(0));
         float* panel =
             packed.mutable_data<float>() + (band.begin * points_ + first - band.begin) * channels;
         for (int64_t i = 0; i < channels * kPanelWidth; ++i) {
           const int64_t filter = (first + i % kPanelWidth) * channels + i / kPanelWidth;
-          transform_filter(weights, filters.data<float>() + filter * kTaps, panel + i,
-                           band.size() * channels);
+          constexpr float kNoFilter[kTaps] = {};
+          const float* taps =
+              filter * kTaps < filters.size() ? filters.data<float>() + filter * kTaps : kNoFilter;
+          transform_filter(weights, taps, panel + i, band.size() * channels);
         }
       }
     });
-    float* const plain = packed.mutable_data<float>() + filters.dim(0) * points_ * channels;
+    const int64_t padded = in_whole_panels(filters.dim(0));
+    float* const plain = packed.mutable_data<float>() + padded * points_ * channels;
     pack_patch_filters(filters, 1, plain);
-    weigh_channels(filters, plain + filters.size());
+    weigh_channels(filters, plain + padded * kTaps * channels);
   }
 
   void run(const PackedConvolution& convolution) const override {
@@ -107,12 +115,12 @@ class WinogradMethod final : public ConvolutionMethod {
   static constexpr int64_t kTaps = 9;
 
   PackedConvolution by_patches(PackedConvolution convolution) const {
-    convolution.packed += convolution.filters * points_ * convolution.channels;
+    convolution.packed += in_whole_panels(convolution.filters) * points_ * convolution.channels;
     return convolution;
   }
 
   static Interval band_at(int64_t index, int64_t filters) {
-    return {index * kBand, std::min((index + 1) * kBand, filters)};
+    return {index * kBand, std::min((index + 1) * kBand, in_whole_panels(filters))};
   }
 
   // The odd cache line keeps the points of a tile out of each other's cache sets.
@@ -124,8 +132,8 @@ class WinogradMethod final : public ConvolutionMethod {
   void run_block(const PackedConvolution& convolution, Interval tiles) const {
     const int64_t channels = convolution.channels;
     const PackedConvolution plain = by_patches(convolution);
-    const auto weights =
-        ChannelWeights::at(plain.packed + convolution.filters * kTaps * channels, channels);
+    const auto weights = ChannelWeights::at(
+        plain.packed + in_whole_panels(convolution.filters) * kTaps * channels, channels);
     Tensor inputs = storage_for(tiles, channels);
     Tensor flags(kBool, {tiles.size()});
     const std::span<bool> qualified = flags.mutable_elements<bool>();
@@ -146,7 +154,7 @@ class WinogradMethod final : public ConvolutionMethod {
     const int64_t bands = (convolution.filters + kBand - 1) / kBand;
     const double cost = 0.25 * points_ * tiles.size() * channels * kBand;
     parallel_for(bands, cost, [&](int64_t begin, int64_t end) {
-      Tensor sums = storage_for(tiles, std::min(convolution.filters, kBand));
+      Tensor sums = storage_for(tiles, band_at(0, convolution.filters).size());
       for (int64_t band = begin; band < end; ++band)
         run_band(convolution, tiles, band_at(band, convolution.filters), inputs, qualified, sums);
     });
@@ -180,7 +188,7 @@ class WinogradMethod final : public ConvolutionMethod {
   void run_band(const PackedConvolution& convolution, Interval tiles, Interval band,
                 const Tensor& inputs, std::span<bool> qualified, Tensor& sums) const {
     const int64_t channels = convolution.channels;
-    const float* const end = convolution.packed + convolution.filters * points_ * channels;
+    const float* const end = by_patches(convolution).packed;
     const float* matrix = convolution.packed + band.begin * points_ * channels;
     for (int64_t point = 0; point < points_; ++point) {
       const float* next = matrix + band.size() * channels;
@@ -194,13 +202,14 @@ class WinogradMethod final : public ConvolutionMethod {
                                .next_packed_right = next != end ? next : nullptr});
       matrix = next;
     }
-    transform_winograd_outputs(convolution, {.side = side_,
-                                             .tiles = tiles,
-                                             .channels = band,
-                                             .data = sums.mutable_data<float>(),
-                                             .point_stride = sums.dim(1),
-                                             .tile_stride = band.size(),
-                                             .qualified = qualified.data()});
+    transform_winograd_outputs(convolution,
+                               {.side = side_,
+                                .tiles = tiles,
+                                .channels = {band.begin, std::min(band.end, convolution.filters)},
+                                .data = sums.mutable_data<float>(),
+                                .point_stride = sums.dim(1),
+                                .tile_stride = band.size(),
+                                .qualified = qualified.data()});
   }
 
   int64_t side_;

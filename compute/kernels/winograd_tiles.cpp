@@ -182,8 +182,13 @@ void transform_output_tile(const PackedConvolution& convolution, const WinogradB
       interpolate(line);
       TROUPE_UNROLLED(i, kSide) halfway[i][j] = line[i];
     }
-    const Vector bias =
-        convolution.bias != nullptr ? hn::LoadU(tag, convolution.bias + channel) : hn::Zero(tag);
+    const int64_t count = std::min(kLanes, channels.end - channel);
+    const auto part_of = [&](const float* list, float neutral) HWY_ATTR {
+      return list != nullptr ? simd::load_some(tag, list + channel, count) : hn::Set(tag, neutral);
+    };
+    const Vector bias = part_of(convolution.bias, 0);
+    const Vector factors = part_of(scaling.factors, 1);
+    const Vector shifts = part_of(scaling.shifts, -0.0F);
     for (int64_t i = 0; i < rows; ++i) {
       Vector line[kPoints];
       TROUPE_UNROLLED(j, kPoints) line[j] = halfway[i][j];
@@ -191,9 +196,9 @@ void transform_output_tile(const PackedConvolution& convolution, const WinogradB
       TROUPE_UNROLLED(j, kSide) {
         if (j >= columns) break;
         const int64_t at = first + (i * width + j) * filters + channel;
-        Vector value = simd::scaled(hn::Add(line[j], bias), scaling, channel);
-        if (residual != nullptr) value = hn::Add(value, hn::LoadU(tag, residual + at));
-        hn::StoreU(rectifies ? simd::relu(value) : value, tag, y + at);
+        Vector value = hn::Add(simd::rounded_product(hn::Add(line[j], bias), factors), shifts);
+        if (residual != nullptr) value = hn::Add(value, simd::load_some(tag, residual + at, count));
+        simd::store_some(rectifies ? simd::relu(value) : value, tag, y + at, count);
       }
     }
   }

@@ -120,9 +120,10 @@ constexpr TriedGraph kSizeGraphs[] = {
 
 constexpr std::string_view kImages = R"(
     (float[b,4,h,6] x, float[b,16,24,24] big, float[4,4,3,3] w, float[4,4,1,1] w1,
-     float[4,1,3,3] wdepth, float[16,16,3,3] wbig, float[16,1,3,3] wwide,
-     float[4] wb, float[4,1,1] wchannel) => (y)
-    <float tenth = {0.1}, float six = {6}, float zero = {0}, float[4] variance = {1,2,3,4},
+     float[4,1,3,3] wdepth, float[16,16,3,3] wbig, float[16,1,3,3] wwide, float[16,4,3,3] wgroups,
+     float[4] wb, float[4,1,1] wchannel,
+     float[1,1,60,8] tall, float[512,1,1,1] wexpand, float[512,1,2,2] wnarrow) => (y)
+    <float tenth = {0.1}, float three = {3}, float six = {6}, float zero = {0}, float[4] variance = {1,2,3,4},
      int64[8] around = {0,0,1,2,0,0,1,1}> {)";
 constexpr TriedGraph kImageGraphs[] = {
     {"padded", kExact, "p = Pad(x, around) y = Conv(p, w, wb)"},
@@ -143,8 +144,31 @@ constexpr TriedGraph kImageGraphs[] = {
      "c = Conv<pads=[1,1,1,1]>(x, w, wb) a = Add(c, x) y = Clip(a, zero, six)"},
     {"chosen by a comparison", kExact,
      "c = Conv(x, w1) g = Greater(c, wchannel) f = Floor(c) e = Where(g, f, x) y = Conv(e, w1)"},
+    {"in groups", kExact, "y = Conv<group=4, pads=[1,1,1,1]>(big, wgroups)"},
+    {"floored", kExact, "c = Conv(x, w1) a = Add(c, large) f = Floor(a) y = Sub(f, large)"},
+    {"expanded", kExact, "c = Conv(tall, wexpand) y = Conv<group=512, strides=[8,8]>(c, wnarrow)"},
+    {"HardSwish, spelled out", kExact,
+     "c = Conv(x, w1) a = Add(c, three) r = Clip(a, zero, six) m = Mul(c, r) y = Div(m, six)"},
     {"pooled", kExact, "c = Conv(x, w1) p = MaxPool<kernel_shape=[1,2]>(c) y = Conv(p, w1)"},
     {"averaged", kInexact, "c = Conv(x, w1) y = GlobalAveragePool(c)"},
+};
+
+// The casts keep the scales float32 in both types.
+constexpr std::string_view kQuantized = R"(
+    (float[b,4,h,6] x, float[4,4,3,3] w, int8[6,5] wbytes) => (y)
+    <double eighth = {0.125}, int8 zero = {-3}, uint8 middle = {128}> {
+       scale = Cast<to=1>(eighth) wide = Cast<to=1>(x) wide_w = Cast<to=1>(w)
+       bytes = QuantizeLinear(wide, scale, zero) d = DequantizeLinear(bytes, scale, zero))";
+constexpr TriedGraph kQuantizedGraphs[] = {
+    {"a quantised convolution", kExact,
+     "q = QuantizeLinear(wide_w, scale, middle) k = DequantizeLinear(q, scale, middle) "
+     "c = Conv<pads=[1,1,1,1]>(d, k) r = Relu(c) y = QuantizeLinear(r, scale, zero)"},
+    {"a quantised sum", kExact,
+     "y = com.microsoft.QLinearAdd(bytes, scale, zero, bytes, scale, zero, scale, zero)"},
+    {"two quantised operands", kExact,
+     "t = Transpose<perm=[0,1,3,2]>(d) p = MatMul(d, t) y = QuantizeLinear(p, scale, middle)"},
+    {"quantised weights alone", kExact,
+     "k = DequantizeLinear(wbytes, scale, zero) y = MatMul(wide, k)"},
 };
 
 constexpr std::string_view kAttention = R"(
@@ -251,8 +275,9 @@ constexpr std::string_view kEveryDividedOperator[] = {"Attention",
 
 TEST(RewritesAndSharding, ChangeOnlyTheLastBitsOfInexactResults) {
   const std::pair<std::string_view, std::span<const TriedGraph>> tables[] = {
-      {kProducts, kProductGraphs}, {kFormulas, kFormulaGraphs},    {kSizes, kSizeGraphs},
-      {kImages, kImageGraphs},     {kAttention, kAttentionGraphs}, {kLayer, kLayerGraphs}};
+      {kProducts, kProductGraphs},   {kFormulas, kFormulaGraphs},    {kSizes, kSizeGraphs},
+      {kImages, kImageGraphs},       {kAttention, kAttentionGraphs}, {kLayer, kLayerGraphs},
+      {kQuantized, kQuantizedGraphs}};
   Coverage coverage;
   for (const auto& [head, graphs] : tables)
     for (const TriedGraph& graph : graphs)

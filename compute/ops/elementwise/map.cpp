@@ -4,9 +4,14 @@
 #include "compute/ops/elementwise/map.hpp"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 
 #include "base/type_dispatch.hpp"
+#include "compute/kernels/byte_table.hpp"
+#include "compute/kernels/strided.hpp"
 #include "compute/op_table.hpp"
+#include "compute/parallel.hpp"
 
 namespace troupe::core {
 namespace {
@@ -25,14 +30,14 @@ class Map final : public Op {
     SymbolicShape shape = SymbolicShape::scalar();
     size_t arrays = 0;
     for (size_t i = 0; i < in.size(); ++i) {
-      if (in[i].type != kFloat32) refuse_type(in[i].type);
       shape = broadcast(shape, in[i].shape);
       arrays += differ(in[i].shape.element_count(), 1) ? 1 : 0;
     }
     if (arrays > MapInstruction::kMostArrays)
       throw LimitError("at most {} of its inputs may have several elements",
                        MapInstruction::kMostArrays);
-    return {{kFloat32, shape}};
+    check_types(in);
+    return {{steps_.back().row->result, shape}};
   }
 
   void run(Inputs in, Outputs out) const override {
@@ -40,13 +45,10 @@ class Map final : public Op {
     size_t array_count = 0;
     for (size_t i = 0; i < in.size(); ++i)
       if (in[i].size() != 1) arrays[array_count++] = &in[i];
-    map_rows(out[0], {arrays, array_count}, cost_each_,
-             [&](const RowInput* rows, void* row, int64_t count) {
-               RowInput inputs[MapInstruction::kMostInputs];
-               for (size_t i = 0; i < in.size(); ++i)
-                 inputs[i] = in[i].size() == 1 ? RowInput{in[i].data(), 0} : *rows++;
-               run_row(inputs, static_cast<float*>(row), count);
-             });
+    const bool maps_bytes =
+        array_count == 1 && arrays[0]->type() != kFloat32 && out[0].type() != kFloat32;
+    if (maps_bytes && out[0].size() > 2 * kByteValues) return run_by_table(in, *arrays[0], out[0]);
+    run_steps(in, {arrays, array_count}, out[0]);
   }
 
   double cost(InputFacts, std::span<const Fact> out) const override {
@@ -57,12 +59,26 @@ class Map final : public Op {
   static constexpr int64_t kBlock = 512;
   static constexpr size_t kMostOperands = 3;
 
+  void check_types(InputFacts in) const {
+    for (const MapInstruction& step : steps_) {
+      for (size_t k = 0; k < step.operands.size(); ++k) {
+        const size_t value = step.operands[k];
+        const ElementType type =
+            value < input_count_ ? in[value].type : steps_[value - input_count_].row->result;
+        if (type != (k == 0 ? step.row->first_operand : kFloat32)) refuse_type(type);
+      }
+    }
+  }
+
   // A step takes the first block whose value nothing reads after it, so few blocks are ever used.
+  // Floats cannot overwrite the bytes that they are made from.
   void assign_blocks() {
     std::vector<size_t> last_reader(steps_.size(), 0);
     for (size_t step = 0; step < steps_.size(); ++step)
       for (size_t value : steps_[step].operands)
-        if (value >= input_count_) last_reader[value - input_count_] = step;
+        if (value >= input_count_)
+          last_reader[value - input_count_] =
+              step + (steps_[step].row->first_operand == kFloat32 ? 0 : 1);
     std::vector<size_t> busy_until(steps_.size(), 0);
     for (size_t step = 0; step < steps_.size(); ++step) {
       const auto free =
@@ -72,17 +88,43 @@ class Map final : public Op {
     }
   }
 
-  void run_row(const RowInput* inputs, float* out, int64_t count) const {
+  // A function of one byte is computed once for each value.
+  void run_by_table(Inputs in, const Tensor& x, Tensor& y) const {
+    Tensor values(x.type(), {kByteValues});
+    std::iota(values.mutable_data<uint8_t>(), values.mutable_data<uint8_t>() + kByteValues, 0);
+    Tensor table(y.type(), {kByteValues});
+    run_steps(in, std::array<const Tensor*, 1>{&values}, table);
+    parallel_for(y.size(), kCostOfByte, [&](int64_t begin, int64_t end) {
+      look_up_bytes(table.elements<uint8_t>().first<kByteValues>(),
+                    x.elements<uint8_t>().subspan(begin, end - begin),
+                    y.mutable_data<uint8_t>() + begin);
+    });
+  }
+
+  // `arrays` stand for the inputs that have several elements.
+  void run_steps(Inputs in, std::span<const Tensor* const> arrays, Tensor& out) const {
+    map_rows(out, arrays, cost_each_, [&](const RowInput* rows, void* row, int64_t count) {
+      RowInput inputs[MapInstruction::kMostInputs];
+      for (size_t i = 0; i < in.size(); ++i)
+        inputs[i] = in[i].size() == 1 ? RowInput{in[i].data(), 0} : *rows++;
+      run_row(in, inputs, static_cast<std::byte*>(row), count);
+    });
+  }
+
+  void run_row(Inputs in, const RowInput* inputs, std::byte* out, int64_t count) const {
+    const auto width = [](ElementType type) { return type == kFloat32 ? sizeof(float) : 1; };
     alignas(Buffer::kAlignment) float scratch[MapInstruction::kMostSteps][kBlock];
     for (int64_t first = 0; first < count; first += kBlock) {
       const auto operand = [&](size_t value) -> RowInput {
         if (value >= input_count_) return {scratch[blocks_[value - input_count_]], 1};
-        return {inputs[value].as<float>() + first * inputs[value].step, inputs[value].step};
+        const RowInput& row = inputs[value];
+        return {row.as<std::byte>() + first * row.step * width(in[value].type()), row.step};
       };
       for (size_t step = 0; step < steps_.size(); ++step) {
         RowInput operands[kMostOperands];
         std::ranges::transform(steps_[step].operands, operands, operand);
-        float* results = step + 1 == steps_.size() ? out + first : scratch[blocks_[step]];
+        void* results = scratch[blocks_[step]];
+        if (step + 1 == steps_.size()) results = out + first * width(steps_[step].row->result);
         steps_[step].row->loop(operands, results, std::min(kBlock, count - first));
       }
     }

@@ -5,6 +5,10 @@
 
 namespace troupe::core {
 
+Dims packed_bytes_dims(const Dim& matrices, const Dim& depth, const Dim& columns) {
+  return {matrices * ceil_div(columns, kBytePanelWidth), ceil_div(depth, 4) + 1, kBytesInLine};
+}
+
 uint8_t left_flip(ElementType type) {
   return type == kUint8 ? 0 : kTopBitOfByte;
 }
@@ -29,8 +33,9 @@ ByteRows::ByteRows(const Tensor& matrix, const Tensor& zero) : depth_(matrix.dim
   const int64_t stride = padded_byte_row(depth_);
   Shape one_for_each_row = matrix.shape();
   one_for_each_row[matrix.rank() - 1] = 1;
-  zeros_ = flipped_zeros(zero, matrix.type(), flip, one_for_each_row);
-  const int64_t rows = zeros_.size();
+  const bool shares_zero = !zero || zero.size() == 1;
+  zeros_ = flipped_zeros(zero, matrix.type(), flip, shares_zero ? Shape() : one_for_each_row);
+  const int64_t rows = one_for_each_row.element_count();
   bytes_ = Tensor(kUint8, {rows, stride});
   sums_ = Tensor(kInt32, {rows});
   parallel_for(rows, kCostOfByte * stride, [&](int64_t begin, int64_t end) {
@@ -45,8 +50,11 @@ BytePanelProduct ByteRows::product(int64_t first_row, int64_t rows) const {
   return {.rows = rows,
           .depth = depth_,
           .left = bytes_.data<uint8_t>() + first_row * bytes_.dim(1),
+          .left_stride = bytes_.dim(1),
           .left_sums = sums_.data<int32_t>() + first_row,
-          .left_zeros = zeros_.data<int32_t>() + first_row};
+          .left_zeros = zeros_.size() == 1
+                            ? MatrixView<int32_t>{zeros_.data<int32_t>()}
+                            : MatrixView<int32_t>{zeros_.data<int32_t>() + first_row, 1}};
 }
 
 }  // namespace troupe::core

@@ -4,6 +4,7 @@
 
 #include "base/tensor.hpp"
 #include "compute/kernels/integer_product.hpp"
+#include "graph/fact.hpp"
 
 // Tensors of int8 or uint8, brought to the signedness and layout that multiply_bytes() takes.
 namespace troupe::core {
@@ -22,6 +23,9 @@ struct QuantizedInputs {
 inline constexpr QuantizedInputs kIntegerInputs = {.a_zero = 2, .b = 1, .b_zero = 3, .y_zero = 0};
 inline constexpr QuantizedInputs kQLinearInputs = {.a_zero = 2, .b = 3, .b_zero = 5, .y_zero = 7};
 
+// Of what troupe.PackBytes makes of so many matrices.
+Dims packed_bytes_dims(const Dim& matrices, const Dim& depth, const Dim& columns);
+
 // What to xor the bytes of a left or right operand with.
 uint8_t left_flip(ElementType type);
 uint8_t right_flip(ElementType type);
@@ -36,7 +40,7 @@ class ByteRows {
   // `zero` is null, or broadcasts to [..., 1].
   ByteRows(const Tensor& matrix, const Tensor& zero);
 
-  // A product of some rows, whose right operand and output are still to be set.
+  // A product of some rows, whose right operand is still to be set.
   BytePanelProduct product(int64_t first_row, int64_t rows) const;
 
  private:

@@ -74,9 +74,8 @@ struct ByteConvolution {
         product.columns = columns;
         product.panel = panel.data<uint8_t>();
         product.right_zeros = right_zeros.data<int32_t>();
-        product.out = sums.mutable_data<int32_t>() + group * rows * outputs + first;
-        product.out_stride = outputs;
-        multiply_bytes(product);
+        multiply_bytes(product, sums.mutable_data<int32_t>() + group * rows * outputs + first,
+                       outputs);
       }
     });
   }

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "base/numbers.hpp"
+#include "compute/kernels/convert.hpp"
 #include "compute/ops/checks.hpp"
 #include "compute/ops/composition.hpp"
 #include "compute/ops/quantized/affine.hpp"
@@ -11,10 +13,6 @@
 
 namespace troupe::core {
 namespace {
-
-Dims packed_bytes_dims(const Dim& depth, const Dim& columns) {
-  return {ceil_div(columns, kBytePanelWidth), ceil_div(depth, 4) + 1, kBytesInLine};
-}
 
 // From [..., depth, columns] to [all their panels, line, byte].
 void pack_byte_matrices(const Tensor& matrices, Tensor& packed) {
@@ -37,9 +35,11 @@ class PackBytes final : public Op {
  public:
   Facts infer(InputFacts in) const override {
     require_type(in[0], "the matrix", {kInt8, kUint8});
-    const SymbolicShape sizes = shape_of_rank(in[0], "the matrix", 2);
+    const SymbolicShape& sizes = in[0].shape;
+    if (!sizes.has_rank() || sizes.rank() < 2) throw ModelError("{} holds no matrices", sizes);
     // It keeps its type, which says whether its zero point has to move.
-    return {{in[0].type, packed_bytes_dims(sizes[0], sizes[1])}};
+    return {
+        {in[0].type, packed_bytes_dims(sizes.product(0, sizes.rank() - 2), sizes[-2], sizes[-1])}};
   }
 
   void run(Inputs in, Outputs out) const override { pack_byte_matrices(in[0], out[0]); }
@@ -58,9 +58,13 @@ int64_t broadcast_matrix(const Shape& operand, const Shape& output, int64_t inde
   return matrix;
 }
 
+// Multiplies a block whose output begins at that row, counted through all matrices, and column.
+using MultiplyBlock = FunctionRef<void(const BytePanelProduct&, int64_t, int64_t)>;
+
 // `packed` holds matrices of the shape `right`. Every shape has at least two axes.
-void multiply_byte_matrices(const Tensor& a, const Tensor& a_zero, const Shape& right,
-                            const Tensor& packed, const Tensor& b_zero, Tensor& sums) {
+void for_each_byte_block(const Tensor& a, const Tensor& a_zero, const Shape& right,
+                         const Tensor& packed, const Tensor& b_zero, const Shape& output,
+                         MultiplyBlock multiply) {
   // A block of rows stays in the cache while the panels pass.
   constexpr int64_t kBlockRows = 132;
   const ByteRows left(a, a_zero);
@@ -69,27 +73,31 @@ void multiply_byte_matrices(const Tensor& a, const Tensor& a_zero, const Shape& 
   const Tensor right_zeros =
       flipped_zeros(b_zero, packed.type(), right_flip(packed.type()), one_for_each_column);
   const int64_t columns = right.back();
-  const int64_t rows = right.rank() == 2 ? sums.size() / columns : sums.dim(-2);
+  const int64_t rows =
+      right.rank() == 2 ? output.element_count() / columns : output[output.rank() - 2];
   const int64_t panels = byte_panel_count(columns);
   const int64_t blocks = (rows + kBlockRows - 1) / kBlockRows;
-  const int64_t matrices = sums.size() / (rows * columns);
-  const double cost_each = 0.5 * std::min(rows, kBlockRows) * a.dim(-1) * kBytePanelWidth;
+  const int64_t matrices = output.element_count() / (rows * columns);
+  const double cost_each =
+      byte_product_effort(std::min(rows, kBlockRows), a.dim(-1), kBytePanelWidth);
+  const bool has_right_zeros =
+      std::ranges::count(right_zeros.elements<int32_t>(), 0) < right_zeros.size();
+  const int64_t panel_bytes = packed.dim(1) * kBytesInLine;
   parallel_for(matrices * blocks * panels, cost_each, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t panel = task % panels;
       const int64_t column = panel * kBytePanelWidth;
       const int64_t row = task / panels % blocks * kBlockRows;
       const int64_t matrix = task / panels / blocks;
-      const int64_t of_a = broadcast_matrix(a.shape(), sums.shape(), matrix);
-      const int64_t of_b = broadcast_matrix(right, sums.shape(), matrix);
+      const int64_t of_a = broadcast_matrix(a.shape(), output, matrix);
+      const int64_t of_b = broadcast_matrix(right, output, matrix);
       BytePanelProduct product = left.product(of_a * rows + row, std::min(kBlockRows, rows - row));
       product.columns = std::min(kBytePanelWidth, columns - column);
-      product.panel =
-          packed.data<uint8_t>() + (of_b * panels + panel) * packed.dim(1) * kBytesInLine;
-      product.right_zeros = right_zeros.data<int32_t>() + of_b * columns + column;
-      product.out = sums.mutable_data<int32_t>() + (matrix * rows + row) * columns + column;
-      product.out_stride = columns;
-      multiply_bytes(product);
+      product.panel = packed.data<uint8_t>() + (of_b * panels + panel) * panel_bytes;
+      if (panel + 1 < panels) product.next_panel = product.panel + panel_bytes;
+      if (has_right_zeros)
+        product.right_zeros = right_zeros.data<int32_t>() + of_b * columns + column;
+      multiply(product, matrix * rows + row, column);
     }
   });
 }
@@ -117,7 +125,7 @@ class IntegerMatMul final : public Op {
     const Fact& a = in[0];
     const Fact& b = in[at_.b];
     const SymbolicShape right = packed_ ? SymbolicShape(*packed_) : b.shape;
-    if (packed_) require_shape(b, "packed B", packed_bytes_dims(right[0], right[1]));
+    if (packed_) require_shape(b, "packed B", packed_bytes_dims(1, right[0], right[1]));
     check_operand(in, 0, at_.a_zero, a.shape, -1);
     check_operand(in, at_.b, at_.b_zero, right, -2);
     const SymbolicShape shape = product_.infer({{kFloat32, a.shape}, {kFloat32, right}})[0].shape;
@@ -138,13 +146,22 @@ class IntegerMatMul final : public Op {
 
     const Tensor a_zero = by_rows(in[at_.a_zero]);
     const Tensor b_zero = by_columns(in[at_.b_zero]);
+    const auto for_each_block = [&](MultiplyBlock multiply) {
+      for_each_byte_block(a, a_zero, right, packed_ ? b : packed(b), b_zero, shape, multiply);
+    };
+    const bool may_overflow = at_.requantizes() && !packed_ && a.dim(-1) > kDeepestExactByteProduct;
     Tensor sums;
-    if (is_float(a.type()) || is_float(b.type())) {
+    if (is_float(a.type()) || is_float(b.type()) || may_overflow) {
       sums = result_of(product_, {minus_zero_point(a, a_zero), minus_zero_point(b, b_zero)});
+    } else if (requantizes_by_columns(in, shape.back())) {
+      return multiply_to_bytes(in, for_each_block, shape.back(), out[0]);
     } else {
       sums =
           at_.requantizes() ? Tensor(kInt32, shape) : Tensor(kInt32, shape, out[0].data(), nullptr);
-      multiply_byte_matrices(a, a_zero, right, packed_ ? b : packed(b), b_zero, sums);
+      for_each_block([&](const BytePanelProduct& product, int64_t row, int64_t column) {
+        multiply_bytes(product, sums.mutable_data<int32_t>() + row * shape.back() + column,
+                       shape.back());
+      });
     }
     if (at_.requantizes())
       requantize(sums, by_rows(in[at_.a_zero - 1]), by_columns(in[at_.b_zero - 1]),
@@ -159,6 +176,35 @@ class IntegerMatMul final : public Op {
   }
 
  private:
+  bool requantizes_by_columns(Inputs in, int64_t columns) const {
+    if (!at_.requantizes() || !is_integer(in[at_.y_zero].type())) return false;
+    const Tensor& b_scale = in[at_.b_zero - 1];
+    return in[at_.a_zero - 1].size() == 1 &&
+           (b_scale.size() == 1 || (b_scale.size() == columns && b_scale.dim(-1) == columns));
+  }
+
+  void multiply_to_bytes(Inputs in, FunctionRef<void(MultiplyBlock)> for_each_block,
+                         int64_t columns, Tensor& y) const {
+    const auto a_scale = static_cast<float>(to_number(in[at_.a_zero - 1]));
+    const auto y_scale = static_cast<float>(to_number(in[at_.y_zero - 1]));
+    const Tensor b_scales = converted(in[at_.b_zero - 1], kFloat32);
+    std::vector<float> factors(columns);
+    for (int64_t i = 0; i < columns; ++i)
+      factors[i] = a_scale * b_scales.data<float>()[b_scales.size() == 1 ? 0 : i] / y_scale;
+    const std::vector<float> shifts(columns);
+    const auto zero = static_cast<int32_t>(to_integer(in[at_.y_zero]));
+    const Requantization how = {.factors = factors.data(),
+                                .shifts = shifts.data(),
+                                .type = y.type(),
+                                .zero = zero,
+                                .bounds = byte_bounds(y.type(), zero),
+                                .out = y.mutable_data(),
+                                .out_stride = columns};
+    for_each_block([&](const BytePanelProduct& product, int64_t row, int64_t column) {
+      multiply_bytes(product, how.from(row, column));
+    });
+  }
+
   static Tensor packed(const Tensor& b) {
     const int64_t panels = b.shape().product(0, b.rank() - 2) * byte_panel_count(b.dim(-1));
     Tensor bytes(b.type(), {panels, byte_panel_lines(b.dim(-2)), kBytesInLine});

@@ -177,17 +177,29 @@ class Sweep {
     });
   }
 
+  // Large weights are read to and fro, so that a step begins with those that are still in the
+  // cache.
+  void add_recurrence(int64_t gates) const {
+    constexpr int64_t kLargeGate = 32 << 10;
+    const int64_t together =
+        hidden_ * pitch_ < kLargeGate || recurrence_.shares_threads ? gates : 1;
+    for (int64_t next = 0; next < gates; next += together) {
+      const int64_t first = time_ % 2 == 0 ? next : gates - together - next;
+      recurrence_.apply({first, together}, batch_, {hidden_state_, pitch_}, nullptr,
+                        gates_ + first * pitch_, row_stride_);
+    }
+  }
+
   void advance() const {
-    const MatrixView<T> state = {hidden_state_, pitch_};
     if (layer_.cell != RecurrentLayer::Cell::kGru) {
-      recurrence_.apply({0, layer_.gates()}, batch_, state, nullptr, gates_, row_stride_);
+      add_recurrence(layer_.gates());
       for_running_rows(layer_.cell == RecurrentLayer::Cell::kLstm ? &Sweep::update_lstm
                                                                   : &Sweep::update_plain);
       return;
     }
-    recurrence_.apply({0, 2}, batch_, state, nullptr, gates_, row_stride_);
+    add_recurrence(2);
     if (layer_.linear_before_reset) {
-      recurrence_.apply({2, 1}, batch_, state, candidate_bias_, spare_, pitch_);
+      recurrence_.apply({2, 1}, batch_, {hidden_state_, pitch_}, candidate_bias_, spare_, pitch_);
     } else {
       for_running_rows(&Sweep::reset_gru);
       recurrence_.apply({2, 1}, batch_, {spare_, pitch_}, nullptr, gates_ + 2 * pitch_,

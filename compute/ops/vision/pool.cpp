@@ -92,16 +92,13 @@ class MaxPool final : public WindowPool {
   }
 
   void run(Inputs in, Outputs out) const override {
+    if (out.size() == 1) return apply(Pooling::kMax, in[0], out[0]);
     const bool is_quantized = is_integer(in[0].type());
     const Tensor x = is_quantized ? converted(in[0], kFloat32) : in[0];
     Tensor y = is_quantized ? Tensor(kFloat32, out[0].shape()) : out[0];
-    if (out.size() > 1) {
-      const Window window = window_over(x);
-      pool_max_with_indices(window, x, y, out[1]);
-      if (column_major_) reverse_axes(window, out[1]);
-    } else {
-      apply(Pooling::kMax, x, y);
-    }
+    const Window window = window_over(x);
+    pool_max_with_indices(window, x, y, out[1]);
+    if (column_major_) reverse_axes(window, out[1]);
     if (is_quantized) convert(y, out[0]);
   }
 

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+
+#include "compute/kernels/requantization.hpp"
+#include "compute/kernels/window.hpp"
+
+// Convolutions of channels-last images of unsigned bytes, with exact sums in 32 bits.
+namespace troupe::core {
+
+// y = requantization((x - x_zero) * filters + bias). No size is zero, except those of the input
+// image.
+struct QuantizedConvolution {
+  Window window;
+  int64_t images;
+  int64_t channels;
+  int64_t filters;
+  int64_t groups;
+  const uint8_t* x;
+  int32_t x_zero;
+  const int32_t* bias;
+  Requantization y;
+
+  int64_t pixels() const { return images * window.output_size(); }
+};
+
+// Each group's filters are a right operand of multiply_bytes(), with its rows by tap and then by
+// channel. `filter_zeros` is null, or has one for each filter.
+void convolve_byte_patches(const QuantizedConvolution& convolution, const uint8_t* panels,
+                           const int32_t* filter_zeros);
+
+// The filters are [tap, channel], less their zero points, and fit in 16 bits.
+void convolve_bytes_depthwise(const QuantizedConvolution& convolution, const int32_t* filters);
+
+}  // namespace troupe::core
