@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""Runs Troupe and ONNX Runtime in turns on the same models, and prints Markdown tables.
+"""Runs Troupe, ONNX Runtime and OpenVINO in turns on the same models, and prints Markdown tables.
 
     bench/compare.py --models DIR                                    everything
     bench/compare.py --models DIR --rows '^resnet$' --threads 1 --sources legacy
+    bench/compare.py --models DIR --rows zoo                         against both, many kinds
 
-DIR is what `tools/export_models.py DIR --size full` wrote. The exit status is 1 if a run failed
-or the outputs differed; a missed goal is only marked.
+DIR is what `tools/export_models.py DIR --size full` and `tools/export_zoo.py DIR` wrote. The exit
+status is 1 if a run failed or the outputs differed; a missed goal is only marked.
 """
 
 import argparse
@@ -19,8 +20,17 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from bench.measurements import Growth, Load, Measurement, Memory, Pipeline, Speed, Trial
-from bench.models import SOURCES, Size, find_model
+from bench.measurements import (
+    Growth,
+    Load,
+    Measurement,
+    Memory,
+    Pipeline,
+    Speed,
+    SpeedOfBest,
+    Trial,
+)
+from bench.models import SOURCES, ZOO, ZOO_TOKENS, Size, find_model
 from bench.runtimes import Failed, machine_limits
 from bench.tables import Cells, print_machine, print_table
 from tools.places import DEV_CACHE
@@ -38,6 +48,22 @@ class Row:
 
 AFTER_128 = Size(past=128)
 ONE_SOURCE = ("legacy",)
+ZOO_FAMILIES = (
+    *("resnet50", "resnet50-qdq", "resnet50-qop", "resnet50-f16"),
+    *("mobilenet", "mobilenet-qdq", "mobilenet-qop", "mobilenet-f16"),
+    *("efficientnet", "efficientnet-qdq", "regnet", "convnext", "swin"),
+    *("minilm", "minilm-qdq", "minilm-dynamic", "whisper", "wav2vec2", "lstm", "gru"),
+)
+OCR_SHAPES = {"ocr_det": (1, 3, 640, 640), "ocr_rec": (1, 3, 48, 320)}
+
+
+def zoo_row(family: str) -> Row:
+    size = Size(tokens=ZOO_TOKENS, shape=OCR_SHAPES.get(family, ()))
+    # OpenVINO lacks some of ONNX Runtime's quantised operators.
+    measurement = SpeedOfBest(size, has_openvino=not family.endswith("-qop"))
+    source = "published" if family in OCR_SHAPES else ZOO
+    return Row(f"zoo-{family}", family, measurement, sources=(source,))
+
 
 ROWS = (
     Row("minilm-1x128", "bert", Speed(Size(1, 128), goal=1.15)),
@@ -48,6 +74,7 @@ ROWS = (
     Row("llama-token", "llama", Speed(AFTER_128, goal=1.5)),
     Row("llama-prefill-256", "llama", Speed(Size(1, 256), goal=1.1)),
     Row("silero-chunk", "silero", Speed(Size(), goal=1.3), threads=(1,)),
+    *map(zoo_row, (*ZOO_FAMILIES, *OCR_SHAPES)),
     Row("load-llama", "llama", Load(AFTER_128, first_goal=3, cached_goal=10)),
     Row("memory-llama", "llama", Memory(AFTER_128, factor=1.15, allowance=50e6), threads=(2,)),
     Row("pipeline-minilm-1x128", "bert", Pipeline(Size(1, 128), goal=1.6), (1,), ("published",)),

@@ -3,11 +3,14 @@
 import statistics
 import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from bench.models import Model, Size
-from bench.runtimes import Failed, Flags, OnnxRuntime, Troupe, machine_limits
+from bench.runtimes import Failed, Flags, OnnxRuntime, OpenVino, Troupe, machine_limits
 from bench.tables import Cells, ratio_cells, with_unit
 from tools.values import Value, difference
 
@@ -73,6 +76,53 @@ class Speed:
         share = share_of_limit(trial, figures["flops"], statistics.median(ours))
         times = [with_unit(ours, "ms"), with_unit(theirs, "ms")]
         yield [*times, *ratio_cells(theirs, ours, self.goal), share]
+
+
+def check_direction(got: Value, want: Value, least_cosine: float) -> None:
+    a, b = (np.asarray(value, np.float64).ravel() for value in (got, want))
+    if a.shape != b.shape or not a @ b >= least_cosine * np.linalg.norm(a) * np.linalg.norm(b):
+        raise Failed(f"the outputs' cosine is below {least_cosine}")
+
+
+@dataclass(frozen=True)
+class SpeedOfBest:
+    """Against whichever of ONNX Runtime and OpenVINO is faster in each round."""
+
+    HEADINGS = (
+        "Troupe",
+        "ONNX Runtime",
+        "OpenVINO",
+        "speed (spread)",
+        "goal",
+        "share of the limit",
+    )
+    GOAL = 1.0
+    # One step of quantisation in an early layer moves all that follows it a little.
+    LEAST_COSINE = 0.99
+
+    size: Size
+    has_openvino: bool = True
+
+    def measure(self, trial: Trial) -> Iterator[Cells]:
+        inputs = trial.model.inputs(self.size)
+        troupe = trial.troupe(self.size)
+        kinds = (OnnxRuntime, OpenVino) if self.has_openvino else (OnnxRuntime,)
+        ours: list[float] = []
+        rounds: list[list[float]] = []
+        with ExitStack() as stack:
+            peers = [stack.enter_context(kind(trial.model, trial.threads)) for kind in kinds]
+            want = peers[0].outputs(inputs)[0]
+            check_direction(troupe.outputs(trial.flags)[0], want, self.LEAST_COSINE)
+            requests = trial.requests_in_round(min(peer.median_ms(inputs, 2) for peer in peers))
+            for _ in range(trial.rounds):
+                figures = troupe.bench(requests, trial.flags)
+                ours.append(figures["median_ms"])
+                rounds.append([peer.median_ms(inputs, requests) for peer in peers])
+        times = [with_unit(column, "ms") for column in (ours, *zip(*rounds))]
+        if not self.has_openvino:
+            times.append("")
+        share = share_of_limit(trial, figures["flops"], statistics.median(ours))
+        yield [*times, *ratio_cells([min(each) for each in rounds], ours, self.GOAL), share]
 
 
 @dataclass(frozen=True)
@@ -166,4 +216,4 @@ class Growth:
         yield [with_unit([base], "ms"), *costs]
 
 
-Measurement = Speed | Load | Memory | Pipeline | Growth
+Measurement = Speed | SpeedOfBest | Load | Memory | Pipeline | Growth

@@ -9,11 +9,14 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from bench.model_forms import model_in_form
 from tools import published_models
 from tools.values import Value, fed_inputs
 
 EXPORTERS = ("legacy", "dynamo")
 SOURCES = (*EXPORTERS, "published")
+ZOO = "zoo"  # the source of what tools/export_zoo.py writes
+ZOO_TOKENS = 128
 PUBLISHED_TOLERANCE = 1e-4
 SMALLEST_VOCABULARY = 30_000
 SILERO_SAMPLE_RATE = 16_000
@@ -25,6 +28,7 @@ class Size:
     batch: int = 1
     tokens: int = 1
     past: int = 0
+    shape: tuple[int, ...] = ()  # of a float input that the model leaves open
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,10 @@ def make_input(port: onnx.ValueInfoProto, size: Size, random: np.random.Generato
             return np.array(SILERO_SAMPLE_RATE)
         case "state":
             return np.zeros((2, size.batch, shape[2]), np.float32)
+        case "x":
+            sizes = size.shape or [dim.dim_value for dim in port.type.tensor_type.shape.dim]
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type)
+            return random.standard_normal(sizes).astype(dtype)
         case "input":
             shape[1] = SILERO_CHUNK
     return random.standard_normal(shape, np.float32)
@@ -96,8 +104,19 @@ def make_input(port: onnx.ValueInfoProto, size: Size, random: np.random.Generato
 
 @functools.cache
 def find_model(family: str, source: str, folder: Path) -> Model | None:
-    """None if the family has no model from that source. Raises Unavailable for a missing one."""
-    if (family, source) == ("bert", "published"):
+    """None if the family has no model from that source. Raises Unavailable for a missing one.
+
+    A family such as "resnet50-qdq" is a form of another; see model_forms.py.
+    """
+    network, _, form = family.partition("-")
+    if form:
+        plain = find_model(network, source, folder)
+        if plain is None:
+            return None
+        path = model_in_form(plain.path, form, plain.inputs(Size(tokens=ZOO_TOKENS)))
+    elif family.startswith("ocr_") and source == "published":
+        path = published_models.paddle_ocr(family.removeprefix("ocr_"))
+    elif (family, source) == ("bert", "published"):
         path = published_models.hugging_face_file(published_models.MINILM, "onnx/model.onnx")
     elif (family, source) == ("silero", "published"):
         path = published_models.silero_vad()
@@ -106,7 +125,6 @@ def find_model(family: str, source: str, folder: Path) -> Model | None:
     else:
         path = folder / f"{family}_{source}" / "model.onnx"
     if not path.exists():
-        raise published_models.Unavailable(
-            f"{path} is not there; tools/export_models.py {folder} --size full makes it"
-        )
+        maker = "export_zoo.py DIR" if source == ZOO else "export_models.py DIR --size full"
+        raise published_models.Unavailable(f"{path} is not there; tools/{maker} makes it")
     return Model(source, path)

@@ -1,14 +1,16 @@
 """Times each runtime in a process of its own, so that no idle thread of one disturbs the other."""
 
 import functools
+import importlib
 import json
 import multiprocessing
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, Self
@@ -71,22 +73,18 @@ class Troupe:
         return int(json.loads(report.read_text())["workers"][0]["peak_rss_bytes"])
 
 
-class OnnxRuntime:
-    """A session with all optimisations on. It stays loaded, and asleep, while Troupe runs."""
+class Peer:
+    """Another runtime. It stays loaded, and asleep, while the others run."""
 
-    def __init__(self, model: Model, threads: int) -> None:
+    def __init__(self, load: Callable[[Path, int], float], model: Model, threads: int) -> None:
         self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        self.load_seconds = self._process.submit(_load, model.path, threads).result()
+        self.load_seconds = self._process.submit(load, model.path, threads).result()
 
     def outputs(self, inputs: dict[str, Value]) -> list[Value]:
         return self._process.submit(_outputs, inputs).result()
 
     def median_ms(self, inputs: dict[str, Value], requests: int) -> float:
         return self._process.submit(_median_ms, inputs, requests).result()
-
-    def tokens_per_second(self, inputs: dict[str, Value], tokens: int) -> float:
-        """Of a decoder's greedy loop, after a first step on these inputs."""
-        return self._process.submit(_tokens_per_second, inputs, tokens).result()
 
     def __enter__(self) -> Self:
         return self
@@ -95,12 +93,30 @@ class OnnxRuntime:
         self._process.shutdown()
 
 
-# The rest runs in ONNX Runtime's process.
+class OnnxRuntime(Peer):
+    """A session with all optimisations on."""
+
+    def __init__(self, model: Model, threads: int) -> None:
+        super().__init__(_load_onnxruntime, model, threads)
+
+    def tokens_per_second(self, inputs: dict[str, Value], tokens: int) -> float:
+        """Of a decoder's greedy loop, after a first step on these inputs."""
+        return self._process.submit(_tokens_per_second, inputs, tokens).result()
+
+
+class OpenVino(Peer):
+    """Held to float32, since it would otherwise round to bfloat16 where the processor has that."""
+
+    def __init__(self, model: Model, threads: int) -> None:
+        super().__init__(_load_openvino, model, threads)
+
+
+# The rest runs in the peer's process.
 
 _session: Any = None
 
 
-def _load(path: Path, threads: int) -> float:
+def _load_onnxruntime(path: Path, threads: int) -> float:
     global _session
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
@@ -108,6 +124,29 @@ def _load(path: Path, threads: int) -> float:
     options.log_severity_level = 3
     start = time.perf_counter()
     _session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return time.perf_counter() - start
+
+
+class _OpenVinoSession:
+    def __init__(self, request: Any) -> None:
+        self._request = request
+
+    def run(self, _names: None, inputs: dict[str, Value]) -> Any:
+        return self._request.infer(inputs).to_tuple()
+
+
+def _load_openvino(path: Path, threads: int) -> float:
+    global _session
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # no reports of its use
+    openvino = importlib.import_module("openvino")
+    settings = {
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",
+        "ENABLE_CPU_PINNING": False,
+    }
+    start = time.perf_counter()
+    compiled = openvino.Core().compile_model(path, "CPU", settings)
+    _session = _OpenVinoSession(compiled.create_infer_request())
     return time.perf_counter() - start
 
 

@@ -3,9 +3,8 @@
 import re
 import statistics
 from collections.abc import Iterable, Sequence
+from importlib.metadata import version
 from pathlib import Path
-
-import onnxruntime
 
 Cells = list[str]
 
@@ -25,7 +24,7 @@ def ratio_cells(above: Sequence[float], below: Sequence[float], goal: float) -> 
 
 def print_machine() -> None:
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(f"ONNX Runtime {onnxruntime.__version__}; {cpu[1] if cpu else 'unknown CPU'}")
+    print(f"ONNX Runtime {version('onnxruntime')}; {cpu[1] if cpu else 'unknown CPU'}")
 
 
 def print_row(cells: Iterable[str]) -> None:

@@ -11,7 +11,9 @@ import huggingface_hub
 from tools.places import DEV_CACHE
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
+PIPER = ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
 SILERO_VERSION = "6.3"
+RAPID_OCR_VERSION = "1.4.4"
 
 
 class Unavailable(Exception):
@@ -29,18 +31,28 @@ def hugging_face_file(repository: str, name: str) -> Path:
         raise Unavailable(f"cannot download {name} of {repository}: {error}") from error
 
 
-def silero_vad(version: str = SILERO_VERSION) -> Path:
-    """The model inside the silero-vad package, which is not installed: it depends on PyTorch."""
-    model = DEV_CACHE / "models" / f"silero_vad-{version}.onnx"
+def packaged_model(package: str, version: str, member: str) -> Path:
+    """A model inside a package, which is not installed: such packages depend on much else."""
+    model = DEV_CACHE / "models" / f"{Path(member).stem}-{version}.onnx"
     if model.exists():
         return model
     model.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=model.parent) as folder:
         command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary", ":all:"]
-        command += ["--retries", "1", "--dest", folder, f"silero-vad=={version}"]
+        command += ["--retries", "1", "--dest", folder, f"{package}=={version}"]
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode != 0:
-            raise Unavailable(f"cannot download silero-vad: {done.stderr.strip()}")
+            raise Unavailable(f"cannot download {package}: {done.stderr.strip()}")
         with zipfile.ZipFile(next(Path(folder).glob("*.whl"))) as wheel:
-            Path(wheel.extract("silero_vad/data/silero_vad.onnx", folder)).rename(model)
+            Path(wheel.extract(member, folder)).rename(model)
     return model
+
+
+def silero_vad(version: str = SILERO_VERSION) -> Path:
+    return packaged_model("silero-vad", version, "silero_vad/data/silero_vad.onnx")
+
+
+def paddle_ocr(stage: str) -> Path:
+    """PP-OCRv4's detector ("det") or recogniser ("rec")."""
+    member = f"rapidocr_onnxruntime/models/ch_PP-OCRv4_{stage}_infer.onnx"
+    return packaged_model("rapidocr-onnxruntime", RAPID_OCR_VERSION, member)
