@@ -32,10 +32,11 @@ bool BoundSegment::Expected::fits_otherwise(const Value& value) const {
   }
 }
 
-// Each of these would otherwise cost a small kernel a wait for memory.
+// A kernel that streams large constants first asks for the small things that are read up to the
+// next such kernel. Each would otherwise cost a wait for memory, and any earlier it would be lost.
 void BoundSegment::plan_prefetches() {
   constexpr size_t kFewestBytesToEmptyCaches = 8 << 20;
-  constexpr size_t kActionsAhead = 6;
+  constexpr size_t kLargestSmall = 32 << 10;
   constexpr size_t kLargestPrefetched = 8 << 10;
   constexpr size_t kLineBytes = 64;
 
@@ -44,18 +45,19 @@ void BoundSegment::plan_prefetches() {
     if (input.constant != nullptr) constant_bytes += byte_size(*input.constant);
   if (constant_bytes < kFewestBytesToEmptyCaches) return;
 
-  for (size_t index = kActionsAhead; index < actions_.size(); ++index) {
-    const auto prefetch = [&](const void* address) {
-      actions_[index - kActionsAhead].wanted_soon.append(wanted_soon_, address);
-    };
-    if (actions_[index].invocation->kernel.has(kKeepsState)) prefetch(actions_[index].op);
-    for (const Input& input : actions_[index].inputs.of(inputs_)) {
+  Action* streaming = &actions_.front();
+  for (Action& action : actions_) {
+    Stretch& wanted = streaming->wanted_soon;
+    const auto prefetch = [&](const void* address) { wanted.append(wanted_soon_, address); };
+    if (action.invocation->kernel.has(kKeepsState)) prefetch(action.op);
+    for (const Input& input : action.inputs.of(inputs_)) {
       if (input.constant == nullptr) continue;
       prefetch(input.constant);
       const Tensor& tensor = input.constant->tensor();
       if (!tensor) continue;
       prefetch(&tensor.buffer());
       prefetch(tensor.shape().end());
+      if (tensor.byte_size() > kLargestSmall) streaming = &action;
       if (tensor.byte_size() > kLargestPrefetched) continue;
       for (size_t at = 0; at < tensor.byte_size(); at += kLineBytes) prefetch(tensor.data() + at);
     }
