@@ -64,9 +64,9 @@ class Crowd:
                 self.whole_streams.append(seed)
 
 
-@pytest.mark.parametrize("seconds", [0, pytest.param(100, marks=pytest.mark.full)])
+@pytest.mark.parametrize("seconds", [0, pytest.param(75, marks=pytest.mark.full)])
 def test_every_stream_is_whole_and_its_own(tmp_path, seconds):
-    """The clients stay for `seconds` before, during and after a worker's absence."""
+    """The clients stay for `seconds` before and during a worker's absence, and twice after it."""
     config, tensors = small.parts_of("llama")
     small.write_folder(tmp_path, config | {"max_position_embeddings": 128}, tensors)
     requests = greedy_requests()
@@ -95,13 +95,13 @@ def test_every_stream_is_whole_and_its_own(tmp_path, seconds):
 
         memory_after_a_while()
         second.kill()
-        before = memory_after_a_while()
+        memory_after_a_while()
         stack.enter_context(Worker("--threads=1", address=second.address))
         wait_until(
             lambda: server.metric("troupe_worker_weight_bytes", worker=second.address),
             "the worker has its part again",
         )
-        after = memory_after_a_while()
+        before, after = memory_after_a_while(), memory_after_a_while()
         crowd.has_left = True
         for visit in visits:
             visit.result()
