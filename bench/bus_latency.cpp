@@ -41,7 +41,7 @@ class BusPair {
   std::binary_semaphore finished_{0};
   Bus far_{{[this](PeerId peer, Frames frames) { far_.send(peer, std::move(frames)); }, ignore},
            "127.0.0.1:0",
-           {.insecure = true}};
+           {.insecure = true, .shares_memory = false}};
   Bus near_{{[this](PeerId peer, Frames frames) { on_return(peer, std::move(frames)); }, ignore}};
 };
 

@@ -14,9 +14,9 @@
 #include "base/error.hpp"
 #include "base/sleep.hpp"
 #include "transport/address.hpp"
+#include "transport/carrier.hpp"
 #include "transport/peer.hpp"
 #include "transport/reactor.hpp"
-#include "transport/socket.hpp"
 
 namespace troupe::core {
 namespace {
@@ -42,7 +42,7 @@ struct Link {
   PeerRoute data;
   PeerRoute pulses;
   std::shared_ptr<Peer> peer;  // null during the handshake
-  int descriptor = -1;         // of an accepted link's data connection
+  int number = -1;             // of an accepted link's data connection
   bool closed = false;
   Incarnation meant = kAnyIncarnation;
   // What the handshake came to: a peer, or else the reason why not.
@@ -75,15 +75,17 @@ class Bus::State {
           "cannot listen on {}: a worker needs --key FILE, which `troupe keygen FILE` makes, or "
           "--insecure to admit anyone, on loopback every user of this machine",
           text);
+    const Carrier::Listening readers = {std::bind_front(&State::on_accepted, this),
+                                        std::bind_front(&State::on_accepted_closed, this)};
     try {
-      listener_ = Socket::listen(context_, reactor_, address, security_,
-                                 {[this](Parts parts) { on_accepted(std::move(parts)); },
-                                  [this](int descriptor) { on_accepted_closed(descriptor); }});
+      listener_ = security_.key
+                      ? listen_with_key(context_, reactor_, address, *security_.key, readers)
+                      : listen_plainly(context_, reactor_, address, network, readers);
     } catch (const zmq::error_t& error) {
       throw ClusterError("cannot listen on {}: {}", text, error.what());
     }
-    listener_->set_linger(kLingerTime);
-    address_ = network ? text : listener_->bound_address();
+    listener_->socket().set_linger(kLingerTime);
+    address_ = network ? text : listener_->socket().bound_address();
   }
 
   void start() {
@@ -161,14 +163,17 @@ class Bus::State {
   Link dial(LinkId id, const Address& address) {
     // The listener gets another id than this side uses, so that a bus can connect to itself.
     const LinkId name = random_id();
-    const auto on_message = [this, id](Parts parts) { receive(id, std::move(parts), 0); };
+    const auto open = [&](Channel channel, const std::function<void(Carrier::End)>& on_closed) {
+      const Carrier::Dialling readers = {std::bind_front(&State::receive, this, id), on_closed};
+      const std::string connection = connection_name(channel, name);
+      return security_.key
+                 ? dial_with_key(context_, reactor_, address, *security_.key, connection, readers)
+                 : dial_plainly(context_, reactor_, address, connection, readers);
+    };
     Link link;
-    link.data.socket = Socket::dial(
-        context_, reactor_, address, security_.key, connection_name(Channel::kData, name),
-        {on_message, [this, id](int descriptor) { on_closed(id, descriptor); }});
-    link.pulses.socket = Socket::dial(context_, reactor_, address, security_.key,
-                                      connection_name(Channel::kPulses, name), {on_message});
-    link.data.socket->send({}, {.kind = Kind::kHello, .incarnation = incarnation_});
+    link.data.carrier = open(Channel::kData, std::bind_front(&State::on_closed, this, id));
+    link.pulses.carrier = open(Channel::kPulses, nullptr);
+    link.data.carrier->send({}, {.kind = Kind::kHello, .incarnation = incarnation_});
     return link;
   }
 
@@ -193,9 +198,9 @@ class Bus::State {
                                : "another worker answers there than the one that is meant");
     if (const std::shared_ptr<Peer> known = peer_with(welcome.incarnation))
       return end_handshake(id, known->id(), {});
-    link.data.socket->set_linger(kLingerTime);
-    link.peer = add_peer(welcome.incarnation, link);
-    link.peer->send_signal(Kind::kOpen);
+    link.data.carrier->socket().set_linger(kLingerTime);
+    link.peer = add_peer(welcome, link);
+    link.peer->send_signal(Kind::kOpen, neighbourhood_);
     link.outcome.set_value({link.peer->id(), {}});
   }
 
@@ -205,31 +210,32 @@ class Bus::State {
     return nullptr;
   }
 
-  std::shared_ptr<Peer> add_peer(uint64_t incarnation, const Link& link) {
+  std::shared_ptr<Peer> add_peer(const Envelope& greeting, const Link& link) {
     const PeerId id = ++last_peer_;
-    return peers_[id] =
-               std::make_shared<Peer>(id, incarnation_, incarnation, link.data, link.pulses);
+    const bool is_neighbour = neighbourhood_ != 0 && greeting.number == neighbourhood_;
+    return peers_[id] = std::make_shared<Peer>(id, incarnation_, greeting.incarnation, link.data,
+                                               link.pulses, is_neighbour);
   }
 
   // Receiving, on the reactor's thread. Whatever makes no sense is dropped.
 
-  void on_accepted(Parts parts) {
-    if (parts.size() < 2) return;
-    const std::string_view connection = parts[0].to_string_view();
-    const std::optional<Envelope> envelope = Envelope::parse(parts[1].to_string_view());
+  void on_accepted(std::string_view connection, int number, Parts parts) {
+    const std::optional<Envelope> envelope = Envelope::parse(parts[0].to_string_view());
     if (envelope && envelope->kind == Kind::kHello) {
-      listener_->send(connection, {.kind = Kind::kWelcome, .incarnation = incarnation_});
+      listener_->send(
+          connection,
+          {.kind = Kind::kWelcome, .incarnation = incarnation_, .number = neighbourhood_});
       return;
     }
     const std::optional<LinkId> id = link_of_connection(connection);
     if (!id || !envelope || envelope->version != kProtocolVersion) return;
-    if (envelope->kind == Kind::kOpen) return accept(*id, *envelope, parts[1].get(ZMQ_SRCFD));
-    receive(*id, std::move(parts), 1);
+    if (envelope->kind == Kind::kOpen) return accept(*id, *envelope, number);
+    receive(*id, std::move(parts));
   }
 
-  void accept(LinkId id, const Envelope& open, int descriptor) {
-    // The end of an earlier connection with this descriptor must not be taken for this one's.
-    listener_->read_closures();
+  void accept(LinkId id, const Envelope& open, int number) {
+    // The end of an earlier connection with this number must not be taken for this one's.
+    listener_->socket().read_closures();
     const std::scoped_lock lock(mutex_);
     if (links_.contains(id)) return;
     std::shared_ptr<Peer> peer = peer_with(open.incarnation);
@@ -240,14 +246,13 @@ class Bus::State {
     Link& link = links_[id];
     link.data = {listener_, connection_name(Channel::kData, id)};
     link.pulses = {listener_, connection_name(Channel::kPulses, id)};
-    link.descriptor = descriptor;
-    link.peer = peer ? peer : add_peer(open.incarnation, link);
+    link.number = number;
+    link.peer = peer ? peer : add_peer(open, link);
     link.peer->note_session(open);
   }
 
-  // The envelope is at `first`.
-  void receive(LinkId id, Parts parts, size_t first) {
-    const std::optional<Envelope> envelope = Envelope::parse(parts[first].to_string_view());
+  void receive(LinkId id, Parts parts) {
+    const std::optional<Envelope> envelope = Envelope::parse(parts[0].to_string_view());
     std::unique_lock lock(mutex_);
     const auto link = links_.find(id);
     if (!envelope || link == links_.end()) return;
@@ -259,9 +264,8 @@ class Bus::State {
     peer->note_session(*envelope);
     if (envelope->kind == Kind::kPulse) return peer->take_pulse(*envelope);
     if (envelope->kind == Kind::kGoodbye) return lose(peer->id(), "it closed the link");
-    if (envelope->kind != Kind::kData) return;
     try {
-      peer->deliver(*envelope, to_frames(std::move(parts), first + 1), handlers_);
+      peer->take(*envelope, to_frames(std::move(parts), 1), handlers_);
     } catch (const std::exception& error) {
       dismiss(peer->id(), error.what());
     }
@@ -269,25 +273,30 @@ class Bus::State {
 
   // Losing peers.
 
-  void on_accepted_closed(int descriptor) {
+  void on_accepted_closed(int number) {
     const std::scoped_lock lock(mutex_);
     for (auto& [id, link] : links_)
-      if (link.descriptor == descriptor) close(link);
+      if (link.number == number) close(link);
   }
 
   // A listener tells a stranger nothing, so the cause can only be inferred.
-  const char* why_refused(int descriptor) const {
-    if (descriptor == Socket::kNeverConnected) return "no worker listens there";
+  std::string why_refused(Carrier::End cause) const {
+    if (cause == Carrier::End::kNobodyListens) return "no worker listens there";
+    if (cause == Carrier::End::kListenerHasNoTls)
+      return fmt::format(
+          "it refused this key: it has none, or it speaks a protocol version before 4, and this "
+          "program version {}",
+          kProtocolVersion);
     return security_.key ? "it refused this key, or is not a worker"
                          : "it refused a connection without a key (--key), or is not a worker";
   }
 
-  void on_closed(LinkId id, int descriptor) {
+  void on_closed(LinkId id, Carrier::End cause) {
     const std::scoped_lock lock(mutex_);
-    end_handshake(id, kNoPeer, why_refused(descriptor));
+    end_handshake(id, kNoPeer, why_refused(cause));
     const auto link = links_.find(id);
     if (link == links_.end()) return;
-    link->second.data.socket->set_linger(0ms);
+    link->second.data.carrier->socket().set_linger(0ms);
     close(link->second);
   }
 
@@ -302,12 +311,13 @@ class Bus::State {
 
   // A peer's last messages come before the news of its end.
   void lose_when_read(PeerId id) {
-    std::vector<std::shared_ptr<Socket>> sockets;
+    std::vector<std::shared_ptr<Carrier>> carriers;
     std::unique_lock lock(mutex_);
     for (const auto& [link_id, link] : links_)
-      if (link.peer && link.peer->id() == id) sockets.push_back(link.data.socket);
+      if (link.peer && link.peer->id() == id) carriers.push_back(link.data.carrier);
     lock.unlock();
-    if (std::ranges::all_of(sockets, &Socket::read)) return lose(id, "its connection closed");
+    if (std::ranges::all_of(carriers, [](const auto& carrier) { return carrier->socket().read(); }))
+      return lose(id, "its connection closed");
     reactor_.post([this, id] { lose_when_read(id); });
   }
 
@@ -351,6 +361,7 @@ class Bus::State {
 
   void count_silence() {
     count_is_posted_ = false;
+    if (listener_) listener_->count_beat();
     for (const std::shared_ptr<Peer>& peer : all_peers())
       if (peer->count_silence() >= kBeatsUntilLost) dismiss(peer->id(), kSilence);
   }
@@ -358,9 +369,10 @@ class Bus::State {
   const Handlers handlers_;
   const Security security_;
   const uint64_t incarnation_ = random_id();
+  const uint64_t neighbourhood_ = security_.shares_memory ? own_neighbourhood() : 0;
   zmq::context_t context_{1, kMostSockets};
   Reactor reactor_;
-  std::shared_ptr<Socket> listener_;
+  std::shared_ptr<Carrier> listener_;
   std::string address_;
 
   std::mutex mutex_;

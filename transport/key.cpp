@@ -58,15 +58,6 @@ void start_sodium() {
   if (sodium_init() < 0) throw ClusterError("cannot start libsodium");
 }
 
-Key::Pair derive_pair(const Key::Bytes& secret, uint64_t number) {
-  start_sodium();
-  Key::Bytes seed{};
-  crypto_kdf_derive_from_key(seed.data(), seed.size(), number, "troupe-1", secret.data());
-  Key::Pair pair{};
-  crypto_box_seed_keypair(pair.public_key.data(), pair.secret_key.data(), seed.data());
-  return pair;
-}
-
 }  // namespace
 
 Key Key::generate() {
@@ -103,13 +94,16 @@ Key Key::load(const std::filesystem::path& path) {
 }
 
 Key Key::request(FunctionRef<void(const std::string&)> ask) {
-  const Pair own = generate().listening_pair();
-  ask(hex_of(own.public_key));
+  start_sodium();
+  Bytes public_key{};
+  Bytes secret_key{};
+  crypto_box_keypair(public_key.data(), secret_key.data());
+  ask(hex_of(public_key));
   SealedKey sealed{};
   Key key;
   if (!read_hex(without_padding(read_key_text(STDIN_FILENO, true)), sealed) ||
-      crypto_box_seal_open(key.secret_.data(), sealed.data(), sealed.size(), own.public_key.data(),
-                           own.secret_key.data()) != 0)
+      crypto_box_seal_open(key.secret_.data(), sealed.data(), sealed.size(), public_key.data(),
+                           secret_key.data()) != 0)
     throw InputError("the key that was asked for did not come on standard input");
   return key;
 }
@@ -142,12 +136,13 @@ std::string Key::text() const {
   return std::string(kKeyPrefix) + hex_of(secret_);
 }
 
-Key::Pair Key::listening_pair() const {
-  return derive_pair(secret_, 0);
-}
-
-Key::Pair Key::dialling_pair() const {
-  return derive_pair(secret_, 1);
+Key::Bytes Key::for_links() const {
+  // Earlier protocols derived their keys with lower numbers.
+  constexpr uint64_t kPurpose = 2;
+  start_sodium();
+  Bytes derived{};
+  crypto_kdf_derive_from_key(derived.data(), derived.size(), kPurpose, "troupe-1", secret_.data());
+  return derived;
 }
 
 }  // namespace troupe::core

@@ -17,12 +17,6 @@ class Key {
  public:
   using Bytes = std::array<uint8_t, 32>;
 
-  // What CURVE needs of one end of a connection.
-  struct Pair {
-    Bytes public_key;
-    Bytes secret_key;
-  };
-
   static Key generate();
   static Key parse(std::string_view text);
   // The path "-" reads one line of standard input, and not a byte more.
@@ -37,8 +31,8 @@ class Key {
   std::string text() const;
   std::string sealed_for(std::string_view word) const;
 
-  Pair listening_pair() const;
-  Pair dialling_pair() const;
+  // The pre-shared key of TLS.
+  Bytes for_links() const;
 
  private:
   Key() = default;
@@ -51,6 +45,7 @@ struct Security {
   std::optional<Key> key;
   bool insecure = false;  // anyone
   std::optional<PrivateNetwork> private_network;
+  bool shares_memory = true;  // with peers on this machine
 };
 
 }  // namespace troupe::core

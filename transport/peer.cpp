@@ -19,11 +19,12 @@ uint64_t bytes_in(const Frames& frames) {
 }  // namespace
 
 Peer::Peer(PeerId id, uint64_t own_incarnation, uint64_t incarnation, PeerRoute data,
-           PeerRoute pulses)
+           PeerRoute pulses, bool is_neighbour)
     : stamp_{.incarnation = own_incarnation, .session = id},
       incarnation_(incarnation),
       data_(std::move(data)),
-      pulses_(std::move(pulses)) {}
+      pulses_(std::move(pulses)),
+      shortcut_(is_neighbour) {}
 
 Envelope Peer::envelope_of(Envelope::Kind kind, uint64_t number) const {
   Envelope envelope = stamp_;
@@ -33,20 +34,23 @@ Envelope Peer::envelope_of(Envelope::Kind kind, uint64_t number) const {
 }
 
 void Peer::send(Frames frames) {
-  const uint64_t bytes = bytes_in(frames);
-  const std::scoped_lock lock(mutex_);
-  const Envelope envelope = envelope_of(Envelope::Kind::kData, messages_sent_);
-  if (!data_.socket->send(data_.connection, envelope, std::move(frames))) distrust_pulses();
+  using enum Envelope::Kind;
+  const std::scoped_lock lock(sending_);
+  bytes_sent_ += bytes_in(frames);
+  const bool is_diverted = shortcut_.divert(frames, [&](Frame invitation) {
+    data_.carrier->send(data_.connection, envelope_of(kInvitation, 0), {std::move(invitation)});
+  });
+  const Envelope envelope = envelope_of(is_diverted ? kDiverted : kData, messages_sent_);
+  if (!data_.carrier->send(data_.connection, envelope, std::move(frames))) distrust_pulses();
   ++messages_sent_;
-  bytes_sent_ += bytes;
 }
 
-void Peer::send_signal(Envelope::Kind kind) {
-  data_.socket->send(data_.connection, envelope_of(kind, 0));
+void Peer::send_signal(Envelope::Kind kind, uint64_t number) {
+  data_.carrier->send(data_.connection, envelope_of(kind, number));
 }
 
 void Peer::send_pulse() {
-  pulses_.socket->send(pulses_.connection, envelope_of(Envelope::Kind::kPulse, bytes_handled_));
+  pulses_.carrier->send(pulses_.connection, envelope_of(Envelope::Kind::kPulse, bytes_handled_));
 }
 
 void Peer::wait_for_room() {
@@ -58,6 +62,15 @@ void Peer::mark_lost() {
   const std::scoped_lock lock(mutex_);
   lost_ = true;
   room_.notify_all();
+}
+
+void Peer::take(const Envelope& envelope, Frames frames, const Bus::Handlers& handlers) {
+  using enum Envelope::Kind;
+  if (envelope.kind == kInvitation) send_signal(kReply, shortcut_.take_invitation(frames) ? 1 : 0);
+  if (envelope.kind == kReply) shortcut_.take_reply(envelope.number == 1);
+  if (envelope.kind == kDiverted) shortcut_.restore(frames);
+  if (envelope.kind == kDiverted || envelope.kind == kData)
+    deliver(envelope, std::move(frames), handlers);
 }
 
 void Peer::deliver(const Envelope& envelope, Frames frames, const Bus::Handlers& handlers) {
@@ -75,7 +88,7 @@ void Peer::deliver(const Envelope& envelope, Frames frames, const Bus::Handlers&
 void Peer::take_pulse(const Envelope& envelope) {
   if (trusts_pulses_) silent_beats_ = 0;
   const std::scoped_lock lock(mutex_);
-  bytes_acknowledged_ = std::clamp(envelope.number, bytes_acknowledged_, bytes_sent_);
+  bytes_acknowledged_ = std::clamp(envelope.number, bytes_acknowledged_, bytes_sent_.load());
   room_.notify_all();
 }
 

@@ -6,15 +6,10 @@
 #include <memory>
 #include <mutex>
 #include <string>
-#include <string_view>
-#include <vector>
 
 #include <zmq.hpp>
 
 #include "transport/address.hpp"
-#include "transport/bus.hpp"
-#include "transport/envelope.hpp"
-#include "transport/key.hpp"
 #include "transport/parts.hpp"
 #include "transport/reactor.hpp"
 
@@ -26,28 +21,23 @@ class Socket : public std::enable_shared_from_this<Socket> {
  public:
   static constexpr int kNeverConnected = -1;
 
-  // Both run on the reactor's thread.
-  struct Readers {
-    std::function<void(Parts)> on_message;
-    // Optional. A connection ended, with its descriptor, or could not be made: kNeverConnected.
-    std::function<void(int descriptor)> on_closed;
-  };
+  // Runs on the reactor's thread, as do monitor()'s calls.
+  using OnMessage = std::function<void(Parts)>;
 
-  // A ROUTER: the first part of each message is the name of its connection.
-  static std::shared_ptr<Socket> listen(zmq::context_t& context, Reactor& reactor,
-                                        const Address& address, const Security& security,
-                                        Readers readers);
-  // A DEALER that connects once, and never again.
-  static std::shared_ptr<Socket> dial(zmq::context_t& context, Reactor& reactor,
-                                      const Address& address, const std::optional<Key>& key,
-                                      const std::string& name, Readers readers);
-
-  Socket(zmq::context_t& context, Reactor& reactor, zmq::socket_type type,
-         std::function<void(Parts)> on_message);
+  Socket(zmq::context_t& context, Reactor& reactor, zmq::socket_type type);
   ~Socket();
 
-  // `connection` is empty for a DEALER. False if that connection is gone.
-  bool send(std::string_view connection, const Envelope& envelope, Frames frames = {});
+  // These two are for before it starts. A connection has ended, with this descriptor, or could not
+  // be made: kNeverConnected.
+  void monitor(std::function<void(int descriptor)> on_closed);
+  zmq::socket_t& options() { return socket_; }
+
+  // Each starts it. It connects once, and never again.
+  void bind(const Address& address, OnMessage on_message);
+  void connect(const Address& address, OnMessage on_message);
+
+  // False if the connection that the first part names is gone.
+  bool send(Parts parts);
 
   // For the reactor's thread. Reads a batch, and says whether that was all.
   bool read();
@@ -59,20 +49,14 @@ class Socket : public std::enable_shared_from_this<Socket> {
   std::string bound_address();
 
  private:
-  void monitor(zmq::context_t& context, std::function<void(int)> on_closed);
-  void encrypt(const Key::Pair& own);
-  void admit_only(zmq::context_t& context, const Key::Bytes& public_key);
-  void listen_privately(const PrivateNetwork& network);
-  bool send_parts(Parts parts);
-  void start_reading();
+  void start_reading(OnMessage on_message);
   void read_soon();
   Parts receive();
 
+  zmq::context_t& context_;
   Reactor& reactor_;
-  std::function<void(Parts)> on_message_;
+  OnMessage on_message_;
   std::shared_ptr<Socket> monitor_;
-  std::shared_ptr<Socket> authenticator_;
-  bool is_encrypted_ = false;
   std::atomic<bool> read_is_posted_ = false;
   std::mutex mutex_;
   zmq::socket_t socket_;

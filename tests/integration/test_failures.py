@@ -1,5 +1,6 @@
 """Lost workers, lost launchers and endless requests end in a message, and leave nothing running."""
 
+import contextlib
 import signal
 import socket
 
@@ -122,3 +123,13 @@ def test_ctrl_c_stops_an_endless_loop_on_every_worker(placement, workers, loop):
         launcher.send_signal(signal.SIGINT)
         assert_ends(launcher, "interrupted")
     assert_rest_and_serve(workers, loop)
+
+
+def test_strangers_cannot_use_up_the_connections_of_a_worker(loop, tmp_path):
+    key = ["--key", tmp_path / "key"]
+    succeed("keygen", key[1])
+    with Worker(*key, under=["prlimit", "--nofile=128"]) as worker, contextlib.ExitStack() as held:
+        host, port = worker.address.split(":")
+        for _ in range(500):
+            held.enter_context(socket.create_connection((host, int(port))))
+        succeed(*loop, "-i", "trips=1", "--workers", worker.address, *key)

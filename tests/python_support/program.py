@@ -101,9 +101,11 @@ def run_onnxruntime(model: onnx.ModelProto | Path, inputs: Mapping[str, Value]) 
 class Worker:
     """A keyless `troupe worker` on a free port of loopback, for the length of a `with` block."""
 
-    def __init__(self, *flags: Argument, address: str = "127.0.0.1:0") -> None:
+    def __init__(
+        self, *flags: Argument, address: str = "127.0.0.1:0", under: Sequence[str] = ()
+    ) -> None:
         access = [] if "--key" in flags else ["--insecure"]
-        command = _command(["worker", "--listen", address, *access, *flags])
+        command = [*under, *_command(["worker", "--listen", address, *access, *flags])]
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdout=pipe, stderr=subprocess.STDOUT, text=True)
         assert self.process.stdout is not None

@@ -5,12 +5,10 @@
 
 #include <gmock/gmock.h>
 #include <unistd.h>
-#include <zmq_addon.hpp>
 
 #include "base/error.hpp"
 #include "tests/support/files.hpp"
 #include "tests/transport/station.hpp"
-#include "transport/parts.hpp"
 
 namespace troupe::core {
 namespace {
@@ -69,77 +67,6 @@ TEST(Key, TakesOneLineOfStandardInputAndLeavesTheRest) {
   EXPECT_EQ(rest, '!');
   close(ends[0]);
   close(input);
-}
-
-TEST(KeyedBus, CarriesFramesOfEverySizeBothWays) {
-  const Security security{Key::generate()};
-  Station worker("localhost:0", {}, security);
-  Station launcher({}, {}, security);
-  const PeerId peer = launcher.bus.connect(worker.bus.address());
-  for (const size_t size : {size_t{0}, size_t{1}, kPieceBytes - 1, kPieceBytes, kPieceBytes + 1,
-                            3 * kPieceBytes, 20 * kPieceBytes + 7}) {
-    std::string text(size, 0);
-    for (size_t i = 0; i < size; ++i) text[i] = static_cast<char>(i % 251);
-    launcher.bus.send(peer, frames_of({text, "", text}));
-    const Station::Event event = worker.next();
-    EXPECT_TRUE(event.text == fmt::format("{0}||{0}", text)) << size;
-    worker.bus.send(event.peer, frames_of({text}));
-    EXPECT_TRUE(launcher.next().text == text) << size;
-  }
-}
-
-TEST(KeyedBus, RefusesAWrongKeyOrNoneAndGoesOnServing) {
-  const Security security{Key::generate()};
-  Station worker(kAnyPort, {}, security);
-  Station open_worker(kAnyPort);
-  const auto refusal = [](const Security& own, const Station& listener) {
-    return refusal_of([&] { Station({}, {}, own).bus.connect(listener.bus.address()); });
-  };
-  EXPECT_THAT(refusal({Key::generate()}, worker), HasSubstr("it refused this key"));
-  EXPECT_THAT(refusal({}, worker), HasSubstr("it refused a connection without a key"));
-  EXPECT_THAT(refusal(security, open_worker), HasSubstr("it refused this key"));
-
-  Station launcher({}, {}, security);
-  launcher.bus.send(launcher.bus.connect(worker.bus.address()), frames_of({"served"}));
-  EXPECT_EQ(worker.next().text, "served");
-}
-
-TEST(KeyedBus, KnowingTheListenersPublicKeyIsNotEnough) {
-  const Key key = Key::generate();
-  Station worker(kAnyPort, {}, {key});
-  zmq::context_t context;
-  zmq::socket_t client(context, zmq::socket_type::dealer);
-  const Key::Pair other = Key::generate().dialling_pair();
-  client.set(zmq::sockopt::curve_serverkey, zmq::buffer(key.listening_pair().public_key));
-  client.set(zmq::sockopt::curve_publickey, zmq::buffer(other.public_key));
-  client.set(zmq::sockopt::curve_secretkey, zmq::buffer(other.secret_key));
-  zmq_socket_monitor(client.handle(), "inproc://events",
-                     ZMQ_EVENT_HANDSHAKE_FAILED_AUTH | ZMQ_EVENT_HANDSHAKE_SUCCEEDED);
-  zmq::socket_t events(context, zmq::socket_type::pair);
-  events.connect("inproc://events");
-  client.connect("tcp://" + worker.bus.address());
-  Parts event;
-  ASSERT_TRUE(zmq::recv_multipart(events, std::back_inserter(event)));
-  EXPECT_EQ(*event[0].data<uint16_t>(), ZMQ_EVENT_HANDSHAKE_FAILED_AUTH);
-  zmq_socket_monitor(client.handle(), nullptr, 0);
-}
-
-TEST(KeyedBus, AWorkerThatComesBackOnItsPortIsANewPeer) {
-  const Security security{Key::generate()};
-  Station launcher({}, {}, security);
-  std::string address = kAnyPort;
-  PeerId last = 0;
-  for (int life = 0; life < 3; ++life) {
-    {
-      Station worker(address, {}, security);
-      address = worker.bus.address();
-      const PeerId peer = launcher.bus.connect(address);
-      EXPECT_GT(peer, std::exchange(last, peer));
-      launcher.bus.send(peer, frames_of({"hello"}));
-      EXPECT_EQ(worker.next().text, "hello");
-    }
-    EXPECT_EQ(launcher.next().peer, last);
-  }
 }
 
 }  // namespace
