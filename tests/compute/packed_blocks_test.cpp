@@ -153,6 +153,23 @@ TEST(PackedBlocks, OfDifferentFormatsGateEachOther) {
     });
 }
 
+TEST(PackedBlocks, GiveEachSlotTheBitsOfItsOwnProduct) {
+  constexpr int64_t kRows = 21;
+  const Tensor nibbles = packed_blocks(*BlockFormat::named("Q4_K"));
+  const Tensor bytes = packed_blocks(*BlockFormat::named("Q8_0"));
+  const Tensor x = normal_floats({kRows, kBlockDepth});
+  Tensor choices(kInt64, {kRows, 2});
+  for (int64_t slot = 0; slot < choices.size(); ++slot) set_integer(choices, slot, slot % 3 % 2);
+  for (const Tensor& second : {nibbles, bytes}) {
+    const Tensor got = computed_by(fmt::format("troupe.GroupedLinear columns={}", kBlockColumns),
+                                   {x, choices, Value(), nibbles, second});
+    const Tensor alone[] = {times(x, nibbles), times(x, second)};
+    for (int64_t slot = 0; slot < choices.size(); ++slot)
+      EXPECT_TRUE(got.view(slot * kBlockColumns, {kBlockColumns}) ==
+                  alone[integer_at(choices, slot)].view(slot / 2 * kBlockColumns, {kBlockColumns}));
+  }
+}
+
 TEST(PackedBlocks, KeepWhatIsNotFiniteToItsRow) {
   for (const auto& [name, packed] : quantized_matrices()) {
     Tensor x = normal_floats({3, kBlockDepth});

@@ -11,6 +11,7 @@
 #include <numeric>
 
 #include "compute/kernels/gemm.hpp"
+#include "compute/kernels/rounded_rows.hpp"
 #include "compute/kernels/strips.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/checks.hpp"
@@ -70,15 +71,24 @@ class GroupedLinear final : public Op {
     const auto matrices = static_cast<int64_t>(in.size() - kFirstMatrix);
     const int64_t slots = in.has(kChoices) ? in[kChoices].dim(1) : matrices;
     const SlotOrder order(in[kChoices], in[kX].dim(0) * slots, matrices);
-    const Tensor left = in_order(in[kX], order, slots);
+    // Rows are rounded before they are repeated for their slots, where all matrices want the same.
+    const int64_t depth = in[kX].dim(-1);
+    const PanelLayout layout = PackedPanels::of(in[kFirstMatrix]).layout;
+    const bool rounds = rounds_left(layout) && have_one_layout(in);
+    const Tensor rows = in[kX].reshaped({in[kX].dim(0) * (in[kX].rank() == 3 ? slots : 1), depth});
+    const Tensor left = in_order(
+        rounds ? round_rows({rows.data<float>(), depth}, rows.dim(0), layout) : rows, order);
     Tensor results(kFloat32, {left.dim(0), columns_});
     std::vector<Product> products;
     for (int64_t matrix = 0; matrix < matrices; ++matrix) {
       const int64_t first = order.starts[matrix];
-      if (const int64_t rows = order.starts[matrix + 1] - first; rows > 0)
-        products.push_back(packed_product(left.data<float>() + first * left.dim(1), rows,
-                                          left.dim(1), in[kFirstMatrix + matrix], columns_,
-                                          results.mutable_data<float>() + first * columns_));
+      const int64_t count = order.starts[matrix + 1] - first;
+      if (count == 0) continue;
+      Product& product = products.emplace_back(
+          packed_product(nullptr, count, depth, in[kFirstMatrix + matrix], columns_,
+                         results.mutable_data<float>() + first * columns_));
+      product.left = rounds ? MatrixView<float>() : rows_from<float>(left, first);
+      if (rounds) product.rounded_left = rows_from<int32_t>(left, first);
     }
     multiply(products);
     put_back(results, order, slots, in[kWeights], out[0]);
@@ -91,13 +101,27 @@ class GroupedLinear final : public Op {
   }
 
  private:
-  static Tensor in_order(const Tensor& x, const SlotOrder& order, int64_t slots) {
-    const int64_t depth = x.dim(-1);
-    Tensor ordered(kFloat32, {std::ssize(order.places), depth});
-    parallel_for(ordered.dim(0), depth, [&](int64_t begin, int64_t end) {
+  static bool have_one_layout(Inputs in) {
+    const Tensor& first = in[kFirstMatrix];
+    for (size_t i = kFirstMatrix + 1; i < in.size(); ++i)
+      if (in[i].type() != first.type() || in[i].shape() != first.shape()) return false;
+    return true;
+  }
+
+  template <class T>
+  static MatrixView<T> rows_from(const Tensor& rows, int64_t first) {
+    return {rows.data<T>() + first * rows.dim(1), rows.dim(1)};
+  }
+
+  // `rows` has one for each slot, or one for all the slots of a row of x.
+  static Tensor in_order(const Tensor& rows, const SlotOrder& order) {
+    Tensor ordered(rows.type(), {std::ssize(order.places), rows.dim(1)});
+    const int64_t bytes = rows.dim(1) * size_of(rows.type());
+    parallel_for(ordered.dim(0), rows.dim(1), [&](int64_t begin, int64_t end) {
+      const int64_t repeats = ordered.dim(0) / rows.dim(0);
       for (int64_t slot = begin; slot < end; ++slot)
-        std::copy_n(x.data<float>() + (x.rank() == 3 ? slot : slot / slots) * depth, depth,
-                    ordered.mutable_data<float>() + order.places[slot] * depth);
+        std::copy_n(rows.data() + slot / repeats * bytes, bytes,
+                    ordered.mutable_data() + order.places[slot] * bytes);
     });
     return ordered;
   }
