@@ -25,9 +25,15 @@ struct LeftRows {
 
 template <class Real>
 struct RealWeights {
+  // More streams than these only crowd the first-level cache. Together they must have this much on
+  // its way to keep memory busy.
+  static constexpr int kMostStreams = 4;
+  static constexpr int64_t kBytesOnTheirWay = 8192;
+
   // As many sums as the registers hold.
   static constexpr int vectors_for(int rows) {
-    return std::min(12, (kHasManyRegisters ? 30 : 14) / (rows + (rows > 1 ? 1 : 0)));
+    return std::min(kMostStreams * kVectorsInPanel,
+                    (kHasManyRegisters ? 30 : 14) / (rows + (rows > 1 ? 1 : 0)));
   }
 
   template <int kRows, class Tile>
@@ -36,7 +42,7 @@ struct RealWeights {
     constexpr int64_t kStepBytes = kPanelWidth * sizeof(Real);
     for (int64_t step = left.first_step; step < left.end_step; ++step) {
       const int64_t offset = step * kStepBytes;
-      if (offset % kLineBytes == 0) tile.prefetch(offset + kBytesAhead);
+      if (offset % kLineBytes == 0) tile.prefetch(offset + kBytesOnTheirWay / Tile::kPanels);
       Vector weights[Tile::kVectors];
       TROUPE_UNROLLED(v, Tile::kVectors) {
         if constexpr (std::is_same_v<Real, float>)
