@@ -9,7 +9,7 @@
 
 #include <hwy/highway.h>
 
-#include "compute/kernels/gemm.hpp"
+#include "compute/kernels/code_products.hpp"
 #include "compute/kernels/panel_streams-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -29,12 +29,13 @@ HWY_INLINE void fetch_outputs(const Product& band, const BandTile& tile) {
 
 // Calls sum(tile, first vector) until all columns are covered.
 template <class Sum>
-HWY_INLINE void for_each_tile(const Product& band, const Sum& sum) {
+HWY_INLINE void for_each_tile(const Product& band, Lookahead lookahead, const Sum& sum) {
   const int64_t panels = panel_count(band.columns);
   const int64_t panel_bytes = band.narrow_right.layout.panel_bytes();
   for (int64_t index = 0; index < BandTile::count(panels); ++index) {
     const BandTile tile(band.narrow_right.data, panel_bytes, panels, index);
-    fetch_outputs(band, tile);
+    // A single band is bound by memory, and its few outputs are in a cache.
+    if (lookahead.slowness > 0) fetch_outputs(band, tile);
     for (int vector = 0; vector < BandTile::kVectors; vector += kVectorsAtOnce) sum(tile, vector);
   }
 }

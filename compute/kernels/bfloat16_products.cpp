@@ -67,7 +67,7 @@ HWY_NOINLINE void sum_pairs(const Product& band, const BandTile tile, int first_
 void sum_band_of_pairs(const Product& band, Lookahead lookahead, float* sums) {
   constexpr int kMost = kBfloat16BandRows.most;
   const auto sum = band.rows == 1 ? sum_pairs<1> : band.rows <= 4 ? sum_pairs<4> : sum_pairs<kMost>;
-  for_each_tile(band, [&](const BandTile& tile, int first_vector) {
+  for_each_tile(band, lookahead, [&](const BandTile& tile, int first_vector) {
     sum(band, tile, first_vector, lookahead, sums);
   });
 }

@@ -103,6 +103,14 @@ HWY_INLINE Words centered_pair_sums(Words left, Words right) {
 }
 #endif
 
+#if HWY_TARGET <= HWY_AVX2
+// Has a sum computed here. GCC would put off all additions to the end, and spill each product.
+HWY_INLINE Words settled(Words sum) {
+  asm("" : "+v"(sum.raw));
+  return sum;
+}
+#endif
+
 template <bool kInstruction>
 struct ByteDots {
   static constexpr bool kHasInstruction = kInstruction;
@@ -138,8 +146,8 @@ class Chain {
   HWY_INLINE void add(Words left, Words right) {
 #if HWY_TARGET <= HWY_AVX2
     if constexpr (kSumsPairs) {
-      partial_ = add_pair_sums(
-          partial_, kCenter != 0 ? centered_pair_sums(left, right) : pair_sums(left, right));
+      const Words pairs = kCenter != 0 ? centered_pair_sums(left, right) : pair_sums(left, right);
+      partial_ = settled(add_pair_sums(partial_, pairs));
       return;
     }
 #endif
@@ -151,7 +159,7 @@ class Chain {
 
   HWY_INLINE Words end([[maybe_unused]] Words sum) const {
 #if HWY_TARGET <= HWY_AVX2
-    if constexpr (kSumsPairs) return hn::Add(sum, widen_pair_sums(partial_));
+    if constexpr (kSumsPairs) return settled(hn::Add(sum, widen_pair_sums(partial_)));
 #endif
     return partial_;
   }

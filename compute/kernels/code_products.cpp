@@ -224,7 +224,7 @@ void sum_in_passes(const Product& band, Lookahead lookahead, float* sums) {
     return pass_function<Dots>(band.narrow_right.layout, band.rows,
                                std::make_index_sequence<std::size(kBlockFormats)>());
   });
-  for_each_tile(band, [&](const BandTile& tile, int first_vector) {
+  for_each_tile(band, lookahead, [&](const BandTile& tile, int first_vector) {
     sum(band, tile, first_vector, lookahead, sums);
   });
 }
