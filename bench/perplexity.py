@@ -75,7 +75,7 @@ class Reference:
         following = self.tokens[:, SCORED.start + 1 :, None]
         perplexity = np.exp(-np.take_along_axis(logs, following, axis=2).mean())
         same = np.mean(logs.argmax(axis=2) == self.logs.argmax(axis=2))
-        return [f"{divergence:.5f}", f"{perplexity:.2f}", f"{same:.1%}"]
+        return [f"{divergence:z.5f}", f"{perplexity:.2f}", f"{same:.1%}"]
 
 
 def rows(arguments: argparse.Namespace) -> Iterator[Cells]:
