@@ -34,13 +34,25 @@ class BlockPool {
   std::span<std::byte> take(size_t bytes) {
     {
       const std::scoped_lock lock(mutex_);
+      auto best = idle_.end();
       for (auto block = idle_.end(); block != idle_.begin();) {
-        if ((--block)->size() != bytes) continue;
-        const std::span<std::byte> found = *block;
-        idle_.erase(block);
-        idle_bytes_ -= bytes;
+        if (!serves((--block)->size(), bytes)) continue;
+        if (best == idle_.end() || block->size() < best->size()) best = block;
+        if (best->size() == bytes) break;
+      }
+      if (best != idle_.end()) {
+        const std::span<std::byte> found = *best;
+        idle_.erase(best);
+        idle_bytes_ -= found.size();
         return found;
       }
+      // The new block will do the work of these.
+      std::erase_if(idle_, [&](std::span<std::byte> block) {
+        if (!serves(bytes, block.size())) return false;
+        munmap(block.data(), block.size());
+        idle_bytes_ -= block.size();
+        return true;
+      });
     }
     void* fresh = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (fresh == MAP_FAILED) throw LimitError("the system refused {} bytes of memory", bytes);
@@ -61,9 +73,15 @@ class BlockPool {
   }
 
  private:
+  static constexpr size_t kLeastShared = 1 << 20;
   static constexpr size_t kHugeBlock = 4 << 20;
   static constexpr size_t kMostIdleBytes = 256 << 20;
   static constexpr size_t kMostIdleBlocks = 256;
+
+  // A block for each large size would add up to many times the largest, where sizes keep changing.
+  static bool serves(size_t block, size_t wanted) {
+    return block == wanted || (wanted >= kLeastShared && block > wanted && block <= 2 * wanted);
+  }
 
   std::mutex mutex_;
   std::deque<std::span<std::byte>> idle_;
@@ -115,12 +133,14 @@ class alignas(2 * Buffer::kAlignment) CoreBlocks {
 class PooledBuffer final : public Buffer {
  public:
   explicit PooledBuffer(size_t bytes) : Buffer(true), charge_(BlockPool::round_up(bytes)) {
-    bytes_ = CoreBlocks::of_this_core().take(charge_.bytes());
+    block_ = CoreBlocks::of_this_core().take(charge_.bytes());
+    bytes_ = block_.first(charge_.bytes());
   }
-  ~PooledBuffer() override { CoreBlocks::of_this_core().give_back(bytes_); }
+  ~PooledBuffer() override { CoreBlocks::of_this_core().give_back(block_); }
 
  private:
   MemoryCharge charge_;
+  std::span<std::byte> block_;
 };
 
 class HeapBuffer final : public Buffer {
