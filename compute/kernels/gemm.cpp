@@ -173,6 +173,10 @@ class BlockedProduct {
   }
 
   Panels upcoming(const Panels& all, const Strip& strip, int64_t step, int64_t column) const {
+    // What is read again and again stays in the cache, where prefetching only takes bandwidth.
+    if (product_.next_packed_right == all.data &&
+        product_.depth * product_.columns <= second_level_cache_floats())
+      return {};
     if (product_.rows <= tile_.rows) return all.from(step + kStreamingDistance, column);
     if (column + strip.columns < product_.columns) return all.from(step, column + strip.columns);
     if (step + strip.depth < product_.depth) return all.from(step + strip.depth, 0);

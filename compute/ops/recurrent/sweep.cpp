@@ -27,21 +27,24 @@ struct GateWeights {
   int64_t depth;
   int64_t hidden;
   bool shares_threads;
+  bool is_recurrent = false;
 
   // out = left x gates + bias; without a bias, the product is added to `out`.
   void apply(Gates gates, int64_t rows, MatrixView<T> left, const T* bias, T* out,
              int64_t out_stride) const {
     const int64_t pitch = gate_pitch(hidden);
     if constexpr (std::is_same_v<T, float>) {
+      const float* packed = data + gates.first * pitch * depth;
       const Product product = {
           .rows = rows,
           .depth = depth,
           .columns = gates.count * pitch,
           .left = left,
-          .packed_right = data + gates.first * pitch * depth,
+          .packed_right = packed,
           .out = out,
           .out_stride = out_stride,
-          .epilogue = {.column_bias = bias, .residual = bias == nullptr ? out : nullptr}};
+          .epilogue = {.column_bias = bias, .residual = bias == nullptr ? out : nullptr},
+          .next_packed_right = is_recurrent ? packed : nullptr};
       if (shares_threads)
         multiply(product);
       else
@@ -83,6 +86,7 @@ class Sweep {
         hidden_state_(candidate_bias_ + pitch_),
         cell_state_(hidden_state_ + batch_ * pitch_),
         spare_(cell_state_ + batch_ * pitch_) {
+    recurrence_.is_recurrent = true;
     merge_biases();
     load_state(in[kInitialHidden], hidden_state_);
     load_state(in[kInitialCell], cell_state_);
@@ -177,29 +181,17 @@ class Sweep {
     });
   }
 
-  // Large weights are read to and fro, so that a step begins with those that are still in the
-  // cache.
-  void add_recurrence(int64_t gates) const {
-    constexpr int64_t kLargeGate = 32 << 10;
-    const int64_t together =
-        hidden_ * pitch_ < kLargeGate || recurrence_.shares_threads ? gates : 1;
-    for (int64_t next = 0; next < gates; next += together) {
-      const int64_t first = time_ % 2 == 0 ? next : gates - together - next;
-      recurrence_.apply({first, together}, batch_, {hidden_state_, pitch_}, nullptr,
-                        gates_ + first * pitch_, row_stride_);
-    }
-  }
-
   void advance() const {
+    const MatrixView<T> state = {hidden_state_, pitch_};
     if (layer_.cell != RecurrentLayer::Cell::kGru) {
-      add_recurrence(layer_.gates());
+      recurrence_.apply({0, layer_.gates()}, batch_, state, nullptr, gates_, row_stride_);
       for_running_rows(layer_.cell == RecurrentLayer::Cell::kLstm ? &Sweep::update_lstm
                                                                   : &Sweep::update_plain);
       return;
     }
-    add_recurrence(2);
+    recurrence_.apply({0, 2}, batch_, state, nullptr, gates_, row_stride_);
     if (layer_.linear_before_reset) {
-      recurrence_.apply({2, 1}, batch_, {hidden_state_, pitch_}, candidate_bias_, spare_, pitch_);
+      recurrence_.apply({2, 1}, batch_, state, candidate_bias_, spare_, pitch_);
     } else {
       for_running_rows(&Sweep::reset_gru);
       recurrence_.apply({2, 1}, batch_, {spare_, pitch_}, nullptr, gates_ + 2 * pitch_,
