@@ -2,18 +2,19 @@
 
 #include <algorithm>
 
-#include "analysis/rewrites/editor.hpp"
+#include "analysis/rewrites/quantization.hpp"
 #include "compute/kernels/window_rule.hpp"
 
 namespace troupe::core {
 namespace {
 
 // The amounts before each axis and then after each, if the node only adds zeros.
-std::optional<std::vector<int64_t>> zero_padding_of(const Editor& editor, const Node& pad) {
+std::optional<std::vector<int64_t>> zero_padding_of(const Editor& editor, const Node& pad,
+                                                    double zero) {
   const Operation& operation = pad.operation;
   const VariableId value = input_of(pad, 2);
   if (operation.text("mode", "constant") != "constant" || operation.real("value", 0) != 0 ||
-      (value != kOmitted && editor.scalar(value) != 0) || input_of(pad, 3) != kOmitted)
+      (value == kOmitted ? 0 : editor.scalar(value)) != zero || input_of(pad, 3) != kOmitted)
     return std::nullopt;
   return editor.listed(pad, "pads", 1);
 }
@@ -23,10 +24,11 @@ std::optional<std::vector<int64_t>> zero_padding_of(const Editor& editor, const 
 bool fold_convolution_padding(Editor& editor, const Node& node) {
   if (!is(&node, "Conv") || node.operation.text("auto_pad", "NOTSET").starts_with("SAME"))
     return false;
-  const Node* pad = editor.producer(node.inputs[0], "Pad");
+  const std::optional<ScaledBytes> bytes = dequantized_from(editor, node.inputs[0]);
+  const Node* pad = editor.producer(bytes ? bytes->bytes : node.inputs[0], "Pad");
   const SymbolicShape& x = editor.fact(node.inputs[0]).shape;
   if (pad == nullptr || !x.has_rank()) return false;
-  const auto amounts = zero_padding_of(editor, *pad);
+  const auto amounts = zero_padding_of(editor, *pad, bytes ? bytes->zero : 0);
   if (!amounts || std::ssize(*amounts) != 2 * x.rank()) return false;
 
   std::vector<int64_t> pads = node.operation.integers("pads");
@@ -43,7 +45,7 @@ bool fold_convolution_padding(Editor& editor, const Node& node) {
   padded.attributes.erase("auto_pad");
   padded.attributes["pads"] = pads;
   std::vector<VariableId> inputs = node.inputs;
-  inputs[0] = pad->inputs[0];
+  inputs[0] = bytes ? bytes->dequantize(editor, pad->inputs[0]) : pad->inputs[0];
   editor.replace(node.outputs[0], editor.add(padded, inputs));
   return true;
 }

@@ -12,8 +12,14 @@ constexpr std::string_view kElementMovers[] = {"DepthToSpace", "Flatten",      "
                                                "Slice",        "SpaceToDepth", "Split",  "Squeeze",
                                                "Transpose",    "Unsqueeze"};
 
+bool pads_with_zeros(const Editor& editor, const Node& node) {
+  return is(&node, "Pad") && node.inputs.size() > 1 &&
+         (input_of(node, 2) == kOmitted || editor.scalar(node.inputs[2]) == 0);
+}
+
 bool keeps_elements(const Editor& editor, const Node& node, const ByteScale& scale) {
   const Operation& operation = node.operation;
+  if (pads_with_zeros(editor, node)) return true;
   if (operation.domain.empty() && std::ranges::count(kElementMovers, operation.type) > 0)
     return true;
   const bool picks = is(&node, "MaxPool") ||
@@ -29,6 +35,10 @@ bool move_dequantization(Editor& editor, const Node& node) {
   if (!source || !keeps_elements(editor, node, *source)) return false;
   std::vector<VariableId> inputs = node.inputs;
   inputs[0] = source->bytes;
+  if (is(&node, "Pad")) {
+    inputs.resize(std::max<size_t>(inputs.size(), 3));
+    inputs[2] = source->zero_constant(editor);
+  }
   const std::vector<VariableId> moved = editor.add_outputs(node.operation, inputs);
   for (size_t i = 0; i < moved.size(); ++i)
     editor.replace(node.outputs[i], source->dequantize(editor, moved[i]));

@@ -67,8 +67,13 @@ class LayerPacker {
         groups_(node.operation.integer("group", 1)),
         is_depthwise_(groups_ > 1 && filters_ == groups_ && weights_.shape[1] == 1) {}
 
-  // Small groups would leave most of each vector idle.
+  // Small groups would leave most of each vector idle, and a depthwise kernel copies the gaps
+  // between its taps.
   bool suits_integers() const {
+    constexpr int64_t kWidestGap = 256;
+    for (const char* gaps : {"strides", "dilations"})
+      for (const int64_t gap : operation_.integers(gaps))
+        if (is_depthwise_ && gap > kWidestGap) return false;
     constexpr int64_t kLeastFiltersOfGroup = 4;
     return depth_ <= kDeepestExactByteProduct &&
            (groups_ == 1 || is_depthwise_ || filters_ / groups_ >= kLeastFiltersOfGroup) &&
@@ -83,11 +88,11 @@ class LayerPacker {
     layer.attributes["x_zero"] = int64_t{x_.zero};
     if (is_depthwise_) layer.attributes["depthwise"] = 1;
 
+    const VariableId zeros = packed_zeros();
     std::vector<VariableId> inputs = {
-        is_convolution ? as_channels_last(editor_, x_.bytes) : x_.bytes,
-        is_depthwise_ ? centered_taps() : panels()};
+        is_convolution ? as_channels_last(editor_, x_.bytes) : x_.bytes, packed_weights(zeros)};
     add_epilogue(bias, inputs);
-    if (!is_depthwise_) inputs.push_back(panel_zeros());
+    inputs.push_back(zeros);
     const VariableId y = editor_.add(layer, inputs);
     return is_convolution ? as_planar(editor_, y) : y;
   }
@@ -98,31 +103,26 @@ class LayerPacker {
     return editor_.constant(Tensor::list(elements));
   }
 
-  VariableId rearranged(const std::vector<int64_t>& shape, const std::vector<int64_t>& order,
-                        const std::vector<int64_t>& result) {
-    const VariableId split = editor_.derive({"Reshape"}, {weights_.bytes, list(shape)});
-    const VariableId moved = editor_.derive({"Transpose", {{"perm", order}}}, {split});
-    return editor_.derive({"Reshape"}, {moved, list(result)});
-  }
-
-  VariableId centered_taps() {
-    const VariableId words =
-        editor_.derive({"Cast", {{"to", static_cast<int64_t>(kInt32)}}},
-                       {rearranged({filters_, depth_}, {1, 0}, {depth_, filters_})});
-    return editor_.derive({"Sub"}, {words, list(weights_.zeros)});
-  }
-
-  VariableId panels() {
+  // A matrix for each group, with its rows by tap and then by channel.
+  VariableId filter_matrices() {
     const int64_t columns = filters_ / groups_;
-    const VariableId matrices = weights_.filter_axis == 1
-                                    ? weights_.bytes
-                                    : rearranged({groups_, columns, weights_.shape[1], -1},
-                                                 {0, 3, 2, 1}, {groups_, depth_, columns});
-    return editor_.derive(Operation::own("PackBytes"), {matrices});
+    const auto reshaped = [&](VariableId id, const std::vector<int64_t>& shape) {
+      return editor_.derive({"Reshape"}, {id, list(shape)});
+    };
+    const VariableId split = reshaped(weights_.bytes, {groups_, columns, weights_.shape[1], -1});
+    const Operation transpose = {"Transpose", {{"perm", std::vector<int64_t>{0, 3, 2, 1}}}};
+    return reshaped(editor_.derive(transpose, {split}), {groups_, depth_, columns});
+  }
+
+  VariableId packed_weights(VariableId zeros) {
+    if (is_depthwise_)
+      return editor_.derive(Operation::own("PackDepthwiseBytes"), {weights_.bytes, zeros});
+    return editor_.derive(Operation::own("PackBytes"),
+                          {weights_.filter_axis == 1 ? weights_.bytes : filter_matrices()});
   }
 
   // Packed bytes are signed.
-  VariableId panel_zeros() {
+  VariableId packed_zeros() {
     std::vector<int32_t> zeros = weights_.zeros;
     if (editor_.fact(weights_.bytes).type == kUint8)
       for (int32_t& zero : zeros) zero -= kTopBitOfByte;

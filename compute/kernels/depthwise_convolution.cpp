@@ -20,8 +20,6 @@ namespace troupe::core::HWY_NAMESPACE {
 namespace {
 
 struct FloatArithmetic {
-  using Input = float;
-  using Sum = float;
   static constexpr int kWidestSlide = 7;
 
   int64_t channels;
@@ -42,22 +40,12 @@ struct FloatArithmetic {
   }
 
   template <class D>
-  HWY_INLINE hn::Vec<D> weight(D d, const float* from) const {
-    return hn::LoadU(d, from);
-  }
-
-  template <class V>
-  HWY_INLINE V multiply_add(V x, V weight, V sum) const {
-    return hn::MulAdd(x, weight, sum);
-  }
-
-  template <class D>
-  HWY_INLINE void store(D d, hn::Vec<D> sum, int64_t channel, int64_t first, int64_t offset) const {
+  HWY_INLINE void store(D d, hn::Vec<D> sum, int64_t channel, int64_t at) const {
     sum = simd::scaled(sum, scaling, channel);
-    if (residual != nullptr) sum = hn::Add(sum, hn::LoadU(d, residual + first + offset));
+    if (residual != nullptr) sum = hn::Add(sum, hn::LoadU(d, residual + at));
     if (activation == Activation::kRelu) sum = simd::relu(sum);
     if (activation == Activation::kRelu6) sum = simd::relu6(sum);
-    hn::StoreU(sum, d, y + first + offset);
+    hn::StoreU(sum, d, y + at);
   }
 
   void finish(int64_t first, int64_t pixels) const {

@@ -28,33 +28,23 @@ HWY_INLINE void hide_from_compiler(T& value) {
   asm volatile("" : "+r"(value));
 }
 
-// The most neighbouring outputs that are stored before they are finished.
-inline int64_t longest_depthwise_span(const WindowAxis& axis) {
-  return kDepthwisePixels * std::min(axis.dilation, kMostSlidingDilation);
-}
-
-// Arithmetic names the types Input and Sum, which is also that of the weights, and has:
-//   kWidestSlide, group_size() and may_store_twice()
+// Arithmetic has kWidestSlide, group_size(), may_store_twice(), and:
+//   start(d, channel), the sums' first value
 //   reader(d, channel, member), which gives a function from an address to a vector of inputs
-//   start(d, channel), weight(d, from) and multiply_add(input, weight, sum)
-//   store(d, sum, channel, first, offset), for a span whose outputs begin at `first` in y
-//   finish(first, pixels), once a span has been stored
+//   store(d, sum, channel, at), and finish(first, pixels) once a span has been stored
 template <class Arithmetic>
 class DepthwiseLoops {
  public:
-  using Input = typename Arithmetic::Input;
-  using Sum = typename Arithmetic::Sum;
-
   DepthwiseLoops(const Arithmetic& arithmetic, const Window& window, int64_t channels)
       : arithmetic_(arithmetic), window_(window), axis_(window.last()), channels_(channels) {}
 
   // The pixels are counted through all images. The weights are [kernel row, member, tap, channel].
-  void convolve(const Input* x, const Sum* weights, Interval pixels) const {
+  void convolve(const float* x, const float* weights, Interval pixels) const {
     const int64_t rows_of_image = window_.output_size() / axis_.output;
     const int64_t members = arithmetic_.group_size();
     std::vector<Row> rows;
     window_.for_each_output_row(pixels, [&](int64_t row, Interval part) {
-      const Input* image = x + row / rows_of_image * window_.input_size() * channels_;
+      const float* image = x + row / rows_of_image * window_.input_size() * channels_;
       rows.clear();
       window_.for_each_input_row(row % rows_of_image, [&](int64_t input_row, int64_t kernel_row) {
         for (int64_t member = 0; member < members; ++member)
@@ -69,8 +59,8 @@ class DepthwiseLoops {
  private:
   // A row of the input, and the row of the kernel that meets one member of each group in it.
   struct Row {
-    const Input* x;
-    const Sum* weights;
+    const float* x;
+    const float* weights;
     int64_t member;
   };
 
@@ -82,7 +72,7 @@ class DepthwiseLoops {
   };
 
   using Loop = void (DepthwiseLoops::*)(const Span&, int64_t) const;
-  using Tag = hn::ScalableTag<Sum>;
+  using Tag = hn::ScalableTag<float>;
 
   // Null if no sliding loop fits.
   Loop sliding_loop() const {
@@ -102,7 +92,7 @@ class DepthwiseLoops {
 
   void convolve_row(std::span<const Row> rows, int64_t row, Interval part) const {
     const Loop loop = sliding_loop();
-    const int64_t length = loop != nullptr ? longest_depthwise_span(axis_) : kDepthwisePixels;
+    const int64_t length = loop != nullptr ? kDepthwisePixels * axis_.dilation : kDepthwisePixels;
     for (int64_t out = part.begin; out < part.end; out += length) {
       const Span span = {.rows = rows,
                          .outputs = {out, std::min(out + length, part.end)},
@@ -148,8 +138,8 @@ class DepthwiseLoops {
         const auto read = arithmetic.reader(d, channel, row.member);
         hn::Vec<Tag> weights[kTaps];
         TROUPE_UNROLLED(tap, kTaps)
-        weights[tap] = arithmetic.weight(d, row.weights + tap * channels + channel);
-        const Input* from = row.x + (start * channels + channel - step);
+        weights[tap] = hn::LoadU(d, row.weights + tap * channels + channel);
+        const float* from = row.x + (start * channels + channel - step);
         hide_from_compiler(inside);
         TROUPE_UNROLLED(column, kColumns) {
           hide_from_compiler(from += step);
@@ -157,15 +147,14 @@ class DepthwiseLoops {
           const auto x = read(from);
           TROUPE_UNROLLED(i, kDepthwisePixels) {
             const int tap = column - i * kStride;
-            if (tap >= 0 && tap < kTaps)
-              sums[i] = arithmetic.multiply_add(x, weights[tap], sums[i]);
+            if (tap >= 0 && tap < kTaps) sums[i] = hn::MulAdd(x, weights[tap], sums[i]);
           }
         }
       }
-      if constexpr (sizeof(Input) > 1) prefetch_next<kStride>(span, start + kColumns, next);
-      int64_t offset = phase * channels + channel;
+      prefetch_next<kStride>(span, start + kColumns, next);
+      int64_t offset = first + phase * channels + channel;
       TROUPE_UNROLLED(i, kDepthwisePixels) {
-        if (i < count) arithmetic.store(d, sums[i], channel, first, offset);
+        if (i < count) arithmetic.store(d, sums[i], channel, offset);
         hide_from_compiler(offset += step);
       }
     }
@@ -191,11 +180,11 @@ class DepthwiseLoops {
     const Arithmetic arithmetic = arithmetic_;
     const Interval taps = axis_.taps_inside(out);
     const int64_t channels = channels_;
-    const int64_t offset = (out - span.outputs.begin) * channels;
+    const int64_t offset = span.first + (out - span.outputs.begin) * channels;
     const int64_t start = axis_.position(out, taps.begin) * channels;
     const int64_t tap_step = axis_.dilation * channels;
     const int64_t pixel_step = axis_.stride * channels;
-    in_vector_steps<Sum>(channels, [&](auto d, int64_t channel) HWY_ATTR {
+    in_vector_steps<float>(channels, [&](auto d, int64_t channel) HWY_ATTR {
       hn::Vec<decltype(d)> sums[kPixels];
       const auto initial = arithmetic.start(d, channel);
       TROUPE_UNROLLED(i, kPixels) sums[i] = initial;
@@ -203,14 +192,14 @@ class DepthwiseLoops {
         const auto read = arithmetic.reader(d, channel, row.member);
         int64_t at = start + channel;
         for (int64_t tap = taps.begin; tap < taps.end; ++tap, at += tap_step) {
-          const auto weight = arithmetic.weight(d, row.weights + tap * channels + channel);
+          const auto weight = hn::LoadU(d, row.weights + tap * channels + channel);
           TROUPE_UNROLLED(i, kPixels) {
-            sums[i] = arithmetic.multiply_add(read(row.x + at + i * pixel_step), weight, sums[i]);
+            sums[i] = hn::MulAdd(read(row.x + at + i * pixel_step), weight, sums[i]);
           }
         }
       }
       TROUPE_UNROLLED(i, kPixels)
-      arithmetic.store(d, sums[i], channel, span.first, offset + i * channels + channel);
+      arithmetic.store(d, sums[i], channel, offset + i * channels + channel);
     });
   }
 

@@ -14,7 +14,7 @@
 
 #include "compute/kernels/byte_dots-inl.hpp"
 #include "compute/kernels/simd_math-inl.hpp"
-#include "compute/kernels/vector_steps-inl.hpp"
+#include "compute/kernels/store_levels-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE {
@@ -44,8 +44,31 @@ struct ByteTiles {
   const int32_t* initial;
   const uint8_t* upcoming;  // prefetched, this many bytes for each line of the panel
   int64_t upcoming_step;
-  int32_t* sums;  // rows of kBytePanelWidth
+  int32_t* sums;                // rows of kBytePanelWidth
+  const Requantization* bytes;  // unless null, where the sums go instead
+  int64_t first_row;            // of those bytes
 };
+
+// Shallow products gain much from rounding their sums while those are in registers.
+template <class Dots>
+constexpr bool kRoundsInRegisters = HWY_TARGET <= HWY_AVX3 && Dots::kHasInstruction;
+
+template <int kRows, int kVectors>
+HWY_INLINE void round_tile(const Words (&sums)[kRows][kVectors], const Requantization& how,
+                           int64_t row) {
+  const hn::RebindToFloat<WordTag> d;
+  uint8_t* to = reinterpret_cast<uint8_t*>(how.out) + row * how.out_stride;
+  TROUPE_UNROLLED(r, kRows) {
+    hn::Vec<decltype(d)> steps[kVectors];
+    TROUPE_UNROLLED(v, kVectors) {
+      steps[v] =
+          hn::MulAdd(hn::ConvertTo(d, sums[r][v]), hn::LoadU(d, how.factors + v * kByteLanes),
+                     hn::LoadU(d, how.shifts + v * kByteLanes));
+    }
+    store_levels(steps, how, to);
+    to += how.out_stride;
+  }
+}
 
 template <class Dots, int kRows, int kVectors>
 void multiply_byte_tiles(const ByteTiles& tiles) {
@@ -54,6 +77,8 @@ void multiply_byte_tiles(const ByteTiles& tiles) {
   const int64_t left_stride = tiles.left_stride;
   const uint8_t* upcoming = tiles.upcoming;
   const int64_t upcoming_step = tiles.upcoming_step;
+  // A copy, which no store of bytes can change.
+  const Requantization bytes = tiles.bytes != nullptr ? *tiles.bytes : Requantization();
   for (int64_t row = 0; row < tiles.count * kRows; row += kRows) {
     const uint8_t* left = tiles.left + row * left_stride;
     const int32_t* line = tiles.right;
@@ -70,6 +95,12 @@ void multiply_byte_tiles(const ByteTiles& tiles) {
         int32_t word = 0;
         std::memcpy(&word, left + r * left_stride, sizeof word);
         TROUPE_UNROLLED(v, kVectors) sums[r][v] = Dots::add(sums[r][v], hn::Set(d, word), right[v]);
+      }
+    }
+    if constexpr (kRoundsInRegisters<Dots> && kVectors % 2 == 0) {
+      if (bytes.out != nullptr) {
+        round_tile(sums, bytes, tiles.first_row + row);
+        continue;
       }
     }
     int32_t* const out = tiles.sums + row * kBytePanelWidth;
@@ -90,8 +121,9 @@ constexpr auto byte_tile_functions(std::integer_sequence<int, kIndices...>) {
 template <class Dots>
 class BytePanelSums {
  public:
-  explicit BytePanelSums(const BytePanelProduct& product)
+  BytePanelSums(const BytePanelProduct& product, const Requantization* out)
       : product_(product),
+        bytes_(may_round_in_registers(out) ? out : nullptr),
         column_sums_(reinterpret_cast<const int32_t*>(product.panel)),
         shared_zero_(product.left_zeros.row_stride == 0 ? *product.left_zeros.data : 0) {
     const WordTag d;
@@ -113,9 +145,9 @@ class BytePanelSums {
       const int64_t count = std::min(kTilesOfBand, (index < taller ? taller : tiles) - index);
       const int64_t each = index < taller ? height + 1 : height;
       sum_band({index, index + count}, row, each);
-      if (product_.right_zeros != nullptr || product_.left_zeros.row_stride != 0)
-        for (int64_t i = 0; i < count * each; ++i) add_row_terms(row + i, sums_[i]);
-      finish(row, count * each, {sums_[0], kBytePanelWidth});
+      for (int64_t i = 0; has_row_terms() && i < count * each; ++i)
+        add_row_terms(row + i, sums_[i]);
+      if (bytes_ == nullptr) finish(row, count * each, {sums_[0], kBytePanelWidth});
       index += count;
       row += count * each;
     }
@@ -123,6 +155,16 @@ class BytePanelSums {
 
  private:
   static constexpr int kRows = kByteTileRows<Dots>;
+
+  bool has_row_terms() const {
+    return product_.right_zeros != nullptr || product_.left_zeros.row_stride != 0;
+  }
+
+  bool may_round_in_registers(const Requantization* out) const {
+    return kRoundsInRegisters<Dots> && out != nullptr && out->type != kFloat32 &&
+           out->residual.bytes == nullptr && !has_row_terms() &&
+           product_.columns % (2 * kByteLanes) == 0;
+  }
 
   // The tiles have so many rows each.
   void sum_band(Interval tiles, int64_t row, int64_t rows) {
@@ -144,7 +186,9 @@ class BytePanelSums {
            .initial = initial_ + column,
            .upcoming = prefetches ? product_.next_panel + fetched : product_.panel,
            .upcoming_step = prefetches ? kCacheLineBytes : 0,
-           .sums = sums_[0] + column});
+           .sums = sums_[0] + column,
+           .bytes = bytes_,
+           .first_row = row});
     }
   }
 
@@ -166,14 +210,17 @@ class BytePanelSums {
   HWY_ALIGN int32_t initial_[kBytePanelWidth] = {};
   HWY_ALIGN int32_t right_zeros_[kBytePanelWidth] = {};
   const BytePanelProduct& product_;
+  const Requantization* bytes_;
   const int32_t* column_sums_;
   int32_t shared_zero_;  // of all rows, or else 0
 };
 
-void multiply_byte_panel(const BytePanelProduct& product, FinishBand finish) {
+// Where `out` is given, the sums may go there without finish().
+void multiply_byte_panel(const BytePanelProduct& product, const Requantization* out,
+                         FinishBand finish) {
   if (product.rows == 0) return;
   byte_dots::with_byte_dots([&]<class Dots>(Dots)
-                                HWY_ATTR { BytePanelSums<Dots>(product).run(finish); });
+                                HWY_ATTR { BytePanelSums<Dots>(product, out).run(finish); });
 }
 
 int32_t sum_byte_row(const uint8_t* bytes, int64_t count) {
@@ -258,14 +305,14 @@ void multiply_bytes(const BytePanelProduct& product, int32_t* out, int64_t out_s
     for (int64_t row = 0; row < rows; ++row)
       std::copy_n(sums.at(row, 0), product.columns, out + (first + row) * out_stride);
   };
-  HWY_DYNAMIC_DISPATCH(multiply_byte_panel)(product, copy);
+  HWY_DYNAMIC_DISPATCH(multiply_byte_panel)(product, nullptr, copy);
 }
 
 void multiply_bytes(const BytePanelProduct& product, const Requantization& out) {
   const auto requantize = [&](int64_t first, int64_t rows, MatrixView<int32_t> sums) {
     requantize_sums(sums, rows, product.columns, out.from(first, 0));
   };
-  HWY_DYNAMIC_DISPATCH(multiply_byte_panel)(product, requantize);
+  HWY_DYNAMIC_DISPATCH(multiply_byte_panel)(product, &out, requantize);
 }
 
 }  // namespace troupe::core

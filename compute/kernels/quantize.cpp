@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "compute/kernels/quantize.cpp"
 #include <hwy/foreach_target.h>
 
-#include "compute/kernels/vector_steps-inl.hpp"
+#include "compute/kernels/store_levels-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE {
@@ -32,10 +32,35 @@ void quantize_as(std::span<const float> from, AffineMap map, FloatRange range, T
   });
 }
 
+// As many elements as x86 can pack into whole vectors of bytes. Gives their number.
+template <class Tag = hn::ScalableTag<float>>
+int64_t quantize_lines(std::span<const float> from, float scale, int32_t zero, ElementType type,
+                       uint8_t* to) {
+  int64_t done = 0;
+  if constexpr (HWY_TARGET <= HWY_AVX2) {
+    constexpr int kVectors = 4;
+    constexpr int64_t kLanes = hn::MaxLanes(Tag());
+    const Requantization how = {.type = type, .zero = zero, .bounds = byte_bounds(type, zero)};
+    for (; done + kVectors * kLanes <= std::ssize(from); done += kVectors * kLanes) {
+      hn::Vec<Tag> steps[kVectors];
+      TROUPE_UNROLLED(v, kVectors)
+      steps[v] = hn::Div(hn::LoadU(Tag(), &from[done + v * kLanes]), hn::Set(Tag(), scale));
+      store_levels(steps, how, to + done);
+    }
+  }
+  return done;
+}
+
 void quantize_span(std::span<const float> from, const AffineMap& map, ElementType type, void* to) {
   const auto levels = static_cast<float>(1 << bits_of(type));
   const float lowest = is_signed_integer(type) ? -levels / 2 : 0;
   const FloatRange range = {lowest, lowest + levels - 1};
+  if (map.step == 0 && bits_of(type) == 8) {
+    const int64_t done = quantize_lines(from, *map.scale, static_cast<int32_t>(*map.zero), type,
+                                        static_cast<uint8_t*>(to));
+    from = from.subspan(done);
+    to = static_cast<uint8_t*>(to) + done;
+  }
   if (size_of(type) == 1)
     quantize_as(from, map, range, static_cast<uint8_t*>(to));
   else

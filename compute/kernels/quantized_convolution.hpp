@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "base/tensor.hpp"
 #include "compute/kernels/requantization.hpp"
 #include "compute/kernels/window.hpp"
 
@@ -29,7 +30,12 @@ struct QuantizedConvolution {
 void convolve_byte_patches(const QuantizedConvolution& convolution, const uint8_t* panels,
                            const int32_t* filter_zeros);
 
-// The filters are [tap, channel], less their zero points, and fit in 16 bits.
-void convolve_bytes_depthwise(const QuantizedConvolution& convolution, const int32_t* filters);
+// Depthwise filters [C,1,kernel...] are packed in words of int32, as [part, quad, tap, channel]. A
+// word has one tap of a *quad* of kernel rows, as signed bytes. A second part, if there is one, has
+// the zero points of those bytes in their places.
+inline constexpr int kRowsInWord = 4;
+Shape depthwise_word_shape(const Shape& filters, bool has_zeros);
+void pack_depthwise_words(const Tensor& filters, const int32_t* zeros, Tensor& words);
+void convolve_bytes_depthwise(const QuantizedConvolution& convolution, const Tensor& filters);
 
 }  // namespace troupe::core

@@ -1,10 +1,12 @@
 #include "compute/kernels/requantization.hpp"
 
+#include <algorithm>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "compute/kernels/requantization.cpp"
 #include <hwy/foreach_target.h>
 
-#include "compute/kernels/vector_steps-inl.hpp"
+#include "compute/kernels/store_levels-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace troupe::core::HWY_NAMESPACE {
@@ -31,48 +33,6 @@ HWY_INLINE void store_level(D d, hn::Vec<D> steps, FloatRange bounds, int32_t ze
 #endif
   hn::StoreU(hn::DemoteTo(bytes, hn::And(level, hn::Set(words, UINT8_MAX))), bytes, to);
 }
-
-#if HWY_TARGET <= HWY_AVX2
-// store_level() for two or four vectors. Saturating packs clamp them, and mix their quarters.
-template <int kVectors, class V>
-HWY_INLINE void store_levels(const V (&steps)[kVectors], const Requantization& how, uint8_t* to) {
-  const hn::ScalableTag<float> d;
-  const hn::ScalableTag<int32_t> words;
-  const hn::ScalableTag<int16_t> halves;
-  const hn::ScalableTag<uint8_t> bytes;
-  const int flip = how.type == kInt8 ? -INT8_MIN : 0;
-  hn::Vec<decltype(halves)> pairs[kVectors / 2];
-  TROUPE_UNROLLED(i, kVectors / 2) {
-    const auto rounded = [&](V v) HWY_ATTR {
-      // NaN, like all that is too low, becomes the lowest word.
-      const V bounded_above = hn::Min(hn::Set(d, how.bounds.highest), v);
-#if HWY_TARGET <= HWY_AVX3
-      return hn::Vec<decltype(words)>{_mm512_cvtps_epi32(bounded_above.raw)};
-#else
-      return hn::Vec<decltype(words)>{_mm256_cvtps_epi32(bounded_above.raw)};
-#endif
-    };
-    pairs[i] = hn::SaturatedAdd(
-        hn::ReorderDemote2To(halves, rounded(steps[2 * i]), rounded(steps[2 * i + 1])),
-        hn::Set(halves, how.zero + flip));
-  }
-#if HWY_TARGET <= HWY_AVX3
-  const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-  const hn::Vec<decltype(bytes)> packed = {_mm512_permutexvar_epi32(
-      order, _mm512_packus_epi16(pairs[0].raw, pairs[kVectors / 2 - 1].raw))};
-#else
-  const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-  const hn::Vec<decltype(bytes)> packed = {_mm256_permutevar8x32_epi32(
-      _mm256_packus_epi16(pairs[0].raw, pairs[kVectors / 2 - 1].raw), order)};
-#endif
-  const int lowest = static_cast<int>(how.bounds.lowest) + how.zero + flip;
-  const auto levels = hn::Xor(hn::Max(packed, hn::Set(bytes, lowest)), hn::Set(bytes, flip));
-  if constexpr (kVectors == 4)
-    hn::StoreU(levels, bytes, to);
-  else
-    hn::StoreU(hn::LowerHalf(levels), hn::Half<decltype(bytes)>(), to);
-}
-#endif
 
 template <class Byte, class D>
 HWY_INLINE hn::Vec<D> with_residual(D d, hn::Vec<D> steps, ByteResidual residual, int64_t at) {
@@ -133,6 +93,11 @@ void requantize_as(MatrixView<int32_t> sums, int64_t rows, int64_t columns,
     for (; first + 2 * lanes <= columns; first += 2 * lanes)
       requantize_columns<Out, Residual, 2>(d, sums, rows, first, how);
   }
+  // The last vector overlaps the one before it, since the output is never also an input.
+  const hn::ScalableTag<float> whole;
+  const auto width = static_cast<int64_t>(hn::Lanes(whole));
+  for (; first < columns && columns >= width; first += width)
+    requantize_columns<Out, Residual, 1>(whole, sums, rows, std::min(first, columns - width), how);
   in_vector_steps<float>(columns - first, [&](auto d, int64_t column) HWY_ATTR {
     requantize_columns<Out, Residual, 1>(d, sums, rows, first + column, how);
   });

@@ -13,7 +13,8 @@ constexpr std::string_view kConstants = R"(
     <float fine = {0.0078125}, float coarse = {0.125}, float wide = {0.25},
      float[4] scales = {0.0078125, 0.015625, 0.0078125, 0.03125}, uint8[4] zeros = {128, 3, 250, 0},
      uint8 middle = {127}, int8 off = {-3}, int8 none = {0}, int32[4] units = {-900, 7, 20000, 0},
-     float low = {-1.3}, float high = {2.1}, int64[2] flat = {0, -1}, float[4] twice = {1, 1, 2, 2}> {
+     float low = {-1.3}, float high = {2.1}, int64[8] around = {0,0,1,0,0,0,2,1},
+     int64[2] flat = {0, -1}, float[4] twice = {1, 1, 2, 2}> {
        bytes = QuantizeLinear(x, fine, middle) d = DequantizeLinear(bytes, fine, middle)
        signed = QuantizeLinear(w, fine, none) k = DequantizeLinear(signed, fine, none))";
 
@@ -27,6 +28,7 @@ constexpr std::string_view kOneQuantizedConv = "QuantizeLinear Transpose Quantiz
 TEST(PackQuantizedLayer, ConvolvesExactlyOnEveryProcessor) {
   constexpr std::string_view kCases[][3] = {
       {"[b,8,5,7]", "[70,8,1,1]", ""},
+      {"[b,12,9,7]", "[96,12,1,1]", ""},
       {"[b,7,5,7]", "[19,7,1,1]", "<strides=[2,1]>"},
       {"[b,3,9,8]", "[33,3,3,3]", "<pads=[1,2,0,1], strides=[2,2]>"},
       {"[b,5,21,20]", "[16,5,2,3]", "<dilations=[2,3], pads=[3,0,1,4]>"},
@@ -38,12 +40,19 @@ TEST(PackQuantizedLayer, ConvolvesExactlyOnEveryProcessor) {
       {"[b,20,6,16]", "[20,1,5,5]", "<group=20, pads=[2,2,2,2]>"},
       {"[b,20,9,19]", "[20,1,5,5]", "<group=20, pads=[2,2,2,2], strides=[2,2]>"},
       {"[b,21,6,25]", "[21,1,3,3]", "<group=21, pads=[2,2,2,2], dilations=[2,2]>"},
+      {"[b,290,3,9]", "[290,1,3,3]", "<group=290, pads=[1,1,1,1]>"},
+      {"[1,200,2,40]", "[200,1,1,3]", "<group=200, pads=[0,20,3,0]>"},
+      {"[b,5,3,4,9]", "[5,1,2,3,2]", "<group=5>"},
       {"[b,3,12]", "[3,1,4]", "<group=3>"}};
   on_every_simd_target([&] {
     for (const auto& [x, w, attributes] : kCases)
       expect_layer(
           x, w,
           {{w, fmt::format("y = Conv{}(d, k)", attributes), kOneQuantizedConv},
+           {w,
+            fmt::format("c = Conv{}(d, k) r = Relu(c) y = QuantizeLinear(r, coarse, off)",
+                        attributes),
+            kOneQuantizedConv},
            {w,
             fmt::format(
                 "u = QuantizeLinear(w, fine, middle) y = QLinearConv{}(bytes, fine, middle, "
@@ -127,6 +136,17 @@ TEST(KeepBytes, MovesAndPicksThemWithoutFloats) {
        {"one pass",
         "y = com.microsoft.QLinearMul(bytes, fine, middle, bytes, fine, middle, fine, middle)",
         "Map"}});
+}
+
+TEST(FoldConvolutionPadding, TakesZeroPointsAroundBytes) {
+  expect_layer("[b,4,6,6]", "[5,4,3,3]",
+               {{"QDQ",
+                 "p = Pad(d, around) q = QuantizeLinear(p, fine, middle) e = DequantizeLinear(q, "
+                 "fine, middle) y = Conv(e, k)",
+                 kOneQuantizedConv},
+                {"another byte",
+                 "p = Pad(bytes, around) e = DequantizeLinear(p, fine, middle) y = Conv(e, k)",
+                 "QuantizeLinear Pad Transpose QuantizedConv Transpose"}});
 }
 
 TEST(ElementChains, LookUpFunctionsOfOneByte) {

@@ -31,6 +31,23 @@ Tensor with_top_bits_flipped(const Tensor& bytes) {
   return flipped;
 }
 
+class PackDepthwiseBytes final : public Op {
+ public:
+  Facts infer(InputFacts in) const override {
+    require_type(in[0], "W", {kUint8, kInt8});
+    const std::optional<Shape> filters = in[0].shape.concrete();
+    if (!filters || filters->rank() < 3 || (*filters)[1] != 1)
+      throw ModelError("the filters {} are not depthwise", in[0].shape);
+    require_type(in[1], "the zero points", {kInt32});
+    require_shape(in[1], "the zero points", {(*filters)[0]});
+    return {{kInt32, depthwise_word_shape(*filters, in.has(1))}};
+  }
+
+  void run(Inputs in, Outputs out) const override {
+    pack_depthwise_words(in[0], in.has(1) ? in[1].data<int32_t>() : nullptr, out[0]);
+  }
+};
+
 class QuantizedLayer final : public Op {
  public:
   explicit QuantizedLayer(const Operation& operation)
@@ -48,7 +65,7 @@ class QuantizedLayer final : public Op {
     if (operation.is_own("QuantizedConv")) rule_.emplace(operation);
     const bool has_its_rank = rule_ ? filters_.rank() > 2 : filters_.rank() == 2;
     if (!has_its_rank || filters_.element_count() == 0 || filters_[0] % groups() != 0 ||
-        (is_depthwise_ && (filters_[0] != groups() || filters_[1] != 1)))
+        (is_depthwise_ && (!rule_ || filters_[0] != groups() || filters_[1] != 1)))
       throw ModelError("the filters {} in {} groups cannot be packed", filters_, groups());
   }
 
@@ -74,7 +91,7 @@ class QuantizedLayer final : public Op {
                                               .x_zero = x_zero_ + (is_signed ? kTopBitOfByte : 0),
                                               .bias = in[kBias].data<int32_t>(),
                                               .y = requantization(in, out[0])};
-    if (is_depthwise_) return convolve_bytes_depthwise(convolution, in[kPacked].data<int32_t>());
+    if (is_depthwise_) return convolve_bytes_depthwise(convolution, in[kPacked]);
     convolve_byte_patches(convolution, in[kPacked].data<uint8_t>(),
                           in.has(kWeightZeros) ? in[kWeightZeros].data<int32_t>() : nullptr);
   }
@@ -91,7 +108,8 @@ class QuantizedLayer final : public Op {
   void check_weights(InputFacts in) const {
     if (is_depthwise_) {
       require_type(in[kPacked], "the packed W", {kInt32});
-      require_shape(in[kPacked], "the packed W", {depth(), filters_[0]});
+      require_shape(in[kPacked], "the packed W",
+                    SymbolicShape(depthwise_word_shape(filters_, in.has(kWeightZeros))).dims());
     } else {
       require_type(in[kPacked], "the packed W", {kUint8, kInt8});
       require_shape(in[kPacked], "the packed W",
@@ -148,6 +166,7 @@ class QuantizedLayer final : public Op {
 
 void add_quantized_layer_ops(OpTable& table) {
   using namespace quantized_layer;
+  table.add<PackDepthwiseBytes>("troupe.PackDepthwiseBytes", {.inputs = {1, 2}});
   for (const char* name : {"troupe.QuantizedConv", "troupe.QuantizedLinear"})
     table.add<QuantizedLayer>(name, {.inputs = {kWeightZeros, kInputCount}});
 }

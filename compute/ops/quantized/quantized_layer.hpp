@@ -6,9 +6,10 @@
 //
 //   Y = troupe.QuantizedLinear(X, packed, B, factors, shifts, weight zeros?, residual?)
 //   Y = troupe.QuantizedConv(the same)
+//   packed = troupe.PackBytes(matrices), or troupe.PackDepthwiseBytes(W, weight zeros?)
 //
-// Both have the attributes `filter_shape` ([columns, depth] for a product), `x_zero`, and those of
-// a Requantization: `y_type`, `y_zero`, `bounds`, and for the residual `residual_zero`,
+// The layers have the attributes `filter_shape` ([columns, depth] for a product), `x_zero`, and
+// those of a Requantization: `y_type`, `y_zero`, `bounds`, and for the residual `residual_zero`,
 // `residual_factor`, `result_factor` and `result_bounds`. A convolution has Conv's too, and
 // `depthwise`; its X and Y are channels-last.
 namespace troupe::core::quantized_layer {
