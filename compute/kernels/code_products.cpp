@@ -34,6 +34,7 @@ HWY_INLINE Vector float_in_all_lanes(int32_t word) {
 template <class Codes, int kRows>
 class Pass {
   using Dots = typename Codes::Dots;
+  static constexpr int kGroupsInRowBlock = std::max(Codes::kGroups / kRowBlocksForGroups, 1);
 
  public:
   HWY_INLINE Pass(const Product& band, const BandTile& tile, int first_vector, const Codes& codes,
@@ -50,7 +51,10 @@ class Pass {
   HWY_INLINE void add_block(int64_t block, ForEachSum<Vector, kRows>& totals) {
     fetch_lines<Codes::kFirstRun / kLineBytes + 1>(block);
     if constexpr (Codes::kGroups > 1) {
-      add_groups(block, totals);
+      run_ = block + Codes::kFirstRun;
+#pragma GCC unroll 1
+      for (int first = 0; first < Codes::kGroups; first += kGroupsInRowBlock)
+        add_groups(block, first, totals);
     } else {
       add_only_group(block, totals);
       if constexpr (Codes::kRoundsTwice) add_only_group(block, totals);
@@ -58,14 +62,14 @@ class Pass {
   }
 
  private:
-  // Moves to the first codes and bytes of a block, and gives the place of its words in the rows.
-  HWY_INLINE int64_t begin_block(int64_t block) {
-    run_ = block + Codes::kFirstRun;
-    return std::exchange(word_, word_ + kFirstOffsetWord + Codes::kGroups);
+  // Moves to the first bytes of the rows' next block, and gives the place of its other words.
+  HWY_INLINE int64_t begin_row_block() {
+    return std::exchange(word_, word_ + kFirstOffsetWord + kGroupsInRowBlock);
   }
 
   HWY_INLINE void add_only_group(int64_t block, ForEachSum<Vector, kRows>& totals) {
-    const int64_t head = begin_block(block);
+    run_ = block + Codes::kFirstRun;
+    const int64_t head = begin_row_block();
     ForEachSum<Words, kRows> sums;
     sum_group<0>(head + kFirstOffsetWord, sums);
     Vector scales[kVectorsAtOnce];
@@ -81,26 +85,28 @@ class Pass {
     }
   }
 
-  // The groups share each row's scale, so that is applied once.
-  HWY_INLINE void add_groups(int64_t block, ForEachSum<Vector, kRows>& totals) {
-    const int64_t head = begin_block(block);
+  // Those from `first` on that share each row's scale, so that it is applied once.
+  HWY_INLINE void add_groups(int64_t block, int first, ForEachSum<Vector, kRows>& totals) {
+    const int64_t head = begin_row_block();
+    const int64_t offsets = head + kFirstOffsetWord;
     ForEachSum<Vector, kRows> unscaled;
     TROUPE_EACH_SUM unscaled[r][v] = hn::Zero(Tag());
-    if constexpr (Codes::kHasMinima) sum_minima(block, head + kFirstOffsetWord, unscaled);
+    if constexpr (Codes::kHasMinima) sum_minima(block, first, offsets, unscaled);
 #pragma GCC unroll 1
-    for (int64_t group = 0; group < Codes::kGroups; group += Codes::kGroupsInRun) {
-      add_group<0>(block, head, group, unscaled);
-      if constexpr (Codes::kGroupsInRun == 2) add_group<1>(block, head, group + 1, unscaled);
+    for (int64_t i = 0; i < kGroupsInRowBlock; i += Codes::kGroupsInRun) {
+      add_group<0>(block, first + i, offsets + i, unscaled);
+      if constexpr (Codes::kGroupsInRun == 2)
+        add_group<1>(block, first + i + 1, offsets + i + 1, unscaled);
     }
     TROUPE_EACH_SUM totals[r][v] =
         hn::MulAdd(unscaled[r][v], float_in_all_lanes(rows_[r][head + kScaleWord]), totals[r][v]);
   }
 
   template <int kPart>
-  HWY_INLINE void add_group(int64_t block, int64_t head, int64_t group,
+  HWY_INLINE void add_group(int64_t block, int64_t group, int64_t offset_word,
                             ForEachSum<Vector, kRows>& unscaled) {
     ForEachSum<Words, kRows> sums;
-    sum_group<kPart>(head + kFirstOffsetWord + group, sums);
+    sum_group<kPart>(offset_word, sums);
     Vector scales[kVectorsAtOnce];
     TROUPE_UNROLLED(v, kVectorsAtOnce) scales[v] = codes_.scale(lanes_[v], block, group);
     TROUPE_EACH_SUM unscaled[r][v] =
@@ -108,10 +114,12 @@ class Pass {
   }
 
   // The factors of the minima times the sums of the rows' groups are dot products too.
-  HWY_INLINE void sum_minima(int64_t block, int64_t digits, ForEachSum<Vector, kRows>& to) const {
-    constexpr int kQuads = Codes::kGroups / 4;
-    const auto factors = [&](int v, int quad)
-                             HWY_ATTR { return Codes::minimum_factors(lanes_[v], block, quad); };
+  HWY_INLINE void sum_minima(int64_t block, int first_group, int64_t digits,
+                             ForEachSum<Vector, kRows>& to) const {
+    constexpr int kQuads = kGroupsInRowBlock / 4;
+    const auto factors = [&](int v, int quad) HWY_ATTR {
+      return Codes::minimum_factors(lanes_[v], block, first_group / 4 + quad);
+    };
     ForEachSum<Words, kRows> sums;
     TROUPE_EACH_SUM sums[r][v] = hn::Zero(WordTag());
     add_dots<kQuads, Codes::kLargestMinimumFactor>(factors, digits, sums);

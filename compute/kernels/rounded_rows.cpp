@@ -135,7 +135,8 @@ bool rounds_left(const PanelLayout& right) {
 Rounding Rounding::for_layout(const PanelLayout& right) {
   const BlockFormat* format = right.block_format;
   if (format == nullptr) return {right.block};
-  return {right.block, format->groups(), format->zero, format->rounds_twice};
+  const int parts = format->groups() > 1 ? kRowBlocksForGroups : 1;
+  return {right.block / parts, format->groups() / parts, format->zero, format->rounds_twice};
 }
 
 void round_to_bytes(const float* row, const PanelLayout& right, int32_t* to) {

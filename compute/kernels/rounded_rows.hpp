@@ -4,8 +4,8 @@
 
 #include "compute/kernels/gemm.hpp"
 
-// The left operand of a product of integers. Each block of a row's elements, as many as share a
-// scale in the right operand, is rounded to whole 127ths of its largest magnitude.
+// The left operand of a product of integers. Each block of a row's elements is rounded to whole
+// 127ths of its largest magnitude.
 //
 // A block is these words: its scale, an offset for each of its groups, and its bytes. The offsets
 // follow from the sums of the groups' bytes:
@@ -17,6 +17,9 @@ namespace troupe::core {
 enum RoundedWord { kScaleWord, kFirstOffsetWord };
 
 inline constexpr int kLowDigitBits = 6;
+// A block of weights that has several groups meets this many of a row's, which halves the reach of
+// an outlier for little time.
+inline constexpr int kRowBlocksForGroups = 2;
 
 // Whether products with this right operand take rounded rows, on this processor.
 bool rounds_left(const PanelLayout& right);

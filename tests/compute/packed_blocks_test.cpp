@@ -71,13 +71,13 @@ Tensor columns_in(const Tensor& packed, int64_t columns) {
                      {packed, Tensor::list(all)});
 }
 
-// Each 16 are whole numbers up to 127, which they reach, times a power of two for each 256.
+// Each 16 are whole numbers up to 127, which they reach, times a power of two for each 128.
 Tensor rows_that_round_exactly(int64_t rows) {
   std::minstd_rand random(rows);
   Tensor x(kFloat32, {rows, kBlockDepth});
   for (int64_t i = 0; i < x.size(); ++i) {
     const int whole = i % 16 == 5 ? 127 : static_cast<int>(random() % 255) - 127;
-    x.mutable_data<float>()[i] = std::ldexp(whole, -static_cast<int>(i / 256 % 3));
+    x.mutable_data<float>()[i] = std::ldexp(whole, -static_cast<int>(i / 128 % 3));
   }
   return x;
 }
