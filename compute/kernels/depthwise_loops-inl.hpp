@@ -36,7 +36,11 @@ template <class Arithmetic>
 class DepthwiseLoops {
  public:
   DepthwiseLoops(const Arithmetic& arithmetic, const Window& window, int64_t channels)
-      : arithmetic_(arithmetic), window_(window), axis_(window.last()), channels_(channels) {}
+      : arithmetic_(arithmetic),
+        window_(window),
+        axis_(window.last()),
+        channels_(channels),
+        is_large_(window.input_size() * channels > kLargestCachedImage) {}
 
   // The pixels are counted through all images. The weights are [kernel row, member, tap, channel].
   void convolve(const float* x, const float* weights, Interval pixels) const {
@@ -70,6 +74,9 @@ class DepthwiseLoops {
     Interval outputs;
     int64_t first;  // where they begin in y
   };
+
+  // In floats. Prefetching what is in the cache only takes bandwidth.
+  static constexpr int64_t kLargestCachedImage = 192 << 10;
 
   using Loop = void (DepthwiseLoops::*)(const Span&, int64_t) const;
   using Tag = hn::ScalableTag<float>;
@@ -120,6 +127,7 @@ class DepthwiseLoops {
     const int64_t outputs = span.outputs.size() - phase;
     const int64_t count = dilation == 1 ? outputs : (outputs + dilation - 1) / dilation;
     const int64_t first = span.first;
+    const bool prefetches = is_large_;
     const auto is_inside = [&](int column) {
       return static_cast<uint64_t>(start + column * dilation) < static_cast<uint64_t>(axis_.input);
     };
@@ -151,7 +159,7 @@ class DepthwiseLoops {
           }
         }
       }
-      prefetch_next<kStride>(span, start + kColumns, next);
+      if (prefetches) prefetch_next<kStride>(span, start + kColumns, next);
       int64_t offset = first + phase * channels + channel;
       TROUPE_UNROLLED(i, kDepthwisePixels) {
         if (i < count) arithmetic.store(d, sums[i], channel, offset);
@@ -215,6 +223,7 @@ class DepthwiseLoops {
   const Window& window_;
   const WindowAxis& axis_;
   int64_t channels_;
+  bool is_large_;
 };
 
 }  // namespace troupe::core::HWY_NAMESPACE
