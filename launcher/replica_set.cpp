@@ -34,6 +34,11 @@ ReplicaSet::ReplicaSet(WorkerPool& pool, const ClusterProfile& cluster,
     in_parallel(replicas_.size(), deploy);
 }
 
+ReplicaSet::~ReplicaSet() {
+  for (const Replica& replica : replicas_)
+    replica.requests->on_broken(ClusterError("another plan has taken over"));
+}
+
 std::vector<Value> ReplicaSet::run(const std::vector<Value>& inputs, RequestState& state) {
   struct Share {
     std::mutex& mutex;

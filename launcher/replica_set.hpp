@@ -14,6 +14,8 @@ namespace troupe::core {
 class ReplicaSet {
  public:
   ReplicaSet(WorkerPool& pool, const ClusterProfile& cluster, const PlannedLayout& planned);
+  // What was submitted and has not ended fails, so that nobody waits for it for ever.
+  ~ReplicaSet();
 
   // On the replica that would finish it first.
   std::vector<Value> run(const std::vector<Value>& inputs, RequestState& state);

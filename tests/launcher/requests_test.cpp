@@ -29,6 +29,19 @@ NamedValues rows(int64_t trips, int64_t count) {
   return {{"n", Tensor::scalar(trips)}, {"x", Tensor::zeros(kFloat32, {count, 64})}};
 }
 
+TEST(Requests, OneThatWasSubmittedFailsWhenItsPlanGoes) {
+  constexpr std::string_view kEndless = R"(g (int64 n, float x) => (y) {
+    y = Loop (n, "", x) <body = b (i, c, a) => (c, next) { next = Neg (a) }> })";
+  TestCluster cluster(1);
+  auto launcher = cluster.launch(program_of(kEndless), "pipeline");
+  bool has_failed = false;
+  launcher->prepare()->submit(
+      0, {Tensor::scalar(INT64_MAX), Tensor::scalar(1.0F)}, {},
+      [&](const Outcome& outcome) { has_failed = std::holds_alternative<Error>(outcome); });
+  launcher.reset();
+  EXPECT_TRUE(has_failed);
+}
+
 TEST(Requests, AHundredAtOnceEqualSerialRuns) {
   TestCluster cluster(3);
   const auto launcher = cluster.launch(sample_program("deep_sum"), "random:1");
