@@ -19,6 +19,8 @@ namespace {
 
 constexpr size_t kSlotBytes = 64 << 10;
 constexpr size_t kSlots = 512;
+// The rest is given back to the system after each use.
+constexpr size_t kResidentSlots = 64;
 // Were it to shrink, the other process would die at its next read.
 constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
 
@@ -38,12 +40,19 @@ std::string target_of(const std::string& link) {
 }  // namespace
 
 struct SharedMemory::Layout {
+  std::array<std::byte, kSlots * kSlotBytes> bytes;
   std::array<std::atomic<bool>, kSlots> is_full;
-  alignas(64) std::array<std::byte, kSlots * kSlotBytes> bytes;
 
   void mark(Place place, bool full) {
     for (size_t slot = 0; slot < slots_for(place.size); ++slot)
       is_full[place.first_slot + slot].store(full, std::memory_order_release);
+  }
+
+  void vacate(Place place) {
+    const size_t first = std::max<size_t>(place.first_slot, kResidentSlots);
+    const size_t end = place.first_slot + slots_for(place.size);
+    if (first < end) madvise(&bytes[first * kSlotBytes], (end - first) * kSlotBytes, MADV_REMOVE);
+    mark(place, false);
   }
 };
 
@@ -116,7 +125,7 @@ Frame SharedMemory::take(Place place) {
   if (place.size == 0 || place.first_slot + slots_for(place.size) > kSlots)
     throw ClusterError("a frame lies outside the shared memory");
   const auto free_slots = [self = shared_from_this(), place](const void*) {
-    self->layout_->mark(place, false);
+    self->layout_->vacate(place);
   };
   const std::byte* first = &layout_->bytes[place.first_slot * kSlotBytes];
   return {{first, place.size}, std::shared_ptr<const void>(first, free_slots)};
