@@ -69,7 +69,7 @@ std::vector<double> answer_of(Launcher& launcher) {
   return to_numbers(launcher.run({{"x", x}})[0].tensor());
 }
 
-TEST(CheckpointMatrices, AreShardedAndEachWorkerIsSentItsHalf) {
+TEST(CheckpointMatrices, AreShardedAndEachWorkerIsSentOnlyItsPart) {
   const std::pair<std::string_view, double> cases[] = {
       {"Q4_0", 18 / 32.0}, {"Q6_K", 210 / 256.0}, {kSafetensorsMxfp4, 17 / 32.0}, {"F8_E4M3", 1}};
   for (const auto& [type, bytes_each] : cases) {
@@ -82,9 +82,12 @@ TEST(CheckpointMatrices, AreShardedAndEachWorkerIsSentItsHalf) {
     const auto sharded = cluster.launch(program, "tensor");
     EXPECT_THAT(answer_of(*sharded),
                 testing::Pointwise(testing::DoubleNear(1e-5 * std::ranges::max(want)), want));
-    const double half = kSide * kSide * bytes_each;
-    for (const WorkerReport& worker : sharded->report().workers)
-      EXPECT_NEAR(worker.weight_bytes_received, half, 0.05 * half);
+    // The parts follow the workers' measured speeds.
+    const std::vector<WorkerReport> workers = sharded->report().workers;
+    const double both = 2 * kSide * kSide * bytes_each;
+    EXPECT_NEAR(workers[0].weight_bytes_received + workers[1].weight_bytes_received, both,
+                0.05 * both);
+    for (const WorkerReport& worker : workers) EXPECT_GT(worker.weight_bytes_received, 0);
   }
 }
 

@@ -33,8 +33,8 @@ struct SessionOptions {
   std::vector<std::pair<std::string, std::string>> pins;
   InputShapes shapes;  // to plan for; by default, the first request's
   bool rewrites = true;
-  std::string weights;  // "bf16" or "int8" compresses constant matrices at load, which rounds them
-  std::filesystem::path cache;     // for weights; by default $TROUPE_CACHE or ~/.cache/troupe
+  std::string weights;          // "bf16", "int8" or "int4" rounds constant matrices to that at load
+  std::filesystem::path cache;  // for weights; by default $TROUPE_CACHE or ~/.cache/troupe
   std::string program = "troupe";  // the command that local workers are started with
 
   // These may be called from any thread. The second tells of weights on their way to workers.
