@@ -36,7 +36,7 @@ std::vector<int64_t> babble(const Grammar& grammar, std::mt19937& random) {
 
 // The summary of such an answer, without the reasoning at its start.
 std::string enforced(const AnswerFormat& format, const Grammar& grammar, std::mt19937& random) {
-  const std::string summary = summary_of({tokenizer(), format, {}}, babble(grammar, random));
+  std::string summary = summary_of({tokenizer(), format, {}}, babble(grammar, random));
   if (!summary.starts_with("reasoning(")) return summary;
   return summary.substr(std::min(summary.find(") call("), summary.find(") text(")) + 2);
 }
