@@ -137,6 +137,7 @@ std::vector<server::NamedModel> served_models(const Arguments& arguments,
                                               const std::stop_token& interrupt) {
   const std::vector<std::string>& names = arguments.served_names;
   std::vector<server::NamedModel> models;
+  models.reserve(arguments.served_models.size());
   for (const std::filesystem::path& model : arguments.served_models)
     models.push_back(
         {names.empty() ? usual_name(model) : names[models.size()], find_model(model, interrupt)});

@@ -68,6 +68,7 @@ class Relay {
  private:
   void pass_on() {
     std::vector<pollfd> watched;
+    watched.reserve(ends_.size() + 1);
     for (const Descriptor& end : ends_) watched.push_back({end.get(), POLLIN});
     watched.push_back({door_.get(), POLLIN});
     poll(watched.data(), watched.size(), 20);
