@@ -68,13 +68,14 @@ class Generating : public testing::Test {
                  std::string_view placement = "pipeline") {
     return {&model_,
             {.workers = cluster.addresses,
-             .network = cluster.network.at("launcher"),
+             .network = cluster.network.at(fmt::format("launcher{}", launchers_++)),
              .placement = Placement::parse(placement).value(),
              .rewrites = rewrites_,
              .cache = cache_.path()},
             settings};
   }
 
+  int launchers_ = 0;
   ScratchFolder cache_;
   Program model_ = exported_decoder("llama_dynamo");
   bool rewrites_ = true;
@@ -194,8 +195,8 @@ TEST_F(Generating, BitsDependNeitherOnTheBatchNorOnTheCache) {
         return logprobs(source, completion(index));
       });
 
-    TestCluster other(2);
-    TokenSource cold = on(other, {.max_context = 700, .speculates = false}, placement);
+    // Its pages are its own, and the same workers' measured speeds give it the same shards.
+    TokenSource cold = on(cluster, {.max_context = 700, .speculates = false}, placement);
     for (int index = kStreams; index-- > 0;)
       EXPECT_EQ(together[index].get(), logprobs(cold, completion(index))) << placement << index;
     EXPECT_GT(source.report().counts["cached_tokens"], 0);
