@@ -57,12 +57,7 @@ IdleArenas& idle_arenas() {
 }  // namespace
 
 Arena::Arena(size_t bytes) {
-#ifdef __SANITIZE_ADDRESS__
-  constexpr size_t kLeastShared = SIZE_MAX;
-#else
-  constexpr size_t kLeastShared = kHugePageBytes;
-#endif
-  if (bytes < kLeastShared) {
+  if (bytes < kHugePageBytes) {
     if (bytes > 0) small_ = Buffer::allocate(bytes);
     return;
   }
