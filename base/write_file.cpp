@@ -1,7 +1,6 @@
 #include "base/write_file.hpp"
 
 #include <cerrno>
-#include <charconv>
 #include <ostream>
 #include <random>
 #include <system_error>
@@ -13,6 +12,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
+#include "base/parse_number.hpp"
 
 namespace troupe::core {
 namespace {
@@ -23,10 +23,7 @@ namespace fs = std::filesystem;
 int descriptor_named(const fs::path& path) {
   std::error_code ignored;
   if (!fs::equivalent(path.parent_path(), "/proc/self/fd", ignored)) return -1;
-  const std::string name = path.filename();
-  int number = -1;
-  std::from_chars(name.data(), name.data() + name.size(), number);
-  return number;
+  return parse_number<int>(path.filename().native()).value_or(-1);
 }
 
 // The last file need not exist. A descriptor's link is not followed: its holder keeps the old file.

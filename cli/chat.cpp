@@ -7,6 +7,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/strings.hpp"
 #include "cli/commands.hpp"
 #include "cli/conversation.hpp"
 #include "cli/interrupts.hpp"
@@ -33,12 +34,10 @@ std::optional<std::string> typed_line(const std::stop_token& interrupt) {
 }
 
 std::optional<std::string> piped_line() {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   std::string line;
   if (!std::getline(std::cin, line)) return std::nullopt;
-  if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
   if (line.ends_with('\r')) line.pop_back();
-  return line;
+  return std::string(core::without_byte_order_mark(line));
 }
 
 GenerateOptions chat_options(const Arguments& arguments) {

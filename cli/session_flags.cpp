@@ -1,11 +1,11 @@
 #include "cli/session_flags.hpp"
 
-#include <charconv>
 #include <sstream>
 
 #include <CLI/CLI.hpp>
 
 #include "api/session_options.hpp"
+#include "base/parse_number.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -56,9 +56,8 @@ struct FlagMaker {
       Shape& shape = shapes[name] = {};
       std::istringstream stream(sizes);
       for (std::string size; std::getline(stream, size, 'x');) {
-        const char* end = size.data() + size.size();
-        const auto [rest, error] = std::from_chars(size.data(), end, shape.emplace_back());
-        if (error != std::errc() || rest != end || shape.back() < 0) return false;
+        shape.push_back(core::parse_number<int64_t>(size).value_or(-1));
+        if (shape.back() < 0) return false;
       }
       return !sizes.ends_with('x');
     });

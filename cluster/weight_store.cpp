@@ -1,7 +1,6 @@
 #include "cluster/weight_store.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
 #include <cstring>
 #include <optional>
@@ -13,6 +12,7 @@
 #include <sys/mman.h>
 
 #include "base/error.hpp"
+#include "base/parse_number.hpp"
 #include "cluster/recipes.hpp"
 #include "cluster/weight_pages.hpp"
 #include "compute/parallel.hpp"
@@ -109,11 +109,10 @@ std::filesystem::path WeightStore::default_folder() {
 uint64_t WeightStore::default_most_bytes() {
   const std::string_view text = environment_value("TROUPE_CACHE_BYTES");
   if (text.empty()) return kDefaultMostBytes;
-  uint64_t bytes = 0;
-  const std::from_chars_result parsed = std::from_chars(text.begin(), text.end(), bytes);
-  if (parsed.ec != std::errc() || parsed.ptr != text.end())
+  const std::optional<uint64_t> bytes = parse_number<uint64_t>(text);
+  if (!bytes)
     throw InputError("TROUPE_CACHE_BYTES is \"{}\", which is not a number of bytes", text);
-  return bytes;
+  return *bytes;
 }
 
 // Eviction removes whatever it finds, so it gets a folder that holds nothing of the user's.

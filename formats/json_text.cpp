@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/strings.hpp"
 
 namespace troupe::core {
 
 std::string_view json_text_of(std::string_view file) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (file.starts_with("\xFF\xFE") || file.starts_with("\xFE\xFF"))
     throw InputError("it is in UTF-16; save it as UTF-8");
-  return file.substr(file.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+  return without_byte_order_mark(file);
 }
 
 std::string with_null_for_non_finite(std::string_view text) {

@@ -1,9 +1,9 @@
 #include "placement/partition.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.hpp"
+#include "base/parse_number.hpp"
 #include "placement/control.hpp"
 #include "placement/divided_layout.hpp"
 #include "placement/experts/expert_layers.hpp"
@@ -100,12 +100,9 @@ std::optional<Placement> Placement::parse(std::string_view text) {
   if (text == "pipeline") return Placement{Kind::kPipeline};
   if (text == "tensor") return Placement{Kind::kTensor};
   if (text == "experts") return Placement{Kind::kExperts};
-  Placement random{Kind::kRandom};
-  if (text.starts_with(kRandomPrefix)) {
-    const auto [end, error] =
-        std::from_chars(text.begin() + kRandomPrefix.size(), text.end(), random.seed);
-    if (error == std::errc() && end == text.end()) return random;
-  }
+  if (text.starts_with(kRandomPrefix))
+    if (const auto seed = parse_number<uint64_t>(text.substr(kRandomPrefix.size())))
+      return Placement{Kind::kRandom, *seed};
   return std::nullopt;
 }
 

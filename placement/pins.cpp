@@ -1,13 +1,13 @@
 #include "placement/pins.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 #include <unordered_map>
 
 #include <fnmatch.h>
 
 #include "base/error.hpp"
+#include "base/parse_number.hpp"
 
 namespace troupe::core {
 namespace {
@@ -21,10 +21,8 @@ bool pin_matches(const Pin& pin, const Node& node) {
 int32_t pinned_worker(const Pin& pin, const std::vector<std::string>& addresses) {
   const auto named = std::ranges::find(addresses, pin.worker);
   if (named != addresses.end() && !pin.worker.empty()) return named - addresses.begin();
-  size_t index = 0;
-  const char* const last = pin.worker.data() + pin.worker.size();
-  const auto [end, error] = std::from_chars(pin.worker.data(), last, index);
-  if (error == std::errc() && end == last && index < addresses.size()) return index;
+  const std::optional<size_t> index = parse_number<size_t>(pin.worker);
+  if (index && *index < addresses.size()) return *index;
   throw InputError(
       "\"{}\" is pinned to \"{}\", which is neither a worker's address nor an index below {}",
       pin.nodes, pin.worker, addresses.size());

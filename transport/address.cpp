@@ -1,7 +1,6 @@
 #include "transport/address.hpp"
 
 #include <array>
-#include <charconv>
 #include <cstdint>
 #include <future>
 #include <memory>
@@ -10,6 +9,7 @@
 #include <netdb.h>
 
 #include "base/error.hpp"
+#include "base/parse_number.hpp"
 
 namespace troupe::core {
 namespace {
@@ -51,11 +51,9 @@ ClusterError malformed(const std::string& text) {
 int port_of(const std::string& text) {
   const size_t colon = text.rfind(':');
   if (colon == std::string::npos) throw malformed(text);
-  uint16_t port = 0;
-  const char* end = text.data() + text.size();
-  const std::from_chars_result parsed = std::from_chars(text.data() + colon + 1, end, port);
-  if (parsed.ec != std::errc() || parsed.ptr != end) throw malformed(text);
-  return port;
+  const std::optional<uint16_t> port = parse_number<uint16_t>(text.substr(colon + 1));
+  if (!port) throw malformed(text);
+  return *port;
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
+#include "base/strings.hpp"
 
 namespace troupe::core {
 namespace {
@@ -19,14 +20,6 @@ constexpr std::string_view kKeyFamily = "troupe-key-";
 constexpr std::string_view kKeyPrefix = "troupe-key-1:";
 constexpr size_t kKeyDigits = 2 * sizeof(Key::Bytes);
 constexpr size_t kLongestKeyFile = 4096;
-
-std::string_view without_padding(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  constexpr std::string_view kSpace = " \t\r\n";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
 
 // A byte at a time, so that what follows the line is left for others.
 std::string read_key_text(int descriptor, bool one_line) {
@@ -68,7 +61,7 @@ Key Key::generate() {
 }
 
 Key Key::parse(std::string_view text) {
-  text = without_padding(text);
+  text = trimmed(without_byte_order_mark(text));
   if (!text.starts_with(kKeyFamily))
     throw InputError("this is not a key; `troupe keygen FILE` makes one");
   if (!text.starts_with(kKeyPrefix))
@@ -101,7 +94,8 @@ Key Key::request(FunctionRef<void(const std::string&)> ask) {
   ask(hex_of(public_key));
   SealedKey sealed{};
   Key key;
-  if (!read_hex(without_padding(read_key_text(STDIN_FILENO, true)), sealed) ||
+  const std::string line = read_key_text(STDIN_FILENO, true);
+  if (!read_hex(trimmed(without_byte_order_mark(line)), sealed) ||
       crypto_box_seal_open(key.secret_.data(), sealed.data(), sealed.size(), public_key.data(),
                            secret_key.data()) != 0)
     throw InputError("the key that was asked for did not come on standard input");

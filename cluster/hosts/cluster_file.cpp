@@ -1,6 +1,5 @@
 #include "cluster/hosts/cluster_file.hpp"
 
-#include <algorithm>
 #include <cctype>
 #include <charconv>
 #include <cmath>
@@ -9,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/mapped_file.hpp"
+#include "base/strings.hpp"
 #include "cluster/hosts/dotted_keys.hpp"
 #include "cluster/hosts/host_list.hpp"
 #include "cluster/hosts/start_command.hpp"
@@ -27,9 +27,8 @@ constexpr const char* kSharedKeys =
 int64_t bytes_in_size(std::string_view text) {
   double number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  std::string unit(end, text.end());
+  std::string unit = ascii_lower_case({end, text.end()});
   std::erase(unit, ' ');
-  for (char& letter : unit) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
   if (unit.empty()) unit = "b";
   const size_t power = std::string_view("bkmgt").find(unit[0]);
   const std::string rest = unit.substr(1);

@@ -1,10 +1,10 @@
 #include "cluster/hosts/host_list.hpp"
 
-#include <charconv>
 #include <utility>
 
 #include "base/error.hpp"
 #include "base/host_name.hpp"
+#include "base/parse_number.hpp"
 #include "cluster/hosts/start_command.hpp"
 
 namespace troupe::core {
@@ -14,11 +14,9 @@ HostAndPort HostAndPort::parse(std::string_view text) {
   std::string_view host = text;
   const size_t colon = text.rfind(':');
   if (colon != std::string::npos && (colon == text.find(':') || text[colon - 1] == ']')) {
-    uint16_t port = 0;
-    const auto [end, error] = std::from_chars(text.begin() + colon + 1, text.end(), port);
-    if (error != std::errc() || end != text.end())
+    place.port = parse_number<uint16_t>(text.substr(colon + 1));
+    if (!place.port)
       throw InputError("\"{}\" does not end in a port from 0 to {}", text, kLastPort);
-    place.port = port;
     host = text.substr(0, colon);
   }
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);

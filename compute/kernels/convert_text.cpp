@@ -1,11 +1,11 @@
 #include "compute/kernels/convert_text.hpp"
 
-#include <charconv>
 #include <cmath>
 #include <string_view>
 
 #include "base/error.hpp"
 #include "base/numbers.hpp"
+#include "base/parse_number.hpp"
 #include "compute/kernels/arithmetic.hpp"
 
 namespace troupe::core {
@@ -21,7 +21,7 @@ std::string printed_number(const Tensor& numbers, int64_t index) {
   return fmt::format("{}", static_cast<float>(number));
 }
 
-// Without the spaces and the plus sign that from_chars() refuses.
+// Without the spaces and the plus sign that parse_number() refuses.
 std::string_view bare_number(std::string_view text) {
   while (text.starts_with(' ')) text.remove_prefix(1);
   while (text.ends_with(' ')) text.remove_suffix(1);
@@ -29,23 +29,17 @@ std::string_view bare_number(std::string_view text) {
   return text;
 }
 
-template <class T>
-bool parses_as(std::string_view text, T& number) {
-  const auto [stop, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && stop == text.end();
-}
-
 double parsed_real(std::string_view text) {
   constexpr size_t kLongestShown = 40;
-  double number = 0;
-  if (!parses_as(text, number))
+  const std::optional<double> number = parse_number<double>(text);
+  if (!number)
     throw InputError("\"{}\" is not a number that float64 can hold", text.substr(0, kLongestShown));
-  return number;
+  return *number;
 }
 
 int64_t parsed_whole(std::string_view text) {
-  if (int64_t number = 0; parses_as(text, number)) return number;
-  if (uint64_t number = 0; parses_as(text, number)) return number;
+  if (const auto number = parse_number<int64_t>(text)) return *number;
+  if (const auto number = parse_number<uint64_t>(text)) return *number;
   return arithmetic::truncate<int64_t>(parsed_real(text));
 }
 

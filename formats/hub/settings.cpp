@@ -1,16 +1,15 @@
 #include "formats/hub/settings.hpp"
 
-#include <algorithm>
 #include <cctype>
 #include <cstdlib>
 #include <fstream>
 #include <optional>
 
 #include <pwd.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "base/error.hpp"
+#include "base/strings.hpp"
 
 namespace troupe::core::hub {
 namespace {
@@ -25,10 +24,8 @@ std::optional<std::string> variable(std::initializer_list<const char*> names) {
 }
 
 bool is_switched_on(std::initializer_list<const char*> names) {
-  const std::string value = variable(names).value_or("");
-  const auto is_value = [&](const char* word) { return strcasecmp(word, value.c_str()) == 0; };
-  return std::ranges::any_of(std::initializer_list<const char*>{"1", "on", "yes", "true"},
-                             is_value);
+  const std::string value = ascii_lower_case(variable(names).value_or(""));
+  return value == "1" || value == "on" || value == "yes" || value == "true";
 }
 
 fs::path with_home_for_tilde(const std::string& path) {

@@ -1,9 +1,9 @@
 #include "formats/onnx/external_data.hpp"
 
-#include <charconv>
 #include <optional>
 
 #include "base/error.hpp"
+#include "base/parse_number.hpp"
 #include "formats/companion_file.hpp"
 #include "formats/onnx/stored_tensor.hpp"
 
@@ -15,9 +15,8 @@ std::optional<uint64_t> external_number(const ExternalData::Entries& entries,
   const auto found = entries.find(key);
   if (found == entries.end()) return std::nullopt;
   const std::string& text = found->second;
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size())
+  const std::optional<uint64_t> number = parse_number<uint64_t>(text);
+  if (!number)
     throw ModelError("the {} of its external data is \"{}\", not a number of bytes", key, text);
   return number;
 }

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/error.hpp"
+#include "base/strings.hpp"
 
 namespace troupe::core::onnx {
 namespace {
@@ -43,10 +44,7 @@ T literal_as(std::string_view number, std::string_view kind) {
 
 }  // namespace
 
-Scanner::Scanner(std::string_view text) : text_(text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text_.starts_with(kByteOrderMark)) text_.remove_prefix(kByteOrderMark.size());
-}
+Scanner::Scanner(std::string_view text) : text_(without_byte_order_mark(text)) {}
 
 std::string Scanner::place() const {
   const std::string_view before = text_.substr(0, token_start_);

@@ -1,8 +1,8 @@
 #include "server/chat/text_request.hpp"
 
-#include <charconv>
 #include <random>
 
+#include "base/parse_number.hpp"
 #include "troupe/error.hpp"
 
 namespace troupe::server {
@@ -39,12 +39,10 @@ uint64_t seed_in(const JsonObject& body) {
 
 void add_biases(const JsonObject& biases, std::map<int64_t, double>& by_id) {
   for (const auto& member : biases.members().items()) {
-    const std::string_view text = member.key();
-    int64_t id = 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), id);
-    if (error != std::errc() || end != text.end() || !member.value().is_number())
+    const std::optional<int64_t> id = core::parse_number<int64_t>(member.key());
+    if (!id || !member.value().is_number())
       throw bad_request("\"logit_bias\" must give a number for each token id").about("logit_bias");
-    by_id[id] = member.value();
+    by_id[*id] = member.value();
   }
 }
 

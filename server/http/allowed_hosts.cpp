@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 
+#include "base/strings.hpp"
 #include "server/http/http_head.hpp"
 
 namespace troupe::server {
@@ -20,7 +21,7 @@ std::optional<std::string> host_name_in(std::string_view authority) {
   const bool is_bracketed = authority.starts_with('[');
   const size_t end =
       is_bracketed ? authority.find(']') + 1 : std::min(authority.find(':'), authority.size());
-  std::string host = lower_case(authority.substr(0, end));
+  std::string host = core::ascii_lower_case(authority.substr(0, end));
   const std::string_view port = authority.substr(end);
   if (host.ends_with('.')) host.pop_back();
   const bool is_name =

@@ -9,23 +9,17 @@
 #include <fmt/core.h>
 #include <sodium.h>
 
-#include "server/http/http_head.hpp"
+#include "base/strings.hpp"
 
 namespace troupe::server {
 namespace {
 
 constexpr size_t kLongestTokenFile = 2048;
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
-
 // A token is ASCII, so Windows' encodings only add a mark in front and, for UTF-16, zeros.
 std::string without_encoding(std::string text) {
-  if (text.starts_with("\xEF\xBB\xBF")) return text.substr(3);
-  if (!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF")) return text;
+  if (!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF"))
+    return std::string(core::without_byte_order_mark(text));
   std::erase(text, '\0');
   return text.substr(2);
 }
@@ -56,7 +50,7 @@ BearerToken BearerToken::load(const std::filesystem::path& path) {
     throw failure(fmt::format("the file is over {} bytes", kLongestTokenFile));
 
   text = without_encoding(text);
-  const std::string_view token = trimmed(text);
+  const std::string_view token = core::trimmed(text);
   if (token.empty()) throw failure("the file is empty");
   if (!std::ranges::all_of(token, may_be_in_token))
     throw failure("the file must hold one word of ASCII, without quotes, and nothing else");
@@ -66,8 +60,8 @@ BearerToken BearerToken::load(const std::filesystem::path& path) {
 // Hashes have one length, so not even the token's shows.
 bool BearerToken::admits(std::string_view authorization) const {
   constexpr std::string_view kScheme = "bearer ";
-  if (lower_case(authorization.substr(0, kScheme.size())) != kScheme) return false;
-  const BearerToken offered(trimmed(authorization.substr(kScheme.size())));
+  if (core::ascii_lower_case(authorization.substr(0, kScheme.size())) != kScheme) return false;
+  const BearerToken offered(core::trimmed(authorization.substr(kScheme.size())));
   return sodium_memcmp(offered.hash_.data(), hash_.data(), hash_.size()) == 0;
 }
 

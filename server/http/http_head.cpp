@@ -1,15 +1,8 @@
 #include "server/http/http_head.hpp"
 
-#include <cctype>
 #include <charconv>
 
 namespace troupe::server {
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) letter = std::tolower(static_cast<unsigned char>(letter));
-  return lower;
-}
 
 std::optional<uint64_t> header_number(std::string_view text) {
   uint64_t number = UINT64_MAX;

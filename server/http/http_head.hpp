@@ -7,7 +7,6 @@
 
 namespace troupe::server {
 
-std::string lower_case(std::string_view text);
 // Nothing but decimal digits. Too many of them give the largest number.
 std::optional<uint64_t> header_number(std::string_view text);
 

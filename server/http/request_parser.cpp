@@ -1,7 +1,6 @@
 #include "server/http/request_parser.hpp"
 
-#include <charconv>
-
+#include "base/strings.hpp"
 #include "server/http/http_head.hpp"
 
 namespace troupe::server {
@@ -76,19 +75,8 @@ size_t RequestParser::take_body(std::string_view bytes) {
 }
 
 std::string RequestParser::path() const {
-  constexpr int kHexadecimal = 16;
-  std::string_view rest = head_.target();
-  rest = rest.substr(0, rest.find_first_of("?#"));
-  std::string decoded;
-  while (!rest.empty()) {
-    uint8_t byte = 0;
-    const bool is_escape =
-        rest.size() >= 3 && rest[0] == '%' &&
-        std::from_chars(&rest[1], &rest[1] + 2, byte, kHexadecimal).ptr == &rest[1] + 2;
-    decoded += is_escape ? static_cast<char>(byte) : rest[0];
-    rest.remove_prefix(is_escape ? 3 : 1);
-  }
-  return decoded;
+  const std::string_view target = head_.target();
+  return core::percent_decoded(target.substr(0, target.find_first_of("?#")));
 }
 
 std::optional<std::string> RequestParser::header(const char* name) const {
@@ -129,7 +117,7 @@ void RequestParser::check_head() const {
 
   const size_t encodings = head_.count(http::field::transfer_encoding);
   if (encodings + head_.count(http::field::content_length) > 1) throw length_given_twice();
-  if (encodings > 0 && lower_case(head_[http::field::transfer_encoding]) != "chunked")
+  if (encodings > 0 && core::ascii_lower_case(head_[http::field::transfer_encoding]) != "chunked")
     throw bad_request("a transfer can only be chunked");
   if (parser_.content_length().value_or(0) > largest_body_)
     throw RequestBody::too_large(largest_body_);
@@ -138,7 +126,7 @@ void RequestParser::check_head() const {
 }
 
 std::string RequestParser::packing() const {
-  return lower_case(header("Content-Encoding").value_or("identity"));
+  return core::ascii_lower_case(header("Content-Encoding").value_or("identity"));
 }
 
 }  // namespace troupe::server

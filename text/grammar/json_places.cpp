@@ -1,7 +1,6 @@
 #include "text/grammar/json_places.hpp"
 
-#include <charconv>
-
+#include "base/strings.hpp"
 #include "text/tokenizer/characters.hpp"
 
 namespace troupe::core::masking {
@@ -12,18 +11,6 @@ constexpr size_t kMostJsonValues = 100'000;
 
 std::string pointer_step(std::string_view key) {
   return "/" + tokenization::replaced(tokenization::replaced(key, "~", "~0"), "/", "~1");
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (size_t at = 0; at < text.size(); ++at) {
-    uint8_t byte = text[at];
-    if (byte == '%' && at + 2 < text.size() &&
-        std::from_chars(&text[at + 1], &text[at + 1] + 2, byte, 16).ptr == &text[at + 1] + 2)
-      at += 2;
-    decoded += static_cast<char>(byte);
-  }
-  return decoded;
 }
 
 }  // namespace

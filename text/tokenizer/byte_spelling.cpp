@@ -1,10 +1,10 @@
 #include "text/tokenizer/byte_spelling.hpp"
 
 #include <array>
-#include <charconv>
 
 #include <fmt/core.h>
 
+#include "base/parse_number.hpp"
 #include "text/tokenizer/characters.hpp"
 
 namespace troupe::core::tokenization {
@@ -63,10 +63,7 @@ std::string to_byte_token(char byte) {
 
 std::optional<char> from_byte_token(std::string_view token) {
   if (token.size() != 6 || !token.starts_with("<0x") || !token.ends_with('>')) return std::nullopt;
-  uint8_t byte = 0;
-  const char* end = &token.back();
-  if (std::from_chars(end - 2, end, byte, 16).ptr != end) return std::nullopt;
-  return static_cast<char>(byte);
+  return parse_number<uint8_t>(token.substr(3, 2), 16);
 }
 
 }  // namespace troupe::core::tokenization

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/strings.hpp"
 #include "compute/kernels/activation.hpp"
 
 namespace troupe::core {
@@ -31,9 +32,8 @@ constexpr NamedGateFunction kGateFunctions[] = {
 };
 
 const NamedGateFunction& gate_function_named(std::string_view name) {
-  const auto lower = [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); };
   for (const NamedGateFunction& function : kGateFunctions)
-    if (std::ranges::equal(name, function.name, {}, lower)) return function;
+    if (ascii_lower_case(name) == function.name) return function;
   throw ModelError("the activation \"{}\" is not known", name);
 }
 

@@ -1,8 +1,8 @@
 #include "formats/checkpoint/decoder/plain_decoder.hpp"
 
-#include <charconv>
 #include <cmath>
 
+#include "base/parse_number.hpp"
 #include "formats/checkpoint/activation.hpp"
 #include "formats/checkpoint/decoder/rotary_settings.hpp"
 
@@ -21,8 +21,7 @@ Config sizes_of_layer(const Config& config, int64_t layer) {
                 {"intermediate_size", config["intermediate_size"]}});
   const Config by_layer = config.section("per_layer_config");
   for (const auto& [number, unused] : by_layer.json().items()) {
-    int64_t named = -1;
-    std::from_chars(number.data(), number.data() + number.size(), named);
+    const int64_t named = parse_number<int64_t>(number).value_or(-1);
     if (named < 0) config.refuse("per_layer_config");
     if (named != layer) continue;
     const Config own = by_layer.section(number);

@@ -1,6 +1,6 @@
 #include "formats/mindir/primitives/window.hpp"
 
-#include <cctype>
+#include "base/strings.hpp"
 
 namespace troupe::core::mindir {
 
@@ -30,8 +30,7 @@ Integers starts_then_ends(Site& site) {
 }
 
 std::string pad_mode_of(Site& site) {
-  std::string mode = site.attribute("pad_mode").text();
-  for (char& letter : mode) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
+  std::string mode = ascii_lower_case(site.attribute("pad_mode").text());
   if (mode == "calculated") return "pad";
   expect_supported(mode == "same" || mode == "valid" || mode == "pad", "this pad_mode");
   return mode;

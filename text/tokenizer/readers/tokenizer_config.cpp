@@ -1,8 +1,7 @@
 #include "text/tokenizer/readers/tokenizer_config.hpp"
 
-#include <charconv>
-
 #include "base/error.hpp"
+#include "base/parse_number.hpp"
 #include "base/printable.hpp"
 
 namespace troupe::core::tokenization {
@@ -39,11 +38,10 @@ void read_special_tokens(JsonValue file, TokenizerConfig& config) {
 std::map<int64_t, AddedToken> read_tokens_by_id(JsonValue decoder) {
   std::map<int64_t, AddedToken> tokens;
   decoder.for_each_member([&](std::string_view key, JsonValue token) {
-    int64_t id = 0;
-    const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), id);
-    if (error != std::errc() || end != key.data() + key.size())
+    const std::optional<int64_t> id = parse_number<int64_t>(key);
+    if (!id)
       throw ModelError("added_tokens_decoder has \"{}\" where an id belongs", printable(key));
-    tokens[id] = read_added_token(token, false);
+    tokens[*id] = read_added_token(token, false);
   });
   return tokens;
 }
