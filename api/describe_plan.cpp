@@ -1,7 +1,7 @@
-#include <chrono>
 
 #include "analysis/diagnose.hpp"
 #include "api/decoder_model.hpp"
+#include "base/stopwatch.hpp"
 #include "formats/model_folder.hpp"
 #include "generation/steps/token_rates.hpp"
 #include "launcher/planning.hpp"
@@ -24,10 +24,10 @@ Described description(const Program& imported, const LaunchOptions& options) {
   expect_supported_operators(imported);
   Analysis analysis = analyse(imported, {.rewrites = options.rewrites, .weights = options.weights});
   const ClusterProfile known = options.described();
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   auto [planned, shapes_passed_over, estimator] =
       plan_layout(analysis.program, imported, options.shapes, known, options);
-  const std::chrono::duration<double> planning = std::chrono::steady_clock::now() - start;
+  const double planning_seconds = watch.seconds();
   const ClusterProfile cluster = known.completed();
   const Layout layout = predicted_on(cluster, std::move(planned), estimator);
 
@@ -41,7 +41,7 @@ Described description(const Program& imported, const LaunchOptions& options) {
                {"assumed_speeds", known.workers != cluster.workers},
                {"warnings", analysis.warnings},
                {"rewrites", analysis.rewrites},
-               {"planning_seconds", planning.count()}};
+               {"planning_seconds", planning_seconds}};
   json.update(plan_json(layout, shown, estimator));
   return {std::move(json), layout, cluster, shapes_passed_over};
 }

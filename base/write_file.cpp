@@ -2,7 +2,6 @@
 
 #include <cerrno>
 #include <ostream>
-#include <random>
 #include <system_error>
 
 #include <ext/stdio_filebuf.h>
@@ -13,6 +12,7 @@
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
 #include "base/parse_number.hpp"
+#include "base/random_id.hpp"
 
 namespace troupe::core {
 namespace {
@@ -70,8 +70,7 @@ int PendingFile::open_draft() {
   if (exists && faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) return -1;
 
   const auto create_in = [&](const fs::path& folder) {
-    std::random_device random;
-    const fs::path draft = folder / fmt::format(".troupe-{:08x}{:08x}", random(), random());
+    const fs::path draft = folder / fmt::format(".troupe-{:016x}", random_id());
     const int descriptor = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                                 exists ? S_IRUSR | S_IWUSR : DEFFILEMODE);
     if (descriptor >= 0) draft_ = draft;

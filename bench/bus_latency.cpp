@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <cstdio>
 #include <semaphore>
 #include <thread>
@@ -12,6 +11,7 @@
 #include <fmt/core.h>
 #include <zmq.hpp>
 
+#include "base/stopwatch.hpp"
 #include "transport/bus.hpp"
 
 namespace troupe::core {
@@ -74,10 +74,7 @@ class SocketPair {
 
 template <class Action>
 double microseconds_a_trip(const Action& action) {
-  const auto start = std::chrono::steady_clock::now();
-  action();
-  const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
-  return time.count() / kTrips;
+  return 1e6 * seconds_of(action) / kTrips;
 }
 
 double median(std::vector<double> values) {

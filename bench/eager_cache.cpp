@@ -1,11 +1,11 @@
 // Times eager operators on small tensors, with the inference cache and without it, in turns.
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 
 #include <fmt/core.h>
 
+#include "base/stopwatch.hpp"
 #include "troupe/troupe.hpp"
 
 namespace troupe {
@@ -21,11 +21,9 @@ struct Call {
 };
 
 double nanoseconds_a_call(const Eager& eager, const Call& call) {
-  const auto start = std::chrono::steady_clock::now();
+  const core::Stopwatch watch;
   for (int i = 0; i < kCalls; ++i) eager.run(call.op, call.inputs);
-  return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start)
-             .count() /
-         kCalls;
+  return 1e9 * watch.seconds() / kCalls;
 }
 
 void compare_eager_calls() {

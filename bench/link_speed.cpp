@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <cstdio>
 #include <cstring>
 #include <semaphore>
@@ -11,6 +10,7 @@
 
 #include <fmt/core.h>
 
+#include "base/stopwatch.hpp"
 #include "transport/bus.hpp"
 
 namespace troupe::core {
@@ -22,13 +22,6 @@ constexpr int kFramesInFlight = 8;
 constexpr int kTrips = 1000;
 constexpr size_t kLargeBytes = 1 << 20;
 constexpr size_t kSmallBytes = 4 << 10;
-
-template <class Action>
-double seconds_of(const Action& action) {
-  const auto start = std::chrono::steady_clock::now();
-  action();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
 
 class TimedLink {
  public:

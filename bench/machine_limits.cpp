@@ -1,13 +1,12 @@
 // Measures what no kernel can beat, and prints it as JSON: machine_limits THREADS
 
 #include <algorithm>
-#include <chrono>
-#include <cstdlib>
 #include <thread>
 #include <vector>
 
 #include <fmt/core.h>
 
+#include "base/stopwatch.hpp"
 #include "base/tensor.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -104,13 +103,12 @@ template <class Work>
 double best_rate(int threads, const Work& work) {
   double best = 0;
   for (int round = 0; round < kRounds; ++round) {
-    const auto start = std::chrono::steady_clock::now();
+    const Stopwatch watch;
     std::vector<std::jthread> others;
     for (int thread = 1; thread < threads; ++thread) others.emplace_back(work, thread);
     const double amount = threads * work(0);
     others.clear();
-    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-    best = std::max(best, amount / time.count());
+    best = std::max(best, amount / watch.seconds());
   }
   return best;
 }

@@ -2,13 +2,13 @@
 // It goes through more matrices than any cache holds, as a decoder does. Compare machine_limits.
 
 #include <algorithm>
-#include <chrono>
-#include <cstdlib>
+#include <cmath>
 #include <random>
 #include <vector>
 
 #include <fmt/core.h>
 
+#include "base/stopwatch.hpp"
 #include "compute/kernels/gemm.hpp"
 #include "compute/parallel.hpp"
 #include "graph/block_format.hpp"
@@ -47,9 +47,9 @@ double seconds_for(const Tensor& weights, const PanelLayout& layout, int64_t row
   const int64_t bytes = layout.panel_bytes() * panel_count(columns);
   const int64_t count = (kRowsInRound + rows - 1) / rows;
 
-  std::chrono::duration<double> least = std::chrono::hours(1);
+  double least = HUGE_VAL;
   for (int64_t round = 0, next = 0; round < kRounds; ++round) {
-    const auto start = std::chrono::steady_clock::now();
+    const Stopwatch watch;
     for (int64_t i = 0; i < count; ++i, next = (next + 1) % (weights.size() / bytes))
       multiply({.rows = rows,
                 .depth = layout.depth,
@@ -58,9 +58,9 @@ double seconds_for(const Tensor& weights, const PanelLayout& layout, int64_t row
                 .narrow_right = {weights.data() + next * bytes, layout},
                 .out = out.mutable_data<float>(),
                 .out_stride = columns});
-    least = std::min<decltype(least)>(least, std::chrono::steady_clock::now() - start);
+    least = std::min(least, watch.seconds());
   }
-  return least.count() / count;
+  return least / count;
 }
 
 void print_table(int64_t depth, int64_t columns, const std::vector<std::string>& wanted) {

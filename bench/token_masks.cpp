@@ -2,9 +2,9 @@
 // masker, as each request has, so filling its caches is counted.
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 
+#include "base/stopwatch.hpp"
 #include "text/grammar/json_schema.hpp"
 #include "text/grammar/token_mask.hpp"
 
@@ -18,14 +18,6 @@ struct Answer {
   Grammar grammar;
   std::string text;
 };
-
-template <class Work>
-double microseconds_of(const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
-      .count();
-}
 
 std::vector<Answer> answers() {
   std::string prose;
@@ -60,7 +52,7 @@ std::vector<Answer> answers() {
 
 void time_masks(const Tokenizer& tokenizer) {
   std::shared_ptr<const TokenTrie> trie;
-  const double to_make = microseconds_of([&] { trie = std::make_shared<TokenTrie>(tokenizer); });
+  const double to_make = 1e6 * seconds_of([&] { trie = std::make_shared<TokenTrie>(tokenizer); });
   fmt::print("{} tokens; their trie takes {:.0f} ms to make\n", tokenizer.size(), to_make / 1000);
 
   std::vector<uint32_t> mask(masking::words_for(tokenizer.size()));
@@ -72,7 +64,7 @@ void time_masks(const Tokenizer& tokenizer) {
       auto& [mean, slowest] = rounds.emplace_back();
       for (size_t made = 0; made < tokens.size(); ++made) {
         const double time =
-            microseconds_of([&] { masker.allow_tokens(std::span(tokens).first(made), mask); });
+            1e6 * seconds_of([&] { masker.allow_tokens(std::span(tokens).first(made), mask); });
         mean += time / tokens.size();
         slowest = std::max(slowest, time);
       }

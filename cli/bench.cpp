@@ -1,24 +1,18 @@
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <cmath>
 #include <future>
 
 #include "base/element_type.hpp"
 #include "base/error.hpp"
 #include "base/function_ref.hpp"
+#include "base/stopwatch.hpp"
 #include "cli/commands.hpp"
 #include "cli/measurements.hpp"
 #include "cli/protected_files.hpp"
 
 namespace troupe::cli {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 // Floats may differ by as much as in ONNX's backend tests, since another plan may round otherwise.
 bool agrees(const Value& got, const Value& want) {
@@ -79,19 +73,19 @@ int64_t requests_to_profile(const Arguments& arguments, const Measurements& meas
 
 void bench(const Arguments& arguments, const std::stop_token& interrupt) {
   Measurements measured{.concurrency = arguments.concurrency};
-  Clock::time_point start = Clock::now();
+  core::Stopwatch watch;
   const Model model = Model::load(arguments.model);
-  measured.load_seconds = seconds_since(start);
+  measured.load_seconds = watch.seconds();
   const NamedValues inputs = read_inputs(model, arguments.inputs);
   const std::vector<Value> expected = read_expected(model, arguments.expected);
   ProtectedFiles::check(arguments, model);
-  start = Clock::now();
+  watch = {};
   const Session session(model, session_options(arguments));
 
   const auto timed_request = [&] {
-    const Clock::time_point asked = Clock::now();
+    const core::Stopwatch since_asked;
     const std::vector<Value> outputs = session.run(inputs, {.stop = interrupt});
-    const double milliseconds = 1000 * seconds_since(asked);
+    const double milliseconds = 1000 * since_asked.seconds();
     for (size_t k = 0; k < expected.size(); ++k)
       if (!agrees(outputs[k], expected[k]))
         throw core::ModelError("output {} is {}, but {} was expected", k, to_string(outputs[k]),
@@ -100,11 +94,11 @@ void bench(const Arguments& arguments, const std::stop_token& interrupt) {
   };
   with_records(arguments, session, [&] {
     session.prepare(inputs);
-    measured.load_seconds += seconds_since(start);
+    measured.load_seconds += watch.seconds();
     measured.first_ms = timed_request();
-    start = Clock::now();
+    watch = {};
     measured.sorted_ms = time_requests(timed_request, arguments.requests, arguments.concurrency);
-    measured.requests_per_second = arguments.requests / seconds_since(start);
+    measured.requests_per_second = arguments.requests / watch.seconds();
   });
 
   measured.profiled_requests = requests_to_profile(arguments, measured);

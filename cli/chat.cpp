@@ -1,12 +1,12 @@
 #include <clocale>
 #include <csignal>
 #include <iostream>
-#include <random>
 
 #include <editline/readline.h>
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/random_id.hpp"
 #include "base/strings.hpp"
 #include "cli/commands.hpp"
 #include "cli/conversation.hpp"
@@ -49,7 +49,7 @@ GenerateOptions chat_options(const Arguments& arguments) {
     throw std::runtime_error(error.what() +
                              std::string("\n  hint: --no-generation-config passes over it"));
   }
-  usual.seed = std::random_device()();
+  usual.seed = core::random_id();
   GenerateOptions options = generation.applied_to(usual);
   if (!options.stop_ids) options.stop_ids = read_stop_ids(arguments.model);
   return options;

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <fstream>
 #include <new>
 #include <vector>
 
 #include <sys/mman.h>
 
 #include "base/control_group.hpp"
+#include "base/environment.hpp"
+#include "base/stopwatch.hpp"
 #include "compute/kernels/gemm.hpp"
 #include "compute/kernels/uncached_fill.hpp"
 #include "compute/topology.hpp"
@@ -38,9 +39,7 @@ constexpr size_t kStreamingRounds = 12;
 constexpr double kLeastScaling = 0.85;
 
 double seconds_to_multiply(const Product& product) {
-  const auto start = std::chrono::steady_clock::now();
-  multiply(product);
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return seconds_of([&] { multiply(product); });
 }
 
 double arithmetic_rate(const Product& product) {
@@ -170,9 +169,9 @@ double measure_memory(ThreadPool& pool) {
 
 // Containers have names and addresses of their own, but not a kernel.
 void note_this_machine(WorkerProfile& profile) {
-  std::string boot;
-  if (!(std::ifstream("/proc/sys/kernel/random/boot_id") >> boot)) return;
-  profile.machine = std::hash<std::string>()(boot);
+  const std::optional<std::string> boot = boot_id();
+  if (!boot) return;
+  profile.machine = std::hash<std::string>()(*boot);
   profile.machine_cores = machine_cores();
 }
 

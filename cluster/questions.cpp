@@ -1,15 +1,15 @@
 #include "cluster/questions.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <future>
-#include <random>
+
+#include "base/random_id.hpp"
+#include "base/stopwatch.hpp"
 
 namespace troupe::core {
 
 message::Topic Questions::new_topic() {
-  std::random_device device;
-  return std::uniform_int_distribution<message::Topic>()(device);
+  return random_id();
 }
 
 message::Body Questions::await_answer(Endpoint& endpoint, PeerId peer,
@@ -41,9 +41,7 @@ LinkProfile Questions::measure_link(Endpoint& endpoint, PeerId peer) {
   const message::Topic topic = new_topic();
   const auto round_trip = [&](int64_t bytes) {
     const message::Message probe{topic, message::Probe{Tensor::zeros(kUint8, {bytes})}};
-    const auto start = std::chrono::steady_clock::now();
-    ask<message::Ready>(endpoint, peer, probe);
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    return seconds_of([&] { ask<message::Ready>(endpoint, peer, probe); });
   };
   const auto quickest_of = [&](int tries, int64_t bytes) {
     double seconds = round_trip(bytes);

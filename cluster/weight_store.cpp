@@ -1,7 +1,6 @@
 #include "cluster/weight_store.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <optional>
 #include <set>
@@ -11,6 +10,7 @@
 
 #include <sys/mman.h>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/parse_number.hpp"
 #include "cluster/recipes.hpp"
@@ -43,11 +43,6 @@ const ContentHash* offered_name_of(const Tensor& tensor) {
 
 bool is_worth_caching(const Weight& weight) {
   return weight.type != kString && weight.byte_size() >= WeightStore::kSmallestCachedBytes;
-}
-
-std::string_view environment_value(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
 }
 
 // The buffer pool would keep a freed block resident. That pays for the next weight of a layer's
@@ -100,18 +95,18 @@ Tensor evaluate_recipe(const Weight* weight) {
 
 std::filesystem::path WeightStore::default_folder() {
   using Path = std::filesystem::path;
-  if (const Path own = environment_value("TROUPE_CACHE"); !own.empty()) return own;
-  if (const Path all = environment_value("XDG_CACHE_HOME"); !all.empty()) return all / "troupe";
-  if (const Path home = environment_value("HOME"); !home.empty()) return home / ".cache/troupe";
+  if (const auto own = environment_variable("TROUPE_CACHE")) return *own;
+  if (const auto all = environment_variable("XDG_CACHE_HOME")) return Path(*all) / "troupe";
+  if (const auto home = environment_variable("HOME")) return Path(*home) / ".cache/troupe";
   return {};
 }
 
 uint64_t WeightStore::default_most_bytes() {
-  const std::string_view text = environment_value("TROUPE_CACHE_BYTES");
-  if (text.empty()) return kDefaultMostBytes;
-  const std::optional<uint64_t> bytes = parse_number<uint64_t>(text);
+  const std::optional<std::string> text = environment_variable("TROUPE_CACHE_BYTES");
+  if (!text) return kDefaultMostBytes;
+  const std::optional<uint64_t> bytes = parse_number<uint64_t>(*text);
   if (!bytes)
-    throw InputError("TROUPE_CACHE_BYTES is \"{}\", which is not a number of bytes", text);
+    throw InputError("TROUPE_CACHE_BYTES is \"{}\", which is not a number of bytes", *text);
   return *bytes;
 }
 

@@ -6,12 +6,12 @@
 #include <future>
 #include <map>
 #include <mutex>
-#include <random>
 #include <thread>
 #include <utility>
 
 #include "base/descriptor_limit.hpp"
 #include "base/error.hpp"
+#include "base/random_id.hpp"
 #include "base/sleep.hpp"
 #include "transport/address.hpp"
 #include "transport/carrier.hpp"
@@ -30,11 +30,6 @@ constexpr auto kHeartbeat = 250ms;
 constexpr int kBeatsUntilLost = 9;
 constexpr PeerId kNoPeer = 0;
 constexpr int kMostSockets = 8192;  // A link takes four.
-
-uint64_t random_id() {
-  std::random_device device;
-  return std::uniform_int_distribution<uint64_t>(1)(device);
-}
 
 // Two buses that connect to each other at once get two links. Each sends on the one that it had
 // first, and reads both.

@@ -2,7 +2,6 @@
 
 #include <cerrno>
 #include <cstddef>
-#include <random>
 #include <string_view>
 #include <system_error>
 
@@ -10,6 +9,7 @@
 #include <sys/un.h>
 
 #include "base/error.hpp"
+#include "base/random_id.hpp"
 
 namespace troupe::core {
 namespace {
@@ -19,9 +19,7 @@ constexpr std::string_view kNetworkPrefix = "troupe-";
 }  // namespace
 
 PrivateNetwork PrivateNetwork::generate() {
-  std::random_device device;
-  const uint64_t number = std::uniform_int_distribution<uint64_t>()(device);
-  return {fmt::format("{}{:016x}", kNetworkPrefix, number)};
+  return {fmt::format("{}{:016x}", kNetworkPrefix, random_id())};
 }
 
 PrivateNetwork PrivateNetwork::joined_by(int listening) {

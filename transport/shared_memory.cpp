@@ -4,15 +4,15 @@
 #include <atomic>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
-#include <random>
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
+#include "base/random_id.hpp"
 
 namespace troupe::core {
 namespace {
@@ -57,9 +57,9 @@ struct SharedMemory::Layout {
 };
 
 uint64_t own_neighbourhood() {
-  std::string boot;
-  if (!(std::ifstream("/proc/sys/kernel/random/boot_id") >> boot)) return 0;
-  return std::hash<std::string>()(fmt::format("{} {} {} {}", boot, target_of("/proc/self/ns/pid"),
+  const std::optional<std::string> boot = boot_id();
+  if (!boot) return 0;
+  return std::hash<std::string>()(fmt::format("{} {} {} {}", *boot, target_of("/proc/self/ns/pid"),
                                               target_of("/proc/self/ns/net"), geteuid()));
 }
 
@@ -67,8 +67,7 @@ std::shared_ptr<SharedMemory> SharedMemory::create() {
   // Passing this limit is a signal rather than an error.
   if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < sizeof(Layout))
     return nullptr;
-  std::random_device device;
-  const uint64_t name = std::uniform_int_distribution<uint64_t>()(device);
+  const uint64_t name = random_id();
   Descriptor file(memfd_create(file_name(name).c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!file || ftruncate(file.get(), sizeof(Layout)) != 0 ||
       fcntl(file.get(), F_ADD_SEALS, kSeals) != 0)

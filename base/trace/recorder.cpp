@@ -2,17 +2,12 @@
 
 #include <algorithm>
 #include <chrono>
-#include <random>
 #include <utility>
+
+#include "base/random_id.hpp"
 
 namespace troupe::core {
 namespace {
-
-// The top bit stays clear, so that flows which count on from it never wrap to zero.
-uint64_t random_recorder_id() {
-  std::random_device device;
-  return std::uniform_int_distribution<uint64_t>(1, INT64_MAX)(device);
-}
 
 uint32_t number_of_this_thread() {
   static std::atomic<uint32_t> threads{0};
@@ -26,7 +21,8 @@ Nanoseconds clock_now() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-Recorder::Recorder() : id_(random_recorder_id()) {}
+// The top bit stays clear, so that flows which count on from it never wrap to zero.
+Recorder::Recorder() : id_(random_id() % INT64_MAX + 1) {}
 
 void Recorder::add(const Note& note, Nanoseconds start, Nanoseconds end) {
   const std::scoped_lock lock(mutex_);

@@ -1,8 +1,7 @@
 #include "cluster/hosts/start_script.hpp"
 
-#include <random>
-
 #include "base/error.hpp"
+#include "base/random_id.hpp"
 #include "cluster/hosts/host_list.hpp"
 
 namespace troupe::core {
@@ -51,9 +50,8 @@ std::string shell_path(std::string_view path) {
 }
 
 std::string fetch_lines(const ProgramCopy& copy) {
-  std::random_device random;
-  std::string lines = fmt::format("built_for={}\nunique={:x}{:x}{}", shell_word(copy.platform),
-                                  random(), random(), kFetchFunction);
+  std::string lines = fmt::format("built_for={}\nunique={:x}{}", shell_word(copy.platform),
+                                  random_id(), kFetchFunction);
   for (const ProgramCopy::Folder* folder : {&copy.libraries, &copy.program})
     for (const ProgramCopy::File& file : folder->files)
       lines += fmt::format("fetch {} {} {}\n", folder->name, shell_word(file.name),

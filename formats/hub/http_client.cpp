@@ -1,11 +1,11 @@
 #include "formats/hub/http_client.hpp"
 
 #include <cctype>
-#include <cstdlib>
 #include <exception>
 
 #include <curl/curl.h>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
 
 namespace troupe::core::hub {
@@ -82,8 +82,8 @@ HttpClient::HttpClient(const std::string& token, std::stop_token stop)
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_piece);
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-  if (const char* file = std::getenv("SSL_CERT_FILE"); file != nullptr && *file != '\0')
-    curl_easy_setopt(curl, CURLOPT_CAINFO, file);
+  if (const auto file = environment_variable("SSL_CERT_FILE"))
+    curl_easy_setopt(curl, CURLOPT_CAINFO, file->c_str());
   if (!token.empty()) {
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token.c_str());

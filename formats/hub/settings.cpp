@@ -1,13 +1,13 @@
 #include "formats/hub/settings.hpp"
 
 #include <cctype>
-#include <cstdlib>
 #include <fstream>
 #include <optional>
 
 #include <pwd.h>
 #include <unistd.h>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/strings.hpp"
 
@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 // The first of them that is set and not empty.
 std::optional<std::string> variable(std::initializer_list<const char*> names) {
   for (const char* name : names)
-    if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return value;
+    if (std::optional<std::string> value = environment_variable(name)) return value;
   return std::nullopt;
 }
 

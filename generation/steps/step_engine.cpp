@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/stopwatch.hpp"
 #include "generation/steps/pool_sizes.hpp"
 #include "generation/steps/step_program.hpp"
 
@@ -91,20 +92,20 @@ void StepEngine::run_draft_model(SequenceId id, Generation& generation, const Re
   const int64_t end = std::ssize(guessing.prompt) + count;
   lock.unlock();
 
-  const Clock::time_point start = Clock::now();
+  const Stopwatch watch;
   std::optional<std::vector<int64_t>> draft;
   try {
     if (end <= draft_->context())
-      draft = draft_->generate(guessing, end, {state.deadline - start, state.options.stop});
+      draft = draft_->generate(guessing, end, {state.deadline - Clock::now(), state.options.stop});
   } catch (const Error&) {
     draft.reset();  // The sequence goes on without guesses.
   }
-  const std::chrono::duration<double> duration = Clock::now() - start;
+  const double seconds = watch.seconds();
 
   lock.lock();
   if (generation.has_ended) return;
   if (draft) {
-    generation.draft_length->note_drafting(count, duration.count());
+    generation.draft_length->note_drafting(count, seconds);
     draft->erase(std::ranges::find_if(*draft, [&](int64_t token) { return token >= vocabulary_; }),
                  draft->end());
     generation.drafted_by_model = std::ssize(*draft);

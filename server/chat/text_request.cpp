@@ -1,8 +1,7 @@
 #include "server/chat/text_request.hpp"
 
-#include <random>
-
 #include "base/parse_number.hpp"
+#include "base/random_id.hpp"
 #include "troupe/error.hpp"
 
 namespace troupe::server {
@@ -28,10 +27,7 @@ std::vector<std::string> stop_strings_in(const JsonObject& body) {
 
 uint64_t seed_in(const JsonObject& body) {
   const Json* seed = body.find("seed");
-  if (seed == nullptr) {
-    std::random_device device;
-    return std::uniform_int_distribution<uint64_t>()(device);
-  }
+  if (seed == nullptr) return core::random_id();
   if (!seed->is_number_integer())
     throw bad_request("\"seed\" must be a whole number").about("seed");
   return seed->get<uint64_t>();
