@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstdlib>
 #include <deque>
 #include <mutex>
 #include <string>
@@ -16,6 +15,7 @@
 
 #include "base/error.hpp"
 #include "base/memory.hpp"
+#include "base/rounding.hpp"
 #include "base/this_process.hpp"
 
 namespace troupe::core {
@@ -27,9 +27,9 @@ class BlockPool {
   static constexpr size_t kSmallestBlock = 64 << 10;
 
   // Eight sizes to a doubling, so that a slowly growing tensor finds its last block again.
-  static size_t round_up(size_t bytes) {
+  static size_t block_size_for(size_t bytes) {
     const size_t step = std::bit_floor(bytes) / 8;
-    return (bytes + step - 1) / step * step;
+    return round_up(bytes, step);
   }
 
   std::span<std::byte> take(size_t bytes) {
@@ -130,7 +130,7 @@ class alignas(2 * Buffer::kAlignment) CoreBlocks {
 
 class PooledBuffer final : public Buffer {
  public:
-  explicit PooledBuffer(size_t bytes) : Buffer(true), charge_(BlockPool::round_up(bytes)) {
+  explicit PooledBuffer(size_t bytes) : Buffer(true), charge_(BlockPool::block_size_for(bytes)) {
     block_ = CoreBlocks::of_this_core().take(charge_.bytes());
     bytes_ = block_.first(charge_.bytes());
   }

@@ -7,6 +7,8 @@
 #define OPENSSL_API_COMPAT 10101
 #include <openssl/sha.h>
 
+#include "base/rounding.hpp"
+
 namespace troupe::core {
 namespace {
 
@@ -26,7 +28,7 @@ ContentHash ContentHash::of(std::span<const std::byte> content) {
 }
 
 std::vector<ContentHash> ContentHash::of_each_chunk(std::span<const std::byte> content) {
-  std::vector<ContentHash> chunks((content.size() + kChunkBytes - 1) / kChunkBytes);
+  std::vector<ContentHash> chunks(divide_up(content.size(), kChunkBytes));
   for (size_t i = 0; i < chunks.size(); ++i) {
     const std::span<const std::byte> rest = content.subspan(i * kChunkBytes);
     chunks[i] = sha256(rest.first(std::min(rest.size(), kChunkBytes)));

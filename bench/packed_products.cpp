@@ -8,6 +8,7 @@
 
 #include <fmt/core.h>
 
+#include "base/rounding.hpp"
 #include "base/stopwatch.hpp"
 #include "compute/kernels/gemm.hpp"
 #include "compute/parallel.hpp"
@@ -45,7 +46,7 @@ double seconds_for(const Tensor& weights, const PanelLayout& layout, int64_t row
     element = std::normal_distribution<float>()(random);
   Tensor out(kFloat32, {rows, columns});
   const int64_t bytes = layout.panel_bytes() * panel_count(columns);
-  const int64_t count = (kRowsInRound + rows - 1) / rows;
+  const int64_t count = divide_up(kRowsInRound, rows);
 
   double least = HUGE_VAL;
   for (int64_t round = 0, next = 0; round < kRounds; ++round) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/rounding.hpp"
 #include "cluster/cache_entry.hpp"
 #include "compute/parallel.hpp"
 #include "graph/model_file.hpp"
@@ -48,12 +49,11 @@ std::vector<Fingerprint> fingerprint_chunks(const Fingerprinter& fingerprinter,
                                             const MappedFile* file) {
   constexpr size_t kChunkBytes = Fingerprinter::kChunkBytes;
   constexpr size_t kSliceBytes = 16 * kChunkBytes;
-  const auto count_of = [&](size_t size) { return (bytes.size() + size - 1) / size; };
   const auto piece = [&](size_t start, size_t size) {
     return bytes.subspan(start, std::min(size, bytes.size() - start));
   };
-  std::vector<Fingerprint> chunks(count_of(kChunkBytes));
-  parallel_for(count_of(kSliceBytes), kSliceBytes, [&](int64_t begin, int64_t end) {
+  std::vector<Fingerprint> chunks(divide_up(bytes.size(), kChunkBytes));
+  parallel_for(divide_up(bytes.size(), kSliceBytes), kSliceBytes, [&](int64_t begin, int64_t end) {
     for (size_t start = begin * kSliceBytes; start < end * kSliceBytes; start += kSliceBytes) {
       const std::span<const std::byte> slice = piece(start, kSliceBytes);
       for (size_t at = start; at < start + slice.size(); at += kChunkBytes)

@@ -13,6 +13,7 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/parse_number.hpp"
+#include "base/rounding.hpp"
 #include "cluster/recipes.hpp"
 #include "cluster/weight_pages.hpp"
 #include "compute/parallel.hpp"
@@ -162,15 +163,15 @@ Fingerprint WeightStore::fingerprint_of(const Tensor& tensor) {
 ContentHash WeightStore::read_and_hash(const WeightPart& part) {
   constexpr size_t kChunksAtOnce = 16;
   constexpr size_t kBytesAtOnce = kChunksAtOnce * ContentHash::kChunkBytes;
-  const auto count_of = [&](size_t size) { return (part.byte_size() + size - 1) / size; };
   bytes_hashed_ += part.byte_size();
-  std::vector<ContentHash> chunks(count_of(ContentHash::kChunkBytes));
-  parallel_for(count_of(kBytesAtOnce), kBytesAtOnce, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const Tensor bytes = chunk_of(part, i * kBytesAtOnce, kBytesAtOnce);
-      std::ranges::copy(ContentHash::of_each_chunk(bytes.bytes()), &chunks[i * kChunksAtOnce]);
-    }
-  });
+  std::vector<ContentHash> chunks(divide_up(part.byte_size(), ContentHash::kChunkBytes));
+  parallel_for(
+      divide_up(part.byte_size(), kBytesAtOnce), kBytesAtOnce, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) {
+          const Tensor bytes = chunk_of(part, i * kBytesAtOnce, kBytesAtOnce);
+          std::ranges::copy(ContentHash::of_each_chunk(bytes.bytes()), &chunks[i * kChunksAtOnce]);
+        }
+      });
   return ContentHash::join(chunks);
 }
 

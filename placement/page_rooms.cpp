@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/rounding.hpp"
 #include "compute/op_table.hpp"
 #include "graph/worker_needs.hpp"
 #include "placement/costs.hpp"
@@ -38,7 +39,7 @@ int64_t stages_of(const Layout::Replica& replica) {
   for (size_t position = 0; position < nodes.size(); ++position)
     if (has_trait(nodes[position].operation, kKeepsState))
       keepers.insert(replica.plan->functions[Program::kEntry].workers[position]);
-  return std::max<int64_t>((std::ssize(keepers) + replica.shards - 1) / replica.shards, 1);
+  return std::max<int64_t>(divide_up(std::ssize(keepers), replica.shards), 1);
 }
 
 }  // namespace troupe::core

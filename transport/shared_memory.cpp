@@ -13,6 +13,7 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/random_id.hpp"
+#include "base/rounding.hpp"
 
 namespace troupe::core {
 namespace {
@@ -25,7 +26,7 @@ constexpr size_t kResidentSlots = 64;
 constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
 
 size_t slots_for(size_t bytes) {
-  return (bytes + kSlotBytes - 1) / kSlotBytes;
+  return divide_up(bytes, kSlotBytes);
 }
 
 std::string file_name(uint64_t name) {

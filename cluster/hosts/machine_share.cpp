@@ -4,6 +4,7 @@
 
 #include "base/control_group.hpp"
 #include "base/error.hpp"
+#include "base/rounding.hpp"
 
 namespace troupe::core {
 namespace {
@@ -52,7 +53,7 @@ int64_t MachineShare::memory_of(int64_t machine_bytes) const {
 int nodes_needed_for(int threads, std::span<const NumaNode> nodes) {
   const int cores = cores_in(nodes);
   const int busy_cores = threads > 0 ? std::min(threads, cores) : threads_within_quota(cores);
-  return static_cast<int>((busy_cores * std::ssize(nodes) + cores - 1) / cores);
+  return static_cast<int>(divide_up(busy_cores * std::ssize(nodes), cores));
 }
 
 }  // namespace troupe::core

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/rounding.hpp"
 #include "base/type_dispatch.hpp"
 #include "compute/kernels/convert.hpp"
 #include "compute/kernels/gemm_strip.hpp"
@@ -419,7 +420,7 @@ void attend(AttentionJob job) {
   if (job.out.tensor.size() == 0 && (!job.scores || job.scores.size() == 0)) return;
   fold_groups_into_rows(job);
   const int64_t heads = job.out.heads();
-  const int64_t blocks = (job.out.rows() + kQueriesAtOnce - 1) / kQueriesAtOnce;
+  const int64_t blocks = divide_up(job.out.rows(), kQueriesAtOnce);
   const double cost = product_effort(std::min(job.out.rows(), kQueriesAtOnce), job.key.rows(),
                                      job.key.columns() + job.out.columns());
   with_float_type(job.out.tensor.type(), [&]<class T>() {

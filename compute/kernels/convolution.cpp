@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/rounding.hpp"
 #include "base/type_dispatch.hpp"
 #include "compute/kernels/gemm.hpp"
 #include "compute/kernels/packed_convolution.hpp"
@@ -139,7 +140,7 @@ void convolve_unfolded(int64_t groups, FunctionRef<void(int64_t, Interval, Tenso
   const int64_t rows = groups * (filters.size() / y.dim(1));
   const int64_t positions = y.shape().product(2, y.rank());
   const int64_t width = unfolded_columns(rows, positions);
-  const int64_t parts = (positions + width - 1) / width;
+  const int64_t parts = divide_up(positions, width);
   parallel_for(y.dim(0) * parts, 1.0 * filters.size() * width, [&](int64_t begin, int64_t end) {
     Tensor matrix(y.type(), {rows, width});
     for (int64_t task = begin; task < end; ++task) {
@@ -190,7 +191,7 @@ void convolve_transposed(const Window& window, int64_t groups, const Tensor& x,
   const int64_t planes = filters.dim(1);  // of one group
   const int64_t taps = window.kernel_size();
   const int64_t all_groups = x.dim(0) * groups;
-  const int64_t least_parts = (available_threads() + all_groups - 1) / all_groups;
+  const int64_t least_parts = divide_up(available_threads(), all_groups);
   const int64_t parts = std::min(planes, std::max(planes * taps / kRowsOfTask, least_parts));
   const double cost = 2.0 * depth * planes * taps * window.output_size() / parts;
   with_float_type(x.type(), [&]<class T>() {

@@ -13,6 +13,7 @@
 #include <span>
 #include <vector>
 
+#include "base/rounding.hpp"
 #include "compute/kernels/vector_steps-inl.hpp"
 #include "compute/kernels/window.hpp"
 
@@ -125,7 +126,7 @@ class DepthwiseLoops {
     const int64_t step = dilation * channels;
     const int64_t start = axis_.position(span.outputs.begin + phase, 0);
     const int64_t outputs = span.outputs.size() - phase;
-    const int64_t count = dilation == 1 ? outputs : (outputs + dilation - 1) / dilation;
+    const int64_t count = dilation == 1 ? outputs : divide_up(outputs, dilation);
     const int64_t first = span.first;
     const bool prefetches = is_large_;
     const auto is_inside = [&](int column) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/rounding.hpp"
 #include "base/type_dispatch.hpp"
 #include "compute/kernels/arithmetic.hpp"
 #include "compute/kernels/fold_loops.hpp"
@@ -99,7 +100,7 @@ void fold_pieces(FoldLoop loop, const Tensor& from, const AroundAxis& around, in
                  Tensor& to) {
   const size_t width = size_of(from.type());
   const int64_t piece_length = std::min(around.length, kLongestPiece);
-  const int64_t strips = (around.inner + kWidestStrip - 1) / kWidestStrip;
+  const int64_t strips = divide_up(around.inner, kWidestStrip);
   const double cost_each = piece_length * std::min(around.inner, kWidestStrip);
   parallel_for(around.outer * pieces * strips, cost_each, [&](int64_t begin, int64_t end) {
     if (around.inner == 1 && pieces == 1)
@@ -123,7 +124,7 @@ void fold_pieces(FoldLoop loop, const Tensor& from, const AroundAxis& around, in
 void fold_axis(Fold fold, const Tensor& from, const AroundAxis& around, Tensor& to) {
   if (from.size() == 0) return fill_neutral(fold, to);
   const FoldLoop loop = fold_loop(fold, from.type());
-  const int64_t pieces = (around.length + kLongestPiece - 1) / kLongestPiece;
+  const int64_t pieces = divide_up(around.length, kLongestPiece);
   if (pieces == 1) return fold_pieces(loop, from, around, 1, to);
   Tensor partial(from.type(), {around.outer, pieces, around.inner});
   fold_pieces(loop, from, around, pieces, partial);

@@ -8,6 +8,7 @@
 
 #include <unistd.h>
 
+#include "base/rounding.hpp"
 #include "base/tensor.hpp"
 #include "compute/kernels/bfloat16_products.hpp"
 #include "compute/kernels/code_products.hpp"
@@ -35,13 +36,9 @@ constexpr int64_t kMostRowsStreamed = 16;
 constexpr int64_t kFewestStreamedColumns = 6 * kPanelWidth;
 constexpr int64_t kLeastStreamedDepth = 512;
 
-int64_t parts_of(int64_t size, int64_t most) {
-  return (size + most - 1) / most;
-}
-
 // The size of the fewest equal blocks that are at most `most`, as a multiple of `unit`.
 int64_t even_block(int64_t size, int64_t most, int64_t unit) {
-  return parts_of(parts_of(size, parts_of(size, most)), unit) * unit;
+  return round_up(divide_up(size, divide_up(size, most)), unit);
 }
 
 int64_t second_level_cache_floats() {
@@ -125,7 +122,7 @@ class BlockedProduct {
   // The wide tile of a single row exists only whole.
   int64_t strip_width(int64_t columns_left) const {
     if (product_.rows > 1 && columns_left > tile_.columns && columns_left < 2 * tile_.columns)
-      return std::min(tile_.columns, parts_of(panel_count(columns_left), 2) * kPanelWidth);
+      return std::min(tile_.columns, divide_up(panel_count(columns_left), 2) * kPanelWidth);
     if (columns_left >= tile_.columns) return tile_.columns;
     return product_.rows > 1 ? columns_left : std::min(columns_left, tile_shape(2).columns);
   }
@@ -259,7 +256,7 @@ void multiply_rounded(const Product& product) {
     Tensor sums(kFloat32, {product.rows, panels, kPanelWidth});
     return multiply_band(product, {kCodeBytesAhead}, sums);
   }
-  const int64_t bands = 1 + parts_of(product.rows - heights.most, heights.usual);
+  const int64_t bands = 1 + divide_up(product.rows - heights.most, heights.usual);
   const int slowness = std::bit_width<uint64_t>(bands) - 1;
   const int64_t panel_bytes = product.narrow_right.layout.panel_bytes();
   const int64_t quarter_of_cache = second_level_cache_floats() * sizeof(float) / 4;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "base/rounding.hpp"
 #include "compute/kernels/double_block.hpp"
 #include "compute/kernels/gemm.hpp"
 #include "compute/parallel.hpp"
@@ -49,8 +50,8 @@ void multiply_plain(int64_t rows, int64_t depth, int64_t columns, MatrixView<T> 
                     MatrixView<T> right, T* out) {
   constexpr int64_t kBlockRows = 192;
   std::fill_n(out, rows * columns, T{0});
-  const int64_t across = (columns + kPlainBlockColumns - 1) / kPlainBlockColumns;
-  const int64_t down = (rows + kBlockRows - 1) / kBlockRows;
+  const int64_t across = divide_up(columns, kPlainBlockColumns);
+  const int64_t down = divide_up(rows, kBlockRows);
   const double cost = 1.0 * std::min(rows, kBlockRows) * depth * kPlainBlockColumns;
   parallel_for(down * across, cost, [&](int64_t begin, int64_t end) {
     for (int64_t block = begin; block < end; ++block) {

@@ -9,6 +9,7 @@
 #define HWY_TARGET_INCLUDE "compute/kernels/gemm_strip.cpp"
 #include <hwy/foreach_target.h>
 
+#include "base/rounding.hpp"
 #include "compute/kernels/simd_math-inl.hpp"
 #include "compute/kernels/vector_steps-inl.hpp"
 
@@ -213,8 +214,8 @@ void finish_rows(const Strip& strip, int64_t first_row, int64_t rows) {
 }
 
 void run_strip(const Strip& strip) {
-  const int64_t vectors = (strip.columns + kLanes - 1) / kLanes;
-  const int64_t tiles = (strip.rows + kTileRows - 1) / kTileRows;
+  const int64_t vectors = divide_up(strip.columns, kLanes);
+  const int64_t tiles = divide_up(strip.rows, kTileRows);
   const int64_t prefetching =
       strip.upcoming.data != nullptr ? std::min(tiles, kMostPrefetchingTiles) : 0;
   const int64_t prefetched_each = prefetching > 0 ? strip.depth / prefetching : 0;

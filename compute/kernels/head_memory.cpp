@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "base/rounding.hpp"
 #include "compute/parallel.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -101,8 +102,8 @@ void HeadMemory::for_each_strip(int64_t heads, int64_t value_size, double cost_o
   // Two cache lines, which processors fetch together.
   constexpr int64_t kNarrowest = 32;
   if (heads == 0) return;
-  const int64_t units = (value_size + kNarrowest - 1) / kNarrowest;
-  const int64_t wanted = (available_threads() + heads - 1) / heads;
+  const int64_t units = divide_up(value_size, kNarrowest);
+  const int64_t wanted = divide_up(available_threads(), heads);
   const int64_t strips = std::max<int64_t>(std::min(wanted, units), 1);
   const auto first_column = [&](int64_t strip) {
     return std::min(units * strip / strips * kNarrowest, value_size);

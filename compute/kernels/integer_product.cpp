@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/function_ref.hpp"
+#include "base/rounding.hpp"
 #include "compute/kernels/window.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -138,7 +139,7 @@ class BytePanelSums {
 
   void run(FinishBand finish) {
     // Tiles of nearly equal height, because a low one cannot keep the multipliers busy.
-    const int64_t tiles = (product_.rows + kRows - 1) / kRows;
+    const int64_t tiles = divide_up(product_.rows, kRows);
     const int64_t height = product_.rows / tiles;
     const int64_t taller = product_.rows % tiles;
     for (int64_t index = 0, row = 0; index < tiles;) {
@@ -175,8 +176,8 @@ class BytePanelSums {
         product_.next_panel != nullptr && tiles.begin < kBytesInLine / kCacheLineBytes;
     const int64_t fetched = tiles.begin * byte_panel_lines(product_.depth) * kCacheLineBytes;
     for (int64_t column = 0; column < product_.columns; column += kByteTileVectors * kByteLanes) {
-      const int64_t vectors = std::min<int64_t>(
-          (product_.columns - column + kByteLanes - 1) / kByteLanes, kByteTileVectors);
+      const int64_t vectors =
+          std::min<int64_t>(divide_up(product_.columns - column, kByteLanes), kByteTileVectors);
       kFunctions[(rows - 1) * kByteTileVectors + vectors - 1](
           {.count = tiles.size(),
            .left = product_.left + row * product_.left_stride,

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "base/rounding.hpp"
 #include "compute/kernels/requantization.hpp"
 
 // Products of unsigned bytes on the left and signed bytes on the right. They are exact on every
@@ -17,7 +18,7 @@ inline constexpr int64_t kBytePanelWidth = 64;
 inline constexpr int64_t kBytesInLine = 4 * kBytePanelWidth;
 
 constexpr int64_t byte_panel_count(int64_t columns) {
-  return (columns + kBytePanelWidth - 1) / kBytePanelWidth;
+  return divide_up(columns, kBytePanelWidth);
 }
 
 constexpr int64_t byte_panel_lines(int64_t depth) {

@@ -6,6 +6,7 @@
 #define HWY_TARGET_INCLUDE "compute/kernels/key_scores.cpp"
 #include <hwy/foreach_target.h>
 
+#include "base/rounding.hpp"
 #include "compute/kernels/panel_streams-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -28,7 +29,7 @@ HWY_INLINE Vector sums_of_lanes(Vector (&vectors)[kLanes]) {
 // Each lane has a run of the keys, and so is a stream. Past the end, the last key is repeated.
 void score_runs_of_keys(const KeyScores& job) {
   constexpr int kSecondLevel = 2;
-  const int64_t run = (job.key_count + kLanes - 1) / kLanes;
+  const int64_t run = divide_up(job.key_count, kLanes);
   for (int64_t step = 0; step < run; ++step) {
     int64_t keys[kLanes];
     for (int lane = 0; lane < kLanes; ++lane)

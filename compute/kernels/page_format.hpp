@@ -4,12 +4,13 @@
 #include <cstdint>
 
 #include "base/element_type.hpp"
+#include "base/rounding.hpp"
 #include "graph/page_table.hpp"
 
 namespace troupe::core {
 
 inline int64_t in_whole_vectors(int64_t count) {
-  return (count + kPageTokens - 1) / kPageTokens * kPageTokens;
+  return round_up(count, kPageTokens);
 }
 
 // What one head of keys has in one page:

@@ -11,6 +11,7 @@
 
 #include <hwy/highway.h>
 
+#include "base/rounding.hpp"
 #include "compute/kernels/vector_steps-inl.hpp"
 #include "graph/panel_layout.hpp"
 
@@ -66,10 +67,10 @@ struct Lanes {
 template <int kLeastVectors>
 class Tile {
  public:
-  static constexpr int kPanels = (kLeastVectors + kVectorsInPanel - 1) / kVectorsInPanel;
+  static constexpr int kPanels = divide_up(kLeastVectors, kVectorsInPanel);
   static constexpr int kVectors = kPanels * kVectorsInPanel;
 
-  static int64_t count(int64_t panels) { return (panels + kPanels - 1) / kPanels; }
+  static int64_t count(int64_t panels) { return divide_up(panels, kPanels); }
 
   Tile(const std::byte* matrix, int64_t panel_bytes, int64_t panels, int64_t index)
       : panel_bytes_(panel_bytes) {

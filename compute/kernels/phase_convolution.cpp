@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 
+#include "base/rounding.hpp"
 #include "compute/kernels/gemm_strip.hpp"
 #include "compute/kernels/patch_convolution.hpp"
 #include "compute/kernels/rows.hpp"
@@ -13,7 +14,7 @@ namespace troupe::core {
 namespace {
 
 int64_t taps_of_phase(int64_t kernel, int64_t stride) {
-  return (kernel + stride - 1) / stride;
+  return divide_up(kernel, stride);
 }
 
 // For each tap of the kernel, its phase and its place among that phase's taps.

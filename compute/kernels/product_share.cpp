@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/rounding.hpp"
+
 namespace troupe::core {
 
 // Cutting the rows keeps each thread's activations in its own cache from layer to layer, but has
@@ -10,7 +12,7 @@ ProductShare ProductCut::share(int64_t index) const {
   const auto has_panels_to_spare = [&](int64_t row_parts) {
     return panels * row_parts >= 2 * shares;
   };
-  const int64_t units = (rows + row_unit - 1) / row_unit;
+  const int64_t units = divide_up(rows, row_unit);
   int64_t row_parts = std::clamp<int64_t>(units, 1, shares);
   while (row_parts > 1 && (shares % row_parts != 0 || (rows < row_parts * kRowsToHideMemory &&
                                                        has_panels_to_spare(row_parts))))

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "base/rounding.hpp"
 #include "compute/kernels/integer_product.hpp"
 #include "compute/kernels/quantized_convolution.hpp"
 #include "compute/parallel.hpp"
@@ -91,8 +92,8 @@ class ByteDepthwise {
   static int64_t channel_block(int64_t channels) {
     constexpr int64_t kLine = 64;
     constexpr int64_t kMost = 4 * kLine;
-    const int64_t blocks = (channels + kMost - 1) / kMost;
-    return std::min(channels, (channels + blocks * kLine - 1) / (blocks * kLine) * kLine);
+    const int64_t blocks = divide_up(channels, kMost);
+    return std::min(channels, divide_up(channels, blocks * kLine) * kLine);
   }
 
   int64_t columns_for(int64_t outputs) const {
@@ -126,7 +127,7 @@ class ByteDepthwise {
     }
     const auto sum =
         has_zeros_ ? &ByteDepthwise::sum_pixels<true> : &ByteDepthwise::sum_pixels<false>;
-    const int64_t stride = (channels.size() + kLanes - 1) / kLanes * kLanes;
+    const int64_t stride = round_up(channels.size(), kLanes);
     for (int64_t out = 0; out < outputs.size(); out += kPixelsAtOnce)
       (this->*sum)(words_.data<int32_t>() + out * axis_.stride * channels.size(), channels,
                    sums_.mutable_data<int32_t>() + out * stride, stride);
@@ -225,8 +226,8 @@ HWY_EXPORT(convolve_byte_pixels);
 Shape depthwise_word_shape(const Shape& filters, bool has_zeros) {
   constexpr int64_t kWidestVector = 16;
   const int64_t rows = filters.product(2, filters.rank() - 1);
-  return {has_zeros ? 2 : 1, (rows + kRowsInWord - 1) / kRowsInWord, filters.back(),
-          (filters[0] + kWidestVector - 1) / kWidestVector * kWidestVector};
+  return {has_zeros ? 2 : 1, divide_up(rows, kRowsInWord), filters.back(),
+          round_up(filters[0], kWidestVector)};
 }
 
 void pack_depthwise_words(const Tensor& filters, const int32_t* zeros, Tensor& words) {

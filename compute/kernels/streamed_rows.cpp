@@ -7,6 +7,7 @@
 #define HWY_TARGET_INCLUDE "compute/kernels/streamed_rows.cpp"
 #include <hwy/foreach_target.h>
 
+#include "base/rounding.hpp"
 #include "compute/kernels/panel_streams-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -175,7 +176,7 @@ template <class Weights, int kRows = kMostStreamedRows>
 HWY_INLINE void sum_with(MatrixView<float> left, int64_t rows, const PackedPanels& right,
                          int64_t panels, float* sums) {
   constexpr int kLower = kRows > 2 ? kRows - 2 : 1;
-  const int64_t passes = (rows + kMostStreamedRows - 1) / kMostStreamedRows;
+  const int64_t passes = divide_up(rows, kMostStreamedRows);
   if constexpr (kRows > 1)
     if (rows <= passes * kLower) return sum_with<Weights, kLower>(left, rows, right, panels, sums);
   sum_in_tiles<Weights, kRows>(left, rows, right, panels, sums);

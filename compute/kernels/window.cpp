@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/rounding.hpp"
+
 namespace troupe::core {
 namespace {
 
@@ -10,7 +12,7 @@ Interval steps_inside(int64_t first, int64_t step, int64_t count, int64_t limit)
   const auto steps_to = [&](int64_t goal) {
     if (first >= goal) return int64_t{0};
     if (first + (count - 1) * step < goal) return count;
-    return step == 1 ? goal - first : (goal - first + step - 1) / step;
+    return step == 1 ? goal - first : divide_up(goal - first, step);
   };
   return {steps_to(0), steps_to(limit)};
 }

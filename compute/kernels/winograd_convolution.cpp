@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "base/rounding.hpp"
 #include "compute/kernels/gemm.hpp"
 #include "compute/kernels/patch_convolution.hpp"
 #include "compute/kernels/winograd_tiles.hpp"
@@ -99,7 +100,7 @@ class WinogradMethod final : public ConvolutionMethod {
       // A window that holds nothing but padding has no pixel that could fail the guard.
       if (std::max(axis.pad_begin, axis.pad_end) >= axis.kernel || axis.input == 0)
         return patch_method().run(by_patches(convolution));
-      tiles *= (axis.output + side_ - 1) / side_;
+      tiles *= divide_up(axis.output, side_);
     }
     const int64_t filter_elements = points_ * convolution.channels * convolution.filters;
     const int64_t tile_elements = convolution.channels + std::min(convolution.filters, kBand);
@@ -151,7 +152,7 @@ class WinogradMethod final : public ConvolutionMethod {
       convolve_patches(plain, pixels);
     if (std::ranges::count(qualified, true) == 0) return;
 
-    const int64_t bands = (convolution.filters + kBand - 1) / kBand;
+    const int64_t bands = divide_up(convolution.filters, kBand);
     const double cost = 0.25 * points_ * tiles.size() * channels * kBand;
     parallel_for(bands, cost, [&](int64_t begin, int64_t end) {
       Tensor sums = storage_for(tiles, band_at(0, convolution.filters).size());

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "base/rounding.hpp"
 #include "compute/kernels/packed_convolution.hpp"
 #include "compute/kernels/winograd_guard.hpp"
 
@@ -22,8 +23,8 @@ struct TileCorner {
   int64_t column;
 
   TileCorner(const Window& window, int64_t side, int64_t tile) {
-    const int64_t down = (window.axes[0].output + side - 1) / side;
-    const int64_t across = (window.axes[1].output + side - 1) / side;
+    const int64_t down = divide_up(window.axes[0].output, side);
+    const int64_t across = divide_up(window.axes[1].output, side);
     image = tile / across / down;
     row = tile / across % down * side;
     column = tile % across * side;

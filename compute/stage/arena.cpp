@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "base/error.hpp"
+#include "base/rounding.hpp"
 #include "base/this_process.hpp"
 
 namespace troupe::core {
@@ -61,7 +62,7 @@ Arena::Arena(size_t bytes) {
   block_ = of_this_process<IdleArenas>().take(bytes);
   if (block_.size() >= bytes) return;
   if (!block_.empty()) munmap(block_.data(), block_.size());
-  bytes = (bytes + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes;
+  bytes = round_up(bytes, kHugePageBytes);
   void* fresh = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (fresh == MAP_FAILED) throw LimitError("the system refused {} bytes of memory", bytes);
   madvise(fresh, bytes, MADV_HUGEPAGE);

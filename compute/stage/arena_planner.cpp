@@ -5,12 +5,13 @@
 #include "base/buffer.hpp"
 #include "base/error.hpp"
 #include "base/memory.hpp"
+#include "base/rounding.hpp"
 
 namespace troupe::core {
 namespace {
 
 size_t padded(size_t bytes) {
-  return (bytes + Buffer::kAlignment - 1) / Buffer::kAlignment * Buffer::kAlignment;
+  return round_up(bytes, Buffer::kAlignment);
 }
 
 }  // namespace

@@ -1,8 +1,7 @@
 #include "formats/checkpoint/checkpoint_weights.hpp"
 
-#include <algorithm>
-
 #include "base/numbers.hpp"
+#include "base/rounding.hpp"
 #include "graph/derived_weights.hpp"
 
 namespace troupe::core {
@@ -33,10 +32,6 @@ std::optional<Shape> float8_block_in(const Json& quantization) {
     throw ModelError("fp8 is supported with a weight_block_size of two sizes, not {}",
                      to_line(block));
   return Shape{block[0].get<int64_t>(), block[1].get<int64_t>()};
-}
-
-int64_t blocks_in(int64_t size, int64_t block) {
-  return (size + block - 1) / block;
 }
 
 int64_t row_count_of(const Shape& shape) {
@@ -183,7 +178,7 @@ Matrix CheckpointWeights::float8_rows(const std::string& name, const Shape& shap
   const int64_t row_axis = shape.rank() - 2;
   Shape blocks = shape;
   for (const int64_t axis : {0, 1})
-    blocks[row_axis + axis] = blocks_in(shape[row_axis + axis], (*float8_block_)[axis]);
+    blocks[row_axis + axis] = divide_up(shape[row_axis + axis], (*float8_block_)[axis]);
   const ListedTensor& listed = take(name + kFloat8Scales, blocks);
   if (!has_plain_floats(listed)) refuse_stored_type(name + kFloat8Scales, listed);
   const WeightPointer scales =
@@ -203,7 +198,7 @@ const Tensor& CheckpointWeights::scale_rows(int64_t matrices, int64_t rows) {
   const int64_t block = (*float8_block_)[0];
   list = Tensor(kInt64, {matrices * rows});
   for (int64_t i = 0; i < list.size(); ++i)
-    list.mutable_data<int64_t>()[i] = i / rows * blocks_in(rows, block) + i % rows / block;
+    list.mutable_data<int64_t>()[i] = i / rows * divide_up(rows, block) + i % rows / block;
   return list;
 }
 

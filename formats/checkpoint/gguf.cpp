@@ -4,6 +4,7 @@
 #include <bit>
 #include <fstream>
 
+#include "base/rounding.hpp"
 #include "formats/checkpoint/gguf_cursor.hpp"
 #include "formats/companion_file.hpp"
 
@@ -173,7 +174,7 @@ void Gguf::add_own_tensors(TensorList& list) const {
     throw ModelError("its general.alignment is {}, not a power of two", alignment);
   const std::span<const std::byte> all = file_->bytes();
   const size_t header = all.size() - cursor.rest().size();
-  const size_t start = std::min((header + alignment - 1) / alignment * alignment, all.size());
+  const size_t start = std::min(round_up(header, alignment), all.size());
   for (size_t i = 0; i < listed.size(); ++i) {
     auto& [name, tensor] = listed[i];
     try {

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/error.hpp"
+#include "base/rounding.hpp"
 #include "graph/model_file.hpp"
 
 namespace troupe::core::onnx {
@@ -29,7 +30,7 @@ Tensor unpacked(ElementType type, const Shape& shape, std::string_view bytes) {
 }  // namespace
 
 size_t stored_size(ElementType type, const Shape& shape) {
-  return (static_cast<size_t>(shape.element_count()) * bits_of(type) + kByteBits - 1) / kByteBits;
+  return divide_up(static_cast<size_t>(shape.element_count()) * bits_of(type), kByteBits);
 }
 
 Tensor tensor_from_stored(ElementType type, const Shape& shape, std::string_view bytes,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/rounding.hpp"
 #include "generation/steps/scheduler.hpp"
 #include "graph/page_table.hpp"
 
@@ -23,7 +24,7 @@ constexpr int64_t kMostTokensInAPool = int64_t{1} << 30;
 std::vector<PagePool::Size> PoolSizes::for_tokens(int64_t tokens) const {
   std::vector<PagePool::Size> sizes;
   for (const PoolKind& kind : kinds_) {
-    int64_t pages = (tokens + kPageTokens - 1) / kPageTokens;
+    int64_t pages = divide_up(tokens, kPageTokens);
     int64_t cached = kCachedTokens / kPageTokens;
     if (kind.is_recurrent) {
       cached = kCachedSlots;

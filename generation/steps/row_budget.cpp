@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/rounding.hpp"
 #include "generation/steps/scheduler.hpp"
 #include "graph/page_table.hpp"
 
@@ -54,7 +55,7 @@ std::map<SequenceId, int64_t> share_rows(const std::map<SequenceId, TokenSequenc
 
   // Each stage of a pipeline has its share of the sequences to work on.
   std::map<SequenceId, int64_t> rows;
-  ready.resize(std::min(std::ssize(ready), (decoding + shape.stages - 1) / shape.stages));
+  ready.resize(std::min(std::ssize(ready), divide_up(decoding, shape.stages)));
   for (const SequenceId id : ready) rows[id] = 1;
 
   if (shape.puts_short_prompts_first)

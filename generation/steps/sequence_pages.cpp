@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/rounding.hpp"
 #include "graph/page_table.hpp"
 
 namespace troupe::core {
 namespace {
 
 int64_t pages_for(int64_t tokens) {
-  return (tokens + kPageTokens - 1) / kPageTokens;
+  return divide_up(tokens, kPageTokens);
 }
 
 // Of those that the token at this position reads. A slot stands for the page that it ends.

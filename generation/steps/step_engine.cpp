@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/rounding.hpp"
 #include "base/stopwatch.hpp"
 #include "generation/steps/pool_sizes.hpp"
 #include "generation/steps/step_program.hpp"
@@ -246,7 +247,7 @@ std::vector<uint32_t> StepEngine::allowed_tokens(const Step::Part& part,
                                                  std::span<const int64_t> tokens) const {
   constexpr int64_t kBits = 32;
   if (!completion.allow_tokens || part.first_position + part.rows() < std::ssize(tokens)) return {};
-  std::vector<uint32_t> allowed((vocabulary_ + kBits - 1) / kBits);
+  std::vector<uint32_t> allowed(divide_up(vocabulary_, kBits));
   completion.allow_tokens(tokens.subspan(completion.prompt.size()), allowed);
   return allowed;
 }

@@ -3,16 +3,13 @@
 #include <algorithm>
 #include <map>
 
+#include "base/rounding.hpp"
 #include "generation/steps/row_budget.hpp"
 #include "placement/page_rooms.hpp"
 #include "placement/prediction.hpp"
 
 namespace troupe::core {
 namespace {
-
-int64_t share_of_each(int64_t count, int64_t takers) {
-  return (count + takers - 1) / takers;
-}
 
 // Times the steps that the scheduler would make.
 class StepTimer {
@@ -22,9 +19,9 @@ class StepTimer {
   // Until each stream has another token.
   double round_seconds(int64_t streams, const Layout::Replica& replica,
                        const ClusterProfile& cluster) {
-    const int64_t rows = share_of_each(streams, stages_of(replica));
+    const int64_t rows = divide_up(streams, stages_of(replica));
     const Forecast step = predictor_for(replica, rows, rows).forecast_of(replica, cluster);
-    return std::max(step.latency, step.period * share_of_each(streams, rows));
+    return std::max(step.latency, step.period * divide_up(streams, rows));
   }
 
   // Its chunks follow each other through the stages, and only the last needs logits.
@@ -66,7 +63,7 @@ TokenRates TokenRates::of(const Layout& layout, const ClusterProfile& cluster,
   const ClusterProfile under_load = cluster.while_busy(members_of(used));
   int64_t waiting = kStreams;
   for (int64_t index = 0; index < std::ssize(used); ++index) {
-    const int64_t streams = share_of_each(waiting, std::ssize(used) - index);
+    const int64_t streams = divide_up(waiting, std::ssize(used) - index);
     rates.several_streams += streams / timer.round_seconds(streams, used[index], under_load);
     waiting -= streams;
   }

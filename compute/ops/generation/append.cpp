@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/numbers.hpp"
+#include "base/rounding.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/arguments.hpp"
 #include "compute/ops/checks.hpp"
@@ -19,7 +20,7 @@ int64_t capacity_for(int64_t length) {
   constexpr int64_t kSizesToADoubling = 8;
   const int64_t step = std::max<int64_t>(
       kLeastGrowth, std::bit_floor(static_cast<uint64_t>(length)) / kSizesToADoubling);
-  return (length + step - 1) / step * step;
+  return round_up(length, step);
 }
 
 // Copies the first `count` entries of `from` on the axis to those of `to` from `first` on.

@@ -1,5 +1,6 @@
 // Packs the quantised matrices of checkpoints. Each input has a row for each packed column.
 
+#include "base/rounding.hpp"
 #include "compute/kernels/block_panels.hpp"
 #include "compute/kernels/narrow_packing.hpp"
 #include "compute/op_table.hpp"
@@ -56,7 +57,7 @@ class PackFloat8 final : public Op {
     require_type(in[0], "values", {kFloat8E4M3Fn});
     const Shape shape = known_matrix(in[0]);
     require_type(in[1], "scales", {kFloat32});
-    require_shape(in[1], "scales", {shape[0], (shape[1] + block_ - 1) / block_});
+    require_shape(in[1], "scales", {shape[0], divide_up(shape[1], block_)});
     const PanelLayout layout = PanelLayout::of_float8(shape[1], block_);
     return {{layout.type(), layout.shape(shape[0])}};
   }

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/numbers.hpp"
+#include "base/rounding.hpp"
 #include "compute/kernels/convert.hpp"
 #include "compute/kernels/narrow_packing.hpp"
 #include "compute/op_table.hpp"
@@ -43,7 +44,7 @@ class PackQuantized final : public Op {
     if (first_ < 0 || columns_ < 1 || first_ > all_columns_ - columns_)
       throw ModelError("there are no {} columns from {} on", columns_, first_);
     refuse_attributes(operation, {"weight_prepacked"});
-    matrix_.blocks = (depth_ + matrix_.block - 1) / matrix_.block;
+    matrix_.blocks = divide_up(depth_, matrix_.block);
   }
 
   Facts infer(InputFacts in) const override {

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/numbers.hpp"
+#include "base/rounding.hpp"
 #include "compute/kernels/convert.hpp"
 #include "compute/kernels/strided.hpp"
 #include "compute/op_table.hpp"
@@ -30,7 +31,7 @@ struct TokenCounts {
 // have left the window.
 int64_t evicted_after(int64_t tokens, int64_t capacity, int64_t window) {
   const int64_t at_once = capacity - window + 1;
-  return (std::max<int64_t>(tokens - capacity, 0) + at_once - 1) / at_once * at_once;
+  return round_up(std::max<int64_t>(tokens - capacity, 0), at_once);
 }
 
 // One item of the batch, from a row and a column on. It borrows the elements.

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "base/narrow_float.hpp"
+#include "base/rounding.hpp"
 #include "compute/kernels/broadcast.hpp"
 #include "compute/kernels/convert.hpp"
 #include "compute/kernels/quantize.hpp"
@@ -24,7 +25,7 @@ void for_each_affine_run(const Quantization& quantization, const Tensor& x, doub
   const int64_t length = whole ? x.size() : x.dim(axis);
   const int64_t inner = whole ? 1 : x.shape().product(axis + 1, x.rank());
   const int64_t block = whole ? length : std::min(quantization.block_size, length);
-  const int64_t blocks = block == 0 ? 0 : (length + block - 1) / block;
+  const int64_t blocks = block == 0 ? 0 : divide_up(length, block);
 
   parallel_for(x.size(), cost_each, [&](int64_t begin, int64_t end) {
     for (int64_t first = begin; first < end;) {

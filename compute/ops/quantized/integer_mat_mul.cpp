@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/numbers.hpp"
+#include "base/rounding.hpp"
 #include "compute/kernels/convert.hpp"
 #include "compute/ops/checks.hpp"
 #include "compute/ops/composition.hpp"
@@ -76,7 +77,7 @@ void for_each_byte_block(const Tensor& a, const Tensor& a_zero, const Shape& rig
   const int64_t rows =
       right.rank() == 2 ? output.element_count() / columns : output[output.rank() - 2];
   const int64_t panels = byte_panel_count(columns);
-  const int64_t blocks = (rows + kBlockRows - 1) / kBlockRows;
+  const int64_t blocks = divide_up(rows, kBlockRows);
   const int64_t matrices = output.element_count() / (rows * columns);
   const double cost_each =
       byte_product_effort(std::min(rows, kBlockRows), a.dim(-1), kBytePanelWidth);

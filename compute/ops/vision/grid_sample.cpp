@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/rounding.hpp"
 #include "base/type_dispatch.hpp"
 #include "compute/kernels/convert.hpp"
 #include "compute/kernels/samples.hpp"
@@ -59,7 +60,7 @@ class GridSample final : public Op {
     const int64_t channels = x.dim(1);
     const int64_t plane = x.shape().product(2, x.rank());
     const int64_t points = y.shape().product(2, y.rank());
-    const int64_t blocks = (points + kBlock - 1) / kBlock;
+    const int64_t blocks = divide_up(points, kBlock);
     const double cost = kCostOfSample * kBlock * (channels + kCostOfSample);
     parallel_for(x.dim(0) * blocks, cost, [&](int64_t begin, int64_t end) {
       SampleTable table;

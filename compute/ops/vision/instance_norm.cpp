@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "base/rounding.hpp"
 #include "compute/kernels/strips.hpp"
 #include "compute/op_table.hpp"
 #include "compute/ops/checks.hpp"
@@ -19,7 +20,7 @@ constexpr int64_t kPixelsSummedAtOnce = 64;
 std::vector<float> channel_means(const Tensor& image, FunctionRef<void(const float*, float*)> add) {
   const int64_t pixels = image.dim(0);
   const int64_t channels = image.dim(1);
-  const int64_t blocks = (pixels + kPixelsSummedAtOnce - 1) / kPixelsSummedAtOnce;
+  const int64_t blocks = divide_up(pixels, kPixelsSummedAtOnce);
   Tensor sums = Tensor::zeros(kFloat32, {blocks, channels});
   parallel_for(blocks, 1.0 * kPixelsSummedAtOnce * channels, [&](int64_t begin, int64_t end) {
     const int64_t last = std::min(end * kPixelsSummedAtOnce, pixels);

@@ -1,5 +1,6 @@
 // Pooling.
 
+#include "base/rounding.hpp"
 #include "formats/mindir/primitives/window.hpp"
 
 namespace troupe::core::mindir {
@@ -86,8 +87,7 @@ Operand pool_axis_adaptively(Site& site, const Operand& x, int64_t axis, const c
   expect_supported(count <= kMostWindows && size <= INT32_MAX, "so large an output");
   Operands windows;
   for (int64_t i = 0; i < count; ++i) {
-    const Operand window =
-        slice(site, x, axis, i * size / count, ((i + 1) * size + count - 1) / count);
+    const Operand window = slice(site, x, axis, i * size / count, divide_up((i + 1) * size, count));
     windows.push_back(reduce(site, reduction, window, constant(Integers{axis}), true));
   }
   return concat(site, std::move(windows), axis);
