@@ -6,17 +6,13 @@
 namespace troupe::core {
 namespace {
 
-bool is_own_kernel(const Node& node, std::string_view type) {
-  return !node.is_call() && node.operation.is_own(type);
-}
-
 class CacheFinder {
  public:
   CacheFinder(const Function& function, FunctionId id)
       : function_(function), id_(id), readers_(function.variables.size()) {
     for (const Node& node : function.nodes)
       for (VariableId input : node.inputs)
-        if (input != kOmitted && !is_own_kernel(node, "Sizes")) readers_[input].push_back(&node);
+        if (input != kOmitted && !node.is_own_kernel("Sizes")) readers_[input].push_back(&node);
   }
 
   std::vector<GrowingCache> find() const {
@@ -41,7 +37,7 @@ class CacheFinder {
 
   std::optional<GrowingCache> cache_from(VariableId parameter) const {
     const Node* reader = only_reader(parameter);
-    const bool is_named = reader != nullptr && is_own_kernel(*reader, "NameSize");
+    const bool is_named = reader != nullptr && reader->is_own_kernel("NameSize");
     const VariableId named = is_named ? reader->outputs[0] : parameter;
     const Node* concat = only_reader(named);
     const Fact& fact = function_.fact(named);
@@ -74,7 +70,7 @@ class CacheFinder {
 
   // The growing axis must be the one that counts keys.
   bool attends_over(const Node& node, const GrowingCache& cache) const {
-    if (!is_own_kernel(node, "FusedAttention")) return false;
+    if (!node.is_own_kernel("FusedAttention")) return false;
     const size_t rank = function_.fact(cache.grown).shape.rank();
     const auto has_axis_at = [&](std::string_view attribute, size_t from_end) {
       const std::vector<int64_t> order = node.operation.integers(attribute);
@@ -114,7 +110,7 @@ bool is_called_as_closure(const Program& program, FunctionId id) {
 
 std::vector<GrowingCache> growing_caches(const Program& program, FunctionId function) {
   const std::vector<Node>& nodes = program.functions[function].nodes;
-  const auto attends = [](const Node& node) { return is_own_kernel(node, "FusedAttention"); };
+  const auto attends = [](const Node& node) { return node.is_own_kernel("FusedAttention"); };
   if (function == Program::kEntry || std::ranges::none_of(nodes, attends) ||
       is_called_as_closure(program, function))
     return {};

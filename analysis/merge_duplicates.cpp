@@ -7,11 +7,6 @@
 namespace troupe::core {
 namespace {
 
-bool is_pure_kernel(const Node& node) {
-  const OpEntry* entry = node.is_call() ? nullptr : OpTable::all().find(node.operation);
-  return entry != nullptr && (entry->spec.traits & kNeverFolded) == 0;
-}
-
 // Rewrites make scalars anew, and exporters give each layer its own copy of a causal mask. Other
 // weights are not read.
 bool is_compared_by_content(const Weight& weight) {
@@ -45,7 +40,7 @@ void merge_duplicates_in(Function& function) {
   std::unordered_map<std::string, const Node*> seen(function.nodes.size());
   for (Node& node : function.nodes) {
     redirect(node.inputs);
-    if (!is_pure_kernel(node)) continue;
+    if (node.is_call() || !is_pure(node.operation)) continue;
     std::string key;
     append_key(key, node.operation);
     key.append(reinterpret_cast<const char*>(node.inputs.data()),

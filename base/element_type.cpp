@@ -86,4 +86,9 @@ bool is_narrow_float(ElementType type) {
   return is_float(type) && size_of(type) < sizeof(float);
 }
 
+ElementType holding_type(ElementType type) {
+  if (type == kInt4 || type == kInt2) return kInt8;
+  return type == kUint4 || type == kUint2 || type == kBool ? kUint8 : type;
+}
+
 }  // namespace troupe::core

@@ -51,6 +51,8 @@ bool is_float(ElementType type);
 bool is_integer(ElementType type);  // bool is not
 bool is_signed_integer(ElementType type);
 bool is_narrow_float(ElementType type);  // narrower than float32
+// Bools and integers of under 8 bits take a byte each in memory. Other types hold themselves.
+ElementType holding_type(ElementType type);
 
 template <class T>
 inline constexpr ElementType kTypeOf = kUndefined;

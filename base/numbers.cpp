@@ -8,12 +8,6 @@
 namespace troupe::core {
 namespace {
 
-// The C++ type that holds an integer or bool in memory.
-ElementType holder_of(ElementType type) {
-  if (type == kInt4 || type == kInt2) return kInt8;
-  return type == kUint4 || type == kUint2 || type == kBool ? kUint8 : type;
-}
-
 int64_t truncated(double number) {
   constexpr double kBound = 0x1p63;
   if (std::isnan(number)) return 0;
@@ -33,7 +27,7 @@ double number_at(const Tensor& tensor, int64_t index) {
     return decode_narrow(
         type, size_of(type) == 1 ? tensor.data<uint8_t>()[index] : tensor.data<uint16_t>()[index]);
   double number = 0;
-  with_numeric_type(holder_of(type), [&]<class T>() { number = tensor.data<T>()[index]; });
+  with_numeric_type(holding_type(type), [&]<class T>() { number = tensor.data<T>()[index]; });
   return number;
 }
 
@@ -41,7 +35,7 @@ int64_t integer_at(const Tensor& tensor, int64_t index) {
   if (tensor.type() == kInt64) return tensor.data<int64_t>()[index];
   if (is_float(tensor.type())) return truncated(number_at(tensor, index));
   int64_t integer = 0;
-  with_integer_type(holder_of(tensor.type()),
+  with_integer_type(holding_type(tensor.type()),
                     [&]<class T>() { integer = tensor.data<T>()[index]; });
   return integer;
 }
@@ -89,7 +83,8 @@ void set_integer(Tensor& tensor, int64_t index, int64_t integer) {
     const uint64_t high = static_cast<uint64_t>(integer) << spare;
     integer = is_signed_integer(type) ? static_cast<int64_t>(high) >> spare : high >> spare;
   }
-  with_integer_type(holder_of(type), [&]<class T>() { tensor.mutable_data<T>()[index] = integer; });
+  with_integer_type(holding_type(type),
+                    [&]<class T>() { tensor.mutable_data<T>()[index] = integer; });
 }
 
 }  // namespace troupe::core

@@ -35,6 +35,10 @@ bool has_trait(const Operation& operation, Trait trait) {
   return entry != nullptr && (entry->spec.traits & trait) != 0;
 }
 
+bool is_pure(const Operation& operation) {
+  return OpTable::all().find(operation) != nullptr && !has_trait(operation, kNeverFolded);
+}
+
 bool is_elementwise(const Operation& operation) {
   constexpr int kSlopeBroadcastsSince = 7;
   const bool aligns_by_axis = operation.has("axis") || (operation.type == "PRelu" &&

@@ -94,6 +94,8 @@ class OpTable {
 
 // False for an unknown operator.
 bool has_trait(const Operation& operation, Trait trait);
+// It is known, and its outputs follow from its inputs alone, so it may be merged or repeated.
+bool is_pure(const Operation& operation);
 // With NumPy's broadcasting, so it may be done on any part of its inputs, and in any layout.
 bool is_elementwise(const Operation& operation);
 

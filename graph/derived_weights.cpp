@@ -67,8 +67,7 @@ WeightPointer gathered(const WeightPointer& weight, int64_t axis, const Tensor& 
 
 WeightPointer as_float32(const WeightPointer& weight) {
   if (weight->type == kFloat32) return weight;
-  return derived_weight(kFloat32, weight->shape, {"Cast", {{"to", static_cast<int64_t>(kFloat32)}}},
-                        {weight});
+  return derived_weight(kFloat32, weight->shape, Operation::cast_to(kFloat32), {weight});
 }
 
 }  // namespace troupe::core

@@ -8,7 +8,7 @@ namespace troupe::core {
 // effect, and no kernel: it is done once the reader has taken the value. A request's indices count
 // up from zero.
 inline bool is_emit(const Node& node) {
-  return !node.is_call() && node.operation.is_own("Emit");
+  return node.is_own_kernel("Emit");
 }
 
 }  // namespace troupe::core

@@ -31,6 +31,9 @@ struct Operation {
   static Operation own(std::string type, decltype(attributes) attributes = {}, int outputs = 1) {
     return {std::move(type), std::move(attributes), std::string(kTroupeDomain), 1, outputs};
   }
+  static Operation cast_to(ElementType type) {
+    return {"Cast", {{"to", static_cast<int64_t>(type)}}};
+  }
 
   bool is(std::string_view standard_type) const { return domain.empty() && type == standard_type; }
   bool is_own(std::string_view own_type) const {

@@ -75,6 +75,7 @@ struct Node {
   std::vector<Arm> arms;
 
   bool is_call() const { return call != CallKind::kNone; }
+  bool is_own_kernel(std::string_view type) const { return !is_call() && operation.is_own(type); }
   bool has_selector() const { return is_call() && call != CallKind::kDirect; }
 };
 

@@ -57,16 +57,16 @@ HttpReply Service::dispatch(const HttpRequest& request, const SharedVisit& visit
 
   switch (route) {
     case Route::kLive:
-      return {json_text({{"live", true}})};
+      return {to_line({{"live", true}})};
     case Route::kReady:
       return readiness(request, models_.obstacle(), Json::object());
     case Route::kModelReady:
       return readiness(request, visit->model->loader().obstacle(),
                        {{"name", visit->model->name()}});
     case Route::kServerMetadata:
-      return {json_text({{"name", "troupe"},
-                         {"version", TROUPE_VERSION},
-                         {"extensions", Json::array({"binary_tensor_data"})}})};
+      return {to_line({{"name", "troupe"},
+                       {"version", TROUPE_VERSION},
+                       {"extensions", Json::array({"binary_tensor_data"})}})};
     case Route::kModelMetadata:
       return {visit->model->signature().metadata()};
     case Route::kModels:
@@ -76,7 +76,7 @@ HttpReply Service::dispatch(const HttpRequest& request, const SharedVisit& visit
     case Route::kMetrics:
       return {monitor_.metrics(admission_.load().is_closed), Status::kOk, Exposition::kContentType};
     case Route::kStatus:
-      return {json_text(monitor_.status())};
+      return {to_line(monitor_.status())};
     default:
       return accept(request, visit);
   }
@@ -95,7 +95,7 @@ HttpReply Service::readiness(const HttpRequest& request, std::optional<std::stri
   answer["ready"] = !obstacle;
   // It may name workers.
   if (obstacle) answer["error"] = is_authorised(request) ? *obstacle : "the server is not ready";
-  return {json_text(answer), obstacle ? Status::kUnavailable : Status::kOk};
+  return {to_line(answer), obstacle ? Status::kUnavailable : Status::kOk};
 }
 
 HttpReply Service::accept(const HttpRequest& request, const SharedVisit& visit) {

@@ -56,7 +56,7 @@ HttpReply generate_ids(const HttpRequest& request, const SharedVisit& visit, Adm
       visit->tokens->note(token);
       return true;
     });
-    return {json_text(generation.last_answer_with(generation.made()))};
+    return {to_line(generation.last_answer_with(generation.made()))};
   }
 
   request.connection.owe_answer_until(deadline.time());

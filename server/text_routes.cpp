@@ -52,7 +52,7 @@ HttpReply generate_text(const HttpRequest& request, const JsonObject& body,
   };
   const auto reply = std::make_shared<TextReply>(std::move(dialect), generator, visit->deadline,
                                                  model.metrics(), std::move(in_turn));
-  if (!reply->dialect().request().streams) return {json_text(reply->whole())};
+  if (!reply->dialect().request().streams) return {to_line(reply->whole())};
   request.connection.owe_answer_until(visit->deadline.time());
   return event_stream(OpenStream{visit, reply});
 }
@@ -68,7 +68,7 @@ HttpReply encode_text(const JsonObject& body, Visit& visit) {
   };
   Json answer = (visit.route == Route::kRerank ? rerank : embed)(body, *model.encoder(), run);
   answer["model"] = model.name();
-  return {json_text(answer)};
+  return {to_line(answer)};
 }
 
 }  // namespace
@@ -76,11 +76,11 @@ HttpReply encode_text(const JsonObject& body, Visit& visit) {
 HttpReply list_models(ServedModels& models) {
   Json cards = Json::array();
   for (const ServedModel& model : models) cards.push_back(model_card(model));
-  return {json_text({{"object", "list"}, {"data", std::move(cards)}})};
+  return {to_line({{"object", "list"}, {"data", std::move(cards)}})};
 }
 
 HttpReply describe_model(const ServedModel& model) {
-  return {json_text(model_card(model))};
+  return {to_line(model_card(model))};
 }
 
 HttpReply run_on_text(const HttpRequest& request, const SharedVisit& visit, ServedModels& models) {
@@ -92,7 +92,7 @@ HttpReply run_on_text(const HttpRequest& request, const SharedVisit& visit, Serv
   if (decoder == nullptr)
     throw bad_request("the model is no decoder, and cannot generate").about("model");
   if (visit->route == Route::kCountTokens)
-    return {json_text(count_message_tokens(json.root(), *decoder))};
+    return {to_line(count_message_tokens(json.root(), *decoder))};
   return generate_text(request, json.root(), visit);
 }
 

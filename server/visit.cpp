@@ -28,10 +28,9 @@ Visit::~Visit() {
   leave_the_queue();
   if (ticket) --metrics->accepted;
   if (is_for_monitoring(route)) return;
-  const std::string line =
-      fmt::format("{:%FT%TZ} model={} route={} status={} seconds={:.3f}\n",
-                  fmt::gmtime(std::time(nullptr)), json_text(metrics->model_name()),
-                  label_of(route), static_cast<int>(status), duration.count());
+  const std::string line = fmt::format(
+      "{:%FT%TZ} model={} route={} status={} seconds={:.3f}\n", fmt::gmtime(std::time(nullptr)),
+      to_line(metrics->model_name()), label_of(route), static_cast<int>(status), duration.count());
   std::fputs(line.c_str(), stderr);
 }
 
@@ -73,7 +72,7 @@ HttpReply Visit::reply_for(const Refusal& refusal) const {
   Json error = {{"error", refusal.what()}};
   if (api == Api::kOpenAi) error = openai_error(refusal);
   if (api == Api::kAnthropic) error = anthropic_error(refusal);
-  HttpReply reply{json_text(error), refusal.status()};
+  HttpReply reply{to_line(error), refusal.status()};
   if (reply.status == Status::kUnauthorized) reply.headers = {{"WWW-Authenticate", "Bearer"}};
   if (reply.status == Status::kUnavailable) reply.headers = {{"Retry-After", "1"}};
   if (reply.status == Status::kWrongMethod)

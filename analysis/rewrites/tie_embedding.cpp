@@ -24,8 +24,7 @@ bool tie_embedding(Editor& editor, const Node& node) {
         !editor.fact(reader->outputs[0]).shape.has_rank())
       continue;
     VariableId rows = editor.add(gather, {layer->packed, reader->inputs[1]});
-    if (table->type != kFloat32)
-      rows = editor.add({"Cast", {{"to", static_cast<int64_t>(table->type)}}}, {rows});
+    if (table->type != kFloat32) rows = editor.add(Operation::cast_to(table->type), {rows});
     if (axis == 1) {
       std::vector<int64_t> last_to_first(editor.fact(rows).shape.rank());
       std::iota(last_to_first.begin(), last_to_first.end(), -1);

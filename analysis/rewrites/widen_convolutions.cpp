@@ -38,7 +38,7 @@ bool needs_rounded(const Editor& editor, const Node& node, VariableId wide) {
 
 VariableId widened(Editor& editor, const Node& reader, VariableId narrow) {
   constexpr size_t kLargestFolded = 16 << 10;
-  const Operation cast = {"Cast", {{"to", static_cast<int64_t>(kFloat32)}}};
+  const Operation cast = Operation::cast_to(kFloat32);
   const VariableId origin = wide_origin(editor, narrow);
   if (origin != kOmitted && !needs_rounded(editor, reader, origin)) return origin;
   const auto weight = editor.weight(narrow);

@@ -65,12 +65,6 @@ void convert_by(RowLoop loop, const Tensor& from, Tensor& to) {
   });
 }
 
-// The type that holds the elements in memory.
-ElementType holding_type(ElementType type) {
-  if (type == kInt4 || type == kInt2) return kInt8;
-  return type == kUint4 || type == kUint2 || type == kBool ? kUint8 : type;
-}
-
 void wrap_to_width(Tensor& tensor) {
   const int mask = (1 << bits_of(tensor.type())) - 1;
   const int sign = is_signed_integer(tensor.type()) ? mask / 2 + 1 : 0;

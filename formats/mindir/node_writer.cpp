@@ -14,7 +14,7 @@ Operands NodeWriter::apply(Operation operation, Operands inputs) {
 }
 
 Operand NodeWriter::cast(Operand operand, ElementType type) {
-  return apply("Cast", {std::move(operand)}, {{"to", static_cast<int64_t>(type)}});
+  return apply(Operation::cast_to(type), {std::move(operand)})[0];
 }
 
 Operand NodeWriter::read(const Term& term) {

@@ -25,7 +25,7 @@ Operands DecoderCall::add_to(FunctionBuilder& function, const Operand& tokens,
 
   auto cache = caches.begin();
   const auto argument_for = [&](Decoder::Role role, const Port& port) -> Operand {
-    const Operation cast = {"Cast", {{"to", static_cast<int64_t>(port.declared.type)}}};
+    const Operation cast = Operation::cast_to(port.declared.type);
     switch (role) {
       case Decoder::Role::kTokens:
         return apply(cast, {tokens});

@@ -164,7 +164,7 @@ class StepWriter {
     for (const Dim& size : wanted.shape.dims()) shape.push_back(size.is_constant() ? 1 : -1);
     const Operand moved = apply({node.name}, {"Add"},
                                 {step_.input(kStepPositions), integer_operand(positions.offset)});
-    return apply({node.name}, {"Cast", {{"to", static_cast<int64_t>(wanted.type)}}},
+    return apply({node.name}, Operation::cast_to(wanted.type),
                  {apply({node.name}, {"Reshape"}, {moved, list(shape)})});
   }
 

@@ -90,13 +90,12 @@ class TripWriter {
   Operand token_in(const Operand& results) {
     const Operand column =
         apply({"Gather", {{"axis", int64_t{1}}}}, {results, integer_operand(kSampledToken)});
-    return apply({"Unsqueeze"}, {apply({"Cast", {{"to", static_cast<int64_t>(kInt64)}}}, {column}),
-                                 list_of_one(0)});
+    return apply({"Unsqueeze"}, {apply(Operation::cast_to(kInt64), {column}), list_of_one(0)});
   }
 
   Operand is_no_stop(const Operand& sampled) {
-    const Operand matches = apply({"Cast", {{"to", static_cast<int64_t>(kInt64)}}},
-                                  {apply({"Equal"}, {sampled, inputs_.stop_ids})});
+    const Operand matches =
+        apply(Operation::cast_to(kInt64), {apply({"Equal"}, {sampled, inputs_.stop_ids})});
     const Operand count = apply({"ReduceSum", {{"keepdims", int64_t{0}}}}, {matches});
     return apply({"Equal"}, {count, integer_operand(0)});
   }

@@ -143,8 +143,7 @@ class FunctionSharder {
   VariableId converted(WorkerId worker, VariableId id, ElementType type) {
     const Variable source = new_.variables[id];
     if (source.fact.type == type) return id;
-    return add(worker, source.name, {"Cast", {{"to", static_cast<int64_t>(type)}}}, {id},
-               {type, source.fact.shape});
+    return add(worker, source.name, Operation::cast_to(type), {id}, {type, source.fact.shape});
   }
 
   VariableId widened(WorkerId worker, VariableId id) {
@@ -265,12 +264,10 @@ class FunctionSharder {
   }
 
   bool may_repeat(const Node& node) const {
-    const OpEntry* entry = OpTable::all().find(node.operation);
     const auto is_plain = [&](VariableId id) {
       return id == kOmitted || old_.fact(id).is_tensor();
     };
-    return entry != nullptr && (entry->spec.traits & kNeverFolded) == 0 &&
-           std::ranges::all_of(node.inputs, is_plain) &&
+    return is_pure(node.operation) && std::ranges::all_of(node.inputs, is_plain) &&
            std::ranges::all_of(node.outputs, is_plain);
   }
 

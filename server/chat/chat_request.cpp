@@ -137,7 +137,7 @@ TextRequest read_chat_request(const JsonObject& body, const LanguageModel& model
   Json chat = members_named(body, kTemplateFields);
   chat["messages"] = messages_in(body);
   if (!use.tools.empty()) chat["tools"] = use.tools;
-  const core::MarkedText prompt = model.chat_template().render(json_text(chat));
+  const core::MarkedText prompt = model.chat_template().render(to_line(chat));
   request.prompts = {model.tokenizer().encode(prompt, core::Framing::kBare)};
 
   request.continues_prompt = body.flag("continue_final_message").value_or(false);

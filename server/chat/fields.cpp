@@ -19,7 +19,7 @@ void expect_only(const JsonObject& object, std::initializer_list<FieldNames> kno
 void refuse_field(std::string_view name, const Json& value) {
   constexpr size_t kLongestShown = 100;
   throw bad_request("\"{}\" is not supported with the value {}", name,
-                    json_text(value).substr(0, kLongestShown))
+                    to_line(value).substr(0, kLongestShown))
       .about(name, "unsupported_value");
 }
 

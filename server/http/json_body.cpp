@@ -30,16 +30,12 @@ std::optional<T> member_of(const JsonObject& object, const char* name, const cha
 
 }  // namespace
 
-std::string json_text(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 std::string as_utf8(const std::string& text) {
-  return Json::parse(json_text(text)).get<std::string>();
+  return Json::parse(to_line(text)).get<std::string>();
 }
 
 std::string event_of(const Json& json) {
-  return "data: " + json_text(json) + "\n\n";
+  return "data: " + to_line(json) + "\n\n";
 }
 
 JsonObject::JsonObject(const Json& json, std::string_view what) : json_(&json) {

@@ -12,9 +12,9 @@
 namespace troupe::server {
 
 using core::Json;
+using core::to_line;
 
 // Bytes that are not UTF-8 become U+FFFD.
-std::string json_text(const Json& json);
 std::string as_utf8(const std::string& text);
 // A server-sent event.
 std::string event_of(const Json& json);

@@ -147,7 +147,7 @@ NamedValues Inference::decode_inputs() const {
 }
 
 HttpReply Inference::reply_with(const std::vector<Value>& results) const {
-  HttpReply reply{json_text(signature_.answer_to(id_))};
+  HttpReply reply{to_line(signature_.answer_to(id_))};
   std::string& body = reply.body;
   body.pop_back();
   body += R"(,"outputs":[)";
@@ -158,7 +158,7 @@ HttpReply Inference::reply_with(const std::vector<Value>& results) const {
     if (tensor == nullptr || !datatype_of(tensor->type()))
       throw Refusal(Status::kModelFailed, "the protocol cannot carry output \"{}\"", port.name);
     if (body.back() != '[') body += ',';
-    body += fmt::format(R"({{"name":{},"datatype":"{}","shape":[{}],)", json_text(port.name),
+    body += fmt::format(R"({{"name":{},"datatype":"{}","shape":[{}],)", to_line(port.name),
                         *datatype_of(tensor->type()), fmt::join(tensor->shape(), ","));
     if (is_binary) {
       body += fmt::format(R"("parameters":{{"binary_data_size":{}}})", binary_size_of(*tensor));

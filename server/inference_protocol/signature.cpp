@@ -39,11 +39,11 @@ Signature::Signature(const Model& model, const std::string& name)
   const bool has_ports = !model.only_generates();
   const Json inputs = has_ports ? add_inputs() : Json::array();
   const Json outputs = has_ports ? add_outputs() : Json::array();
-  metadata_ = json_text({{"name", name_},
-                         {"versions", Json::array({kVersion})},
-                         {"platform", has_ports ? "onnx_onnxv1" : "troupe_checkpoint"},
-                         {"inputs", inputs},
-                         {"outputs", outputs}});
+  metadata_ = to_line({{"name", name_},
+                       {"versions", Json::array({kVersion})},
+                       {"platform", has_ports ? "onnx_onnxv1" : "troupe_checkpoint"},
+                       {"inputs", inputs},
+                       {"outputs", outputs}});
 }
 
 Json Signature::add_inputs() {

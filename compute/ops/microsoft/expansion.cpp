@@ -69,7 +69,7 @@ int Expansion::constant(const Tensor& tensor) {
 }
 
 int Expansion::cast(int value, ElementType type) {
-  return add({"Cast", {{"to", static_cast<int64_t>(type)}}}, {value});
+  return add(Operation::cast_to(type), {value});
 }
 
 int Expansion::size_along(int value, int64_t axis) {

@@ -48,7 +48,7 @@ const Operands& Rotations::cosines_and_sines(const StepWriter& writer,
 }
 
 Operand float_positions(const StepWriter& writer) {
-  const Operation cast = {"Cast", {{"to", static_cast<int64_t>(kFloat32)}}};
+  const Operation cast = Operation::cast_to(kFloat32);
   return writer.reshape(writer.apply(cast, {writer.input(kStepPositions)}), {1, 1});
 }
 

@@ -32,7 +32,7 @@ Operand EncoderWriter::apply(const Operation& operation, Operands inputs) const 
 }
 
 Operand EncoderWriter::cast(const Operand& x, ElementType type) const {
-  return apply({"Cast", {{"to", static_cast<int64_t>(type)}}}, {x});
+  return apply(Operation::cast_to(type), {x});
 }
 
 Operand EncoderWriter::leading(const Operand& x, int64_t count) const {

@@ -46,11 +46,9 @@ Term log_sigmoid(Site& site) {
   return first_of_several(site, {site.apply("Neg", {soft})});
 }
 
-// The slopes lie along axis 1.
 Term parametric_relu(Site& site) {
-  Integers axes;
-  for (int64_t axis = 2; axis < site[0].rank(); ++axis) axes.push_back(axis - 1);
-  return site.apply("PRelu", {site.promoted(0), unsqueeze(site, site.promoted(1), axes)});
+  return site.apply("PRelu",
+                    {site.promoted(0), along_channels(site, site.promoted(1), site[0].rank())});
 }
 
 Term softmax_along_one_axis(Site& site) {

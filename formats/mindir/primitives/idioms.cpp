@@ -28,6 +28,12 @@ Operand unsqueeze(Site& site, const Operand& x, const Integers& axes) {
   return axes.empty() ? x : site.apply("Unsqueeze", {x, constant(axes)});
 }
 
+Operand along_channels(Site& site, const Operand& vector, int64_t rank) {
+  Integers axes;
+  for (int64_t axis = 2; axis < rank; ++axis) axes.push_back(axis - 1);
+  return unsqueeze(site, vector, axes);
+}
+
 Operand squeeze(Site& site, const Operand& x, const Integers& axes) {
   return axes.empty() ? x : site.apply("Squeeze", {x, constant(axes)});
 }

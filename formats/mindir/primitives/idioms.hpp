@@ -14,6 +14,8 @@ Operand size_along(Site& site, const Operand& x, int64_t axis);
 Operand reshape(Site& site, const Operand& x, const Operand& sizes);
 Operand flat(Site& site, const Operand& x);
 Operand unsqueeze(Site& site, const Operand& x, const Integers& axes);
+// A vector, shaped to broadcast along axis 1 of a tensor of this rank.
+Operand along_channels(Site& site, const Operand& vector, int64_t rank);
 Operand squeeze(Site& site, const Operand& x, const Integers& axes);
 Operand swap_axes(Site& site, const Operand& x, int64_t rank, int64_t a, int64_t b);
 Operand concat(Site& site, Operands parts, int64_t axis = 0);

@@ -32,10 +32,10 @@ Term einstein_sum(Site& site) {
 
 Term bias_along_channels(Site& site) {
   constexpr int64_t kChannelsLast = 1;
-  Integers axes;
-  if (site[2].integer() != kChannelsLast)
-    for (int64_t axis = 2; axis < site[0].rank(); ++axis) axes.push_back(axis - 1);
-  return site.apply("Add", {site.promoted(0), unsqueeze(site, site.promoted(1), axes)});
+  const Operand x = site.promoted(0);
+  const Operand bias = site.promoted(1);
+  if (site[2].integer() == kChannelsLast) return site.apply("Add", {x, bias});
+  return site.apply("Add", {x, along_channels(site, bias, site[0].rank())});
 }
 
 }  // namespace
