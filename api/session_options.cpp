@@ -132,19 +132,18 @@ const SessionOption& session_option(std::string_view name) {
 
 LaunchOptions inner(const SessionOptions& options) {
   check_options(options);
-  LaunchOptions result{
-      .local_workers = options.local,
-      .workers = options.workers,
-      .threads = options.threads,
-      .placement = placement_of(options),
-      .shapes = inner(options.shapes),
-      .rewrites = options.rewrites,
-      .weights = options.weights,
-      .cache = options.cache.empty() ? WeightStore::default_folder() : options.cache,
-      .program = options.program,
-      .on_progress = progress_for(options),
-      .trace = options.trace,
-      .seed = options.seed};
+  LaunchOptions result{.local_workers = options.local,
+                       .workers = options.workers,
+                       .threads = options.threads,
+                       .placement = placement_of(options),
+                       .shapes = inner(options.shapes),
+                       .rewrites = options.rewrites,
+                       .weights = options.weights,
+                       .cache = options.cache.empty() ? default_cache_folder() : options.cache,
+                       .program = options.program,
+                       .on_progress = progress_for(options),
+                       .trace = options.trace,
+                       .seed = options.seed};
   if (options.on_warning) result.on_warning = options.on_warning;
   if (options.tenancy) result.tenancy = *options.tenancy;
   std::filesystem::path key = options.key;

@@ -1,5 +1,6 @@
 #include "cluster/weight_intake.hpp"
 
+#include "cluster/weight_fingerprints.hpp"
 #include "cluster/weight_pages.hpp"
 #include "codec/plan_codec.hpp"
 #include "graph/worker_needs.hpp"
@@ -21,7 +22,7 @@ std::vector<const Weight*> constants_in(const Plan& plan) {
 
 std::vector<WeightIntake::Need> WeightIntake::find_derived() {
   for (const message::WeightName& name : offer_.weights)
-    delivery_.offered.push_back(WeightStore::stand_in(name.hash, name.type, name.shape));
+    delivery_.offered.push_back(stand_in(name.hash, name.type, name.shape));
   const Plan plan = decode_plan(delivery_.plan.bytes(), delivery_.offered);
   const std::vector<const Weight*> constants = constants_in(plan);
   delivery_.derived = store_.find_derived(constants);

@@ -2,45 +2,24 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <optional>
 #include <set>
-#include <string_view>
 #include <unordered_map>
 #include <utility>
 
 #include <sys/mman.h>
 
-#include "base/environment.hpp"
 #include "base/error.hpp"
-#include "base/parse_number.hpp"
 #include "base/rounding.hpp"
 #include "cluster/recipes.hpp"
+#include "cluster/weight_fingerprints.hpp"
 #include "cluster/weight_pages.hpp"
 #include "compute/parallel.hpp"
 #include "graph/model_file.hpp"
 
 namespace troupe::core {
 namespace {
-
-class StandIn final : public Buffer {
- public:
-  explicit StandIn(const ContentHash& hash) : Buffer(false), hash_(hash) {}
-
-  const ContentHash& hash() const { return hash_; }
-
- private:
-  ContentHash hash_;
-};
-
-// Null unless it is a whole weight that a launcher has named.
-const ContentHash* offered_name_of(const Tensor& tensor) {
-  if (const auto* stand_in = dynamic_cast<const StandIn*>(tensor.buffer().get()))
-    return &stand_in->hash();
-  const auto* entry = dynamic_cast<const CacheEntry*>(tensor.buffer().get());
-  const bool was_sent = entry != nullptr && entry->key().kind == EntryKey::Kind::kContent &&
-                        entry->bytes().size() == tensor.byte_size();
-  return was_sent ? &entry->key().hash : nullptr;
-}
 
 bool is_worth_caching(const Weight& weight) {
   return weight.type != kString && weight.byte_size() >= WeightStore::kSmallestCachedBytes;
@@ -94,23 +73,6 @@ Tensor evaluate_recipe(const Weight* weight) {
 
 }  // namespace
 
-std::filesystem::path WeightStore::default_folder() {
-  using Path = std::filesystem::path;
-  if (const auto own = environment_variable("TROUPE_CACHE")) return *own;
-  if (const auto all = environment_variable("XDG_CACHE_HOME")) return Path(*all) / "troupe";
-  if (const auto home = environment_variable("HOME")) return Path(*home) / ".cache/troupe";
-  return {};
-}
-
-uint64_t WeightStore::default_most_bytes() {
-  const std::optional<std::string> text = environment_variable("TROUPE_CACHE_BYTES");
-  if (!text) return kDefaultMostBytes;
-  const std::optional<uint64_t> bytes = parse_number<uint64_t>(*text);
-  if (!bytes)
-    throw InputError("TROUPE_CACHE_BYTES is \"{}\", which is not a number of bytes", *text);
-  return *bytes;
-}
-
 // Eviction removes whatever it finds, so it gets a folder that holds nothing of the user's.
 WeightStore::WeightStore(const std::filesystem::path& folder, uint64_t most_bytes)
     : folder_(folder.empty() ? folder : folder / "troupe-weights", most_bytes) {}
@@ -120,7 +82,8 @@ std::shared_ptr<const Program> WeightStore::pin(std::shared_ptr<const Program> i
   size_t bytes = 0;
   for (const FileWeight* weight : weights) bytes += weight->bytes().size();
   if (bytes >= kSmallestCachedBytes) LeasedFile::prepare_for_leases();
-  read_in_parallel(weights.size(), bytes, [&](size_t i) { fingerprint_of(*weights[i]); });
+  read_in_parallel(weights.size(), bytes,
+                   [&](size_t i) { fingerprint_of(folder_.fingerprinter(), *weights[i]); });
   expect_same_outlines(*imported);
 
   const auto lies_in_file = [](const Port& port) {
@@ -131,33 +94,6 @@ std::shared_ptr<const Program> WeightStore::pin(std::shared_ptr<const Program> i
   for (Port& input : program->inputs)
     if (lies_in_file(input)) input.fallback = resolve({{Weight::of(input.fallback)}})[0];
   return program;
-}
-
-Fingerprint WeightStore::fingerprint_of(const FileWeight& weight) {
-  const Fingerprinter& fingerprinter = folder_.fingerprinter();
-  if (const std::optional<Fingerprint> pinned = weight.pinned_by(fingerprinter)) return *pinned;
-  return weight.pin(fingerprinter,
-                    fingerprint_chunks(fingerprinter, weight.bytes(), &weight.file()));
-}
-
-// Equal only for equal bytes. For a view of a file's weight, it follows from the whole's.
-Fingerprint WeightStore::fingerprint_of(const Tensor& tensor) {
-  const Fingerprinter& fingerprinter = folder_.fingerprinter();
-  if (const ContentHash* hash = offered_name_of(tensor)) {
-    const std::string name = fmt::format("offered as {}", *hash);
-    return fingerprinter.of(std::as_bytes(std::span(name)));
-  }
-  const auto* entry = dynamic_cast<const CacheEntry*>(tensor.buffer().get());
-  if (entry != nullptr && entry->bytes().size() == tensor.byte_size()) return entry->fingerprint();
-  const FileWeight* weight = FileWeight::behind(tensor);
-  if (weight == nullptr)
-    return fingerprinter.join(
-        fingerprint_chunks(fingerprinter, tensor.bytes(), file_behind(tensor)));
-  const Fingerprint whole = fingerprint_of(*weight);
-  if (weight->bytes().size() == tensor.byte_size()) return whole;
-  const std::string view = fmt::format("{} bytes from {} of {}", tensor.byte_size(),
-                                       tensor.data() - weight->bytes().data(), whole);
-  return fingerprinter.of(std::as_bytes(std::span(view)));
 }
 
 ContentHash WeightStore::read_and_hash(const WeightPart& part) {
@@ -178,8 +114,9 @@ ContentHash WeightStore::read_and_hash(const WeightPart& part) {
 ContentHash WeightStore::hash_of(const WeightPart& part) {
   if (part.whole.type() == kString) throw std::logic_error("strings have no content hash");
   if (part.byte_size() < kSmallestCachedBytes) return read_and_hash(part);
-  const std::string name = fmt::format("{} from {} on axis {} of {} {}", part.count, part.first,
-                                       part.axis, part.whole, fingerprint_of(part.whole));
+  const std::string name =
+      fmt::format("{} from {} on axis {} of {} {}", part.count, part.first, part.axis, part.whole,
+                  fingerprint_of(folder_.fingerprinter(), part.whole));
   const EntryKey key{EntryKey::Kind::kHash, ContentHash::of(std::as_bytes(std::span(name)))};
   ContentHash hash;
   if (const Entries known = find({key, sizeof hash}); !known.empty()) {
@@ -193,35 +130,17 @@ ContentHash WeightStore::hash_of(const WeightPart& part) {
   return hash;
 }
 
-std::shared_ptr<CacheEntry> WeightStore::share(std::shared_ptr<CacheEntry> entry) {
-  const std::scoped_lock lock(mutex_);
-  if (in_use_.size() > next_sweep_) {
-    std::erase_if(in_use_, [](const auto& item) { return item.second.expired(); });
-    next_sweep_ = 2 * in_use_.size();
-  }
-  std::weak_ptr<CacheEntry>& shared = in_use_[entry->key()];
-  if (std::shared_ptr<CacheEntry> earlier = shared.lock()) return earlier;
-  shared = entry;
-  return entry;
-}
-
 WeightStore::Entries WeightStore::share_parts(const Bundle& bundle,
                                               const std::shared_ptr<CacheEntry>& whole) {
   Entries entries = bundle.split(whole, folder_.fingerprinter());
-  for (std::shared_ptr<CacheEntry>& entry : entries) entry = share(std::move(entry));
+  for (std::shared_ptr<CacheEntry>& entry : entries) entry = in_use_.share(std::move(entry));
   return entries;
-}
-
-std::shared_ptr<CacheEntry> WeightStore::in_use(const EntryKey& key, size_t bytes) {
-  const std::scoped_lock lock(mutex_);
-  const auto used = in_use_.find(key);
-  std::shared_ptr<CacheEntry> entry = used == in_use_.end() ? nullptr : used->second.lock();
-  return entry && entry->bytes().size() == bytes ? entry : nullptr;
 }
 
 WeightStore::Entries WeightStore::find(const Bundle& bundle) {
   Entries entries;
-  for (const Bundle::Part& part : bundle.parts()) entries.push_back(in_use(part.key, part.bytes));
+  for (const Bundle::Part& part : bundle.parts())
+    entries.push_back(in_use_.find(part.key, part.bytes));
   if (std::ranges::count(entries, nullptr) == 0) return entries;
   const std::shared_ptr<CacheEntry> whole = CacheEntry::open(folder_, bundle.key());
   return whole && whole->bytes().size() == bundle.bytes() ? share_parts(bundle, whole) : Entries();
@@ -251,7 +170,9 @@ WeightStore::Entries WeightStore::derive(const Bundle& bundle,
 }
 
 std::vector<ContentHash> WeightStore::keys_of(std::span<const Weight* const> weights) {
-  return recipe_keys(weights, [this](const Tensor& tensor) { return fingerprint_of(tensor); });
+  return recipe_keys(weights, [this](const Tensor& tensor) {
+    return fingerprint_of(folder_.fingerprinter(), tensor);
+  });
 }
 
 std::vector<WeightStore::Recipes> WeightStore::bundled(std::span<const Weight* const> weights,
@@ -295,10 +216,6 @@ std::vector<Tensor> WeightStore::tensors_of(std::span<const Weight* const> weigh
     if (const std::shared_ptr<CacheEntry>& entry = entries[keys[i]])
       tensors[i] = {weights[i]->type, weights[i]->shape, entry->bytes().data(), entry};
   return tensors;
-}
-
-Tensor WeightStore::stand_in(const ContentHash& hash, ElementType type, const Shape& shape) {
-  return {type, shape, nullptr, std::make_shared<StandIn>(hash)};
 }
 
 std::vector<Tensor> WeightStore::find_derived(std::span<const Weight* const> weights) {

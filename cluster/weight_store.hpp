@@ -3,26 +3,23 @@
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
-#include <map>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
 #include "base/content_hash.hpp"
 #include "cluster/bundle.hpp"
 #include "cluster/cache_folder.hpp"
+#include "cluster/cache_settings.hpp"
+#include "cluster/entries_in_use.hpp"
 #include "graph/weight_part.hpp"
 
 namespace troupe::core {
-
-class FileWeight;
 
 // The weights that a process was sent or has derived, named by content and mapped from a disk
 // cache that processes share. Where the disk cannot be written, they live in memory. Thread-safe.
 class WeightStore {
  public:
-  static constexpr uint64_t kDefaultMostBytes = uint64_t{16} << 30;
   // A smaller derived weight is computed in less time than a file takes to open.
   static constexpr size_t kSmallestCachedBytes = 64 << 10;
 
@@ -58,13 +55,8 @@ class WeightStore {
     EntryWriter writer_;
   };
 
-  // $TROUPE_CACHE, else $XDG_CACHE_HOME/troupe, else ~/.cache/troupe.
-  static std::filesystem::path default_folder();
-  // $TROUPE_CACHE_BYTES, else kDefaultMostBytes. Throws an InputError if that is no number.
-  static uint64_t default_most_bytes();
-
   explicit WeightStore(const std::filesystem::path& folder,
-                       uint64_t most_bytes = default_most_bytes());
+                       uint64_t most_bytes = default_cache_bytes());
 
   // Reads the weights that lie in a model's files, so that from now on they are used as they are
   // now or not at all. Gives the program, with the defaults of its inputs out of those files.
@@ -78,8 +70,6 @@ class WeightStore {
   Entries find(const Bundle& bundle);
   Upload begin(Bundle bundle) { return {*this, std::move(bundle)}; }
 
-  // A weight's name without its elements, which is enough to find what was derived from it.
-  static Tensor stand_in(const ContentHash& hash, ElementType type, const Shape& shape);
   // Null for each weight that resolve() would have to make, or that is not derived. Hold on to
   // them.
   std::vector<Tensor> find_derived(std::span<const Weight* const> weights);
@@ -108,11 +98,7 @@ class WeightStore {
                                         std::span<const ContentHash> keys,
                                         std::span<const Recipes> all);
 
-  Fingerprint fingerprint_of(const FileWeight& weight);
-  Fingerprint fingerprint_of(const Tensor& tensor);
   ContentHash read_and_hash(const WeightPart& part);
-  std::shared_ptr<CacheEntry> in_use(const EntryKey& key, size_t bytes);
-  std::shared_ptr<CacheEntry> share(std::shared_ptr<CacheEntry> entry);
   Entries share_parts(const Bundle& bundle, const std::shared_ptr<CacheEntry>& whole);
   Entries derive(const Bundle& bundle, std::span<const Weight* const> weights);
   std::vector<ContentHash> keys_of(std::span<const Weight* const> weights);
@@ -120,12 +106,9 @@ class WeightStore {
   std::vector<Tensor> resolve_cached(std::span<const Weight* const> weights);
 
   CacheFolder folder_;
+  EntriesInUse in_use_;
   std::atomic<uint64_t> bytes_hashed_ = 0;
   std::atomic<uint64_t> bytes_derived_ = 0;
-
-  std::mutex mutex_;
-  std::map<EntryKey, std::weak_ptr<CacheEntry>> in_use_;
-  size_t next_sweep_ = 0;  // the size of in_use_ at which its dead entries go
 };
 
 }  // namespace troupe::core

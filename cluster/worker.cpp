@@ -1,7 +1,6 @@
 #include "cluster/worker.hpp"
 
 #include "cluster/fetch_weights.hpp"
-#include "cluster/measure.hpp"
 #include "cluster/own_copies.hpp"
 #include "cluster/start_executor.hpp"
 #include "cluster/traced_messages.hpp"
@@ -224,37 +223,7 @@ Worker::Deployment& Worker::still_there(message::Topic topic, const std::shared_
 
 message::Surveyed Worker::survey(const message::Survey& question) {
   expect_place_in(question);
-  const size_t count = question.addresses.size();
-  message::Surveyed answer{{}, std::vector<LinkProfile>(count), std::vector<std::string>(count)};
-  const auto noting_failure = [&](size_t other, const auto& attempt) {
-    try {
-      if (std::cmp_not_equal(other, question.worker) && answer.failures[other].empty()) attempt();
-    } catch (const Error& error) {
-      answer.failures[other] = error.what();
-    }
-  };
-  std::vector<PeerId> peers(count);
-  in_parallel(count, [&](size_t other) {
-    noting_failure(other, [&] {
-      peers[other] = endpoint_->connect(question.addresses[other], question.incarnations[other]);
-    });
-  });
-  if (question.measure) {
-    for (size_t other = question.worker + 1; other < count; ++other)
-      noting_failure(
-          other, [&] { answer.links[other] = questions_.measure_link(*endpoint_, peers[other]); });
-    std::call_once(measured_, [&] { speed_ = measure_worker(actor_system_->pool()); });
-    answer.profile = speed_;
-  }
-  if (question.measure_crowding) {
-    std::call_once(measured_crowding_,
-                   [&] { crowded_speed_ = measure_memory(actor_system_->pool()); });
-    answer.profile.crowded_bytes_per_second = crowded_speed_;
-  }
-  note_this_machine(answer.profile);
-  answer.profile.memory_bytes = options_.memory_bytes;
-  answer.profile.threads = actor_system_->pool().size();
-  return answer;
+  return respondent_.answer(question, *endpoint_, questions_, actor_system_->pool());
 }
 
 // Until they have ended, they hold the half-written weights that a new deployment would go on with.

@@ -13,6 +13,7 @@
 #include "cluster/background_tasks.hpp"
 #include "cluster/link.hpp"
 #include "cluster/questions.hpp"
+#include "cluster/survey_respondent.hpp"
 #include "cluster/weight_intake.hpp"
 
 namespace troupe::core {
@@ -20,7 +21,7 @@ namespace troupe::core {
 struct WorkerOptions {
   int threads = 0;
   int64_t memory_bytes = usable_memory_bytes();  // what launchers may plan with
-  std::filesystem::path cache = WeightStore::default_folder();
+  std::filesystem::path cache = default_cache_folder();
   std::vector<ModelPlace> places;  // the only ones where it looks for copies of a model
   std::function<void(const std::string&)> on_warning = [](const std::string&) {};
   int siblings = 0;  // as in message::Siblings
@@ -71,10 +72,7 @@ class Worker {
   const WorkerOptions options_;
   WeightStore store_;
   Questions questions_;
-  std::once_flag measured_;
-  WorkerProfile speed_;
-  std::once_flag measured_crowding_;
-  double crowded_speed_ = 0;
+  SurveyRespondent respondent_{options_.memory_bytes};
 
   std::mutex mutex_;
   std::condition_variable retired_;

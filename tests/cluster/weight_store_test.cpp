@@ -472,8 +472,8 @@ TEST_F(WeightStoreTest, EvictsWhatHasBeenDerivedFromFirst) {
 TEST_F(WeightStoreTest, WorksInMemoryWhereTheDiskCannotBeUsed) {
   std::ofstream(scratch_.path() / "file").close();
   const std::pair<fs::path, uint64_t> cases[] = {
-      {scratch_.path() / "file/cache", WeightStore::kDefaultMostBytes},
-      {"", WeightStore::kDefaultMostBytes},
+      {scratch_.path() / "file/cache", kDefaultCacheBytes},
+      {"", kDefaultCacheBytes},
       {cache_, 0},
   };
   for (const auto& [folder, most_bytes] : cases) {
