@@ -4,6 +4,7 @@
 #include "base/stopwatch.hpp"
 #include "formats/model_folder.hpp"
 #include "generation/steps/token_rates.hpp"
+#include "launcher/described_cluster.hpp"
 #include "launcher/planning.hpp"
 #include "placement/prediction.hpp"
 #include "views/plan_json.hpp"
@@ -23,7 +24,7 @@ struct Described {
 Described description(const Program& imported, const LaunchOptions& options) {
   expect_supported_operators(imported);
   Analysis analysis = analyse(imported, {.rewrites = options.rewrites, .weights = options.weights});
-  const ClusterProfile known = options.described();
+  const ClusterProfile known = described_cluster(options);
   const Stopwatch watch;
   auto [planned, shapes_passed_over, estimator] =
       plan_layout(analysis.program, imported, options.shapes, known, options);

@@ -5,6 +5,7 @@
 #include "base/memory.hpp"
 #include "base/quantity.hpp"
 #include "compute/parallel.hpp"
+#include "launcher/described_cluster.hpp"
 #include "launcher/launcher.hpp"
 #include "placement/loopback.hpp"
 
@@ -82,16 +83,13 @@ Launcher* InProcessAlternative::chosen_for(const NamedValues& inputs) {
 }
 
 bool InProcessAlternative::is_quicker_here(const Estimator& estimator, double moved_bytes) const {
-  ClusterProfile here = without_workers().described();
+  ClusterProfile here = described_cluster(without_workers());
   // The rest is for larger requests, and for what else the caller keeps.
   here.workers[0].memory_bytes = (memory_limit() - live_bytes()) / 2;
-  double seconds = 0;
-  try {
-    seconds = partition(*analysed_, estimator, here, {}).latency_seconds;
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kLimit) return false;
-    throw;
-  }
+  const std::optional<Layout> layout = partition_if_it_fits(*analysed_, estimator, here, {});
+  if (!layout) return false;
+  const double seconds = layout->latency_seconds;
+
   BestOfWorkers best;
   if (options_.local_workers == 0) {
     const ClusterProfile cluster = pool_.survey(true).profile.completed();

@@ -52,10 +52,6 @@ struct LaunchOptions {
   // Of the local or the running workers; none in one process.
   std::vector<std::string> addresses() const;
   ListWorkers names() const;
-
-  // What a survey would find, for showing a plan. It starts no worker. It surveys running ones,
-  // unless their speeds are on paper, and goes by the paper if they cannot be reached.
-  ClusterProfile described() const;
 };
 
 }  // namespace troupe::core

@@ -72,17 +72,12 @@ Layout divided_for_prompts(Layout whole, const Program& program, const InputShap
     return whole;
   InputShapes prompt = options.prompt_shapes;
   prompt.insert(shapes.begin(), shapes.end());
-  try {
-    const Layout divided = predicted_on(
-        cluster.completed(), partition(program, Estimator(program, prompt), cluster, placement),
-        Estimator(program, shapes));
-    const bool is_better = divided.replicas.front().members.size() > 1 &&
-                           divided.latency_seconds <= whole.latency_seconds * kNoise;
-    return is_better ? divided : whole;
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kLimit) throw;
-    return whole;
-  }
+  std::optional<Layout> for_prompts =
+      partition_if_it_fits(program, Estimator(program, prompt), cluster, placement);
+  if (!for_prompts || for_prompts->replicas.front().members.size() == 1) return whole;
+  const Layout divided =
+      predicted_on(cluster.completed(), std::move(*for_prompts), Estimator(program, shapes));
+  return divided.latency_seconds <= whole.latency_seconds * kNoise ? divided : whole;
 }
 
 }  // namespace

@@ -1,8 +1,9 @@
+#include "placement/cluster_profile.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <map>
-
-#include "placement/partition.hpp"
+#include <numeric>
 
 namespace troupe::core {
 namespace {
@@ -35,6 +36,18 @@ ClusterProfile ClusterProfile::assumed(std::vector<std::string> addresses) {
   const std::vector<LinkProfile> links(count);
   return {std::move(addresses), std::vector<WorkerProfile>(count), std::vector(count, links),
           links};
+}
+
+Team ClusterProfile::everyone() const {
+  Team team(workers.size());
+  std::iota(team.begin(), team.end(), 0);
+  return team;
+}
+
+Team ClusterProfile::fastest_first(Team team) const {
+  std::ranges::stable_sort(team, std::greater(),
+                           [&](int32_t worker) { return workers[worker].operations_per_second; });
+  return team;
 }
 
 ClusterProfile ClusterProfile::completed() const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "placement/partition.hpp"
+#include "placement/cluster_profile.hpp"
 
 namespace troupe::core {
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/parse_number.hpp"
 #include "placement/control.hpp"
 #include "placement/divided_layout.hpp"
 #include "placement/experts/expert_layers.hpp"
@@ -94,18 +93,6 @@ Layout best_layout(Plan plan, const Estimator& estimator, const ClusterProfile& 
 
 }  // namespace
 
-std::optional<Placement> Placement::parse(std::string_view text) {
-  constexpr std::string_view kRandomPrefix = "random:";
-  if (text == "auto") return Placement{Kind::kAuto};
-  if (text == "pipeline") return Placement{Kind::kPipeline};
-  if (text == "tensor") return Placement{Kind::kTensor};
-  if (text == "experts") return Placement{Kind::kExperts};
-  if (text.starts_with(kRandomPrefix))
-    if (const auto seed = parse_number<uint64_t>(text.substr(kRandomPrefix.size())))
-      return Placement{Kind::kRandom, *seed};
-  return std::nullopt;
-}
-
 Layout partition(Program program, const Estimator& estimator, const ClusterProfile& cluster,
                  const Placement& placement, const Program* imported) {
   if (cluster.addresses.empty()) throw ClusterError("there is no worker to place the model on");
@@ -116,6 +103,17 @@ Layout partition(Program program, const Estimator& estimator, const ClusterProfi
                       : best_layout(std::move(plan), estimator, cluster, placement, imported);
   layout.addresses = cluster.addresses;
   return layout;
+}
+
+std::optional<Layout> partition_if_it_fits(const Program& program, const Estimator& estimator,
+                                           const ClusterProfile& cluster,
+                                           const Placement& placement) {
+  try {
+    return partition(program, estimator, cluster, placement);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kLimit) throw;
+    return std::nullopt;
+  }
 }
 
 }  // namespace troupe::core

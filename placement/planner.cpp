@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <random>
 
 #include "base/error.hpp"
@@ -46,12 +45,6 @@ Planner::Planner(Plan& plan, const CallGraph& call_graph, const Workload& worklo
     if (first == nullptr) first = &node;
     pinned_closure_worker_ = pinned[position];
   }
-}
-
-Team Planner::everyone() const {
-  Team team(cluster_.workers.size());
-  std::iota(team.begin(), team.end(), 0);
-  return team;
 }
 
 Arrangement Planner::alone(int32_t worker) {

@@ -30,7 +30,7 @@ class Planner {
 
   const ClusterProfile& cluster() const { return cluster_; }
   const Cutter& cutter() const { return cutter_; }
-  Team everyone() const;
+  Team everyone() const { return cluster_.everyone(); }
 
   // These may not fit.
   Arrangement alone(int32_t worker);

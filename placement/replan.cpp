@@ -61,7 +61,8 @@ class Replanner {
     std::ranges::stable_sort(kept.replicas, {}, &Layout::Replica::seconds_per_request);
     kept.addresses = cluster_.addresses;
     if (newcomers_.empty()) return kept;
-    const std::optional<Layout> fresh = partition_if_it_fits(known_);
+    const std::optional<Layout> fresh =
+        partition_if_it_fits(program_, estimator_, known_, placement_);
     return fresh && is_far_better(predicted_on(cluster_, *fresh, estimator_), kept) ? fresh : kept;
   }
 
@@ -74,13 +75,9 @@ class Replanner {
   // The fastest first.
   Team spare_workers() const {
     const Team busy = members_of(replicas_);
-    Team spare;
-    for (int32_t worker = 0; worker < std::ssize(cluster_.workers); ++worker)
-      if (std::ranges::count(busy, worker) == 0) spare.push_back(worker);
-    std::ranges::stable_sort(spare, std::greater(), [&](int32_t worker) {
-      return cluster_.workers[worker].operations_per_second;
-    });
-    return spare;
+    Team spare = cluster_.everyone();
+    std::erase_if(spare, [&](int32_t worker) { return std::ranges::count(busy, worker) > 0; });
+    return cluster_.fastest_first(std::move(spare));
   }
 
   // Drops those that cannot go on, and says whether there were any.
@@ -105,7 +102,8 @@ class Replanner {
   void add_copies(double quickest_seconds) {
     const Team spare = spare_workers();
     if (spare.empty()) return;
-    const std::optional<Layout> copies = partition_if_it_fits(cluster_.only(spare));
+    const std::optional<Layout> copies =
+        partition_if_it_fits(program_, estimator_, cluster_.only(spare), placement_);
     if (!copies) return;
     for (Layout::Replica copy : copies->replicas) {
       if (copy.experts ||
@@ -113,15 +111,6 @@ class Replanner {
         continue;
       for (int32_t& member : copy.members) member = spare[member];
       replicas_.push_back(std::move(copy));
-    }
-  }
-
-  std::optional<Layout> partition_if_it_fits(const ClusterProfile& cluster) const {
-    try {
-      return partition(program_, estimator_, cluster, placement_);
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kLimit) throw;
-      return std::nullopt;
     }
   }
 
@@ -136,8 +125,8 @@ class Replanner {
   const ClusterProfile& known_;
   const ClusterProfile cluster_;
   const Placement& placement_;
-  std::vector<Layout::Replica>
-      replicas_;  // whose members are those of this cluster, or kUnassigned
+  // Their members are those of this cluster, or kUnassigned.
+  std::vector<Layout::Replica> replicas_;
   Team newcomers_;
 };
 

@@ -1,7 +1,6 @@
 #include "placement/sharding/sharded_layout.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "placement/replicas.hpp"
 #include "placement/sharding/latency.hpp"
@@ -64,8 +63,7 @@ std::optional<Layout> in_teams_of(size_t size, const Undivided& whole,
 }  // namespace
 
 Divided sharded_over_all(const Undivided& whole, const ClusterProfile& cluster) {
-  Team everyone(cluster.workers.size());
-  std::iota(everyone.begin(), everyone.end(), 0);
+  const Team everyone = cluster.everyone();
   return sharded_over({&everyone, 1}, 1, whole, cluster);
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <set>
 
 #include "placement/cuts.hpp"
@@ -12,14 +11,9 @@ namespace {
 
 // The workers of each machine, the machine with the fastest worker first.
 std::vector<Team> machines_of(const ClusterProfile& cluster) {
-  Team fastest(cluster.workers.size());
-  std::iota(fastest.begin(), fastest.end(), 0);
-  std::ranges::stable_sort(fastest, std::greater(), [&](int32_t worker) {
-    return cluster.workers[worker].operations_per_second;
-  });
   std::vector<Team> machines;
   std::map<uint64_t, size_t> places;
-  for (const int32_t worker : fastest) {
+  for (const int32_t worker : cluster.fastest_first(cluster.everyone())) {
     const uint64_t machine = cluster.workers[worker].machine;
     const auto [place, is_new] = places.try_emplace(machine, machines.size());
     (is_new || machine == 0 ? machines.emplace_back() : machines[place->second]).push_back(worker);
@@ -46,12 +40,6 @@ ClusterProfile as_workers(std::span<const Team> teams, const ClusterProfile& clu
   return merged;
 }
 
-Team in_their_order(std::span<const Team> teams) {
-  Team order(teams.size());
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
-
 }  // namespace
 
 std::vector<size_t> team_sizes(const ClusterProfile& cluster) {
@@ -76,7 +64,7 @@ size_t fewest_teams_for(const Workload& workload, std::span<const Team> teams,
   const ClusterProfile merged = as_workers(teams, cluster);
   const Assignment no_pins(workload.size(), kUnassigned);
   const std::optional<Assignment> filled =
-      Packing(workload, no_pins, merged).fill(in_their_order(teams));
+      Packing(workload, no_pins, merged).fill(merged.everyone());
   if (!filled) return teams.size() + 1;
   return filled->empty() ? 1 : filled->back() + 1;
 }
@@ -85,7 +73,7 @@ std::optional<Assignment> cut_among(const Workload& workload, std::span<const Te
                                     const ClusterProfile& cluster) {
   const ClusterProfile merged = as_workers(teams, cluster);
   const Assignment no_pins(workload.size(), kUnassigned);
-  return Cutter(workload, no_pins, merged).cut(in_their_order(teams), Cutter::Aim::kEveryWorker);
+  return Cutter(workload, no_pins, merged).cut(merged.everyone(), Cutter::Aim::kEveryWorker);
 }
 
 }  // namespace troupe::core
