@@ -3,23 +3,15 @@
 #include <algorithm>
 #include <map>
 
-#include "base/numbers.hpp"
 #include "compute/op_table.hpp"
 #include "graph/emit.hpp"
-#include "placement/sharding/rounds.hpp"
+#include "placement/sharding/placed_writer.hpp"
 
 namespace troupe::core {
 namespace {
 
 // Makes the whole values that calls and results take.
 constexpr WorkerId kLeadWorker = 0;
-
-Fact with_extent(const Fact& whole, Axis axis, int64_t extent) {
-  if (!whole.shape.has_rank()) return {whole.type};
-  Dims dims = whole.shape.dims();
-  dims.at(axis) = extent;
-  return {whole.type, dims};
-}
 
 Fact fact_of_piece(const Fact& whole, const Split& split, const Piece& piece) {
   const std::optional<Axis> axis = axis_of(split);
@@ -44,11 +36,6 @@ bool is_for_piece(const Split& split, const Piece& piece) {
   return own_index >= 0 && own_index < piece.count_of(listed->count);
 }
 
-// A product sums narrow floats in float32, so its partial sums stay in that too.
-Fact fact_of_sum(const Fact& fact) {
-  return {is_narrow_float(fact.type) ? kFloat32 : fact.type, fact.shape};
-}
-
 class FunctionSharder {
  public:
   FunctionSharder(const Plan& stages, FunctionId id, const Divisions& divisions,
@@ -70,7 +57,7 @@ class FunctionSharder {
     new_.parameter_count = static_cast<int32_t>(new_.variables.size());
     for (size_t position = 0; position < old_.nodes.size(); ++position) {
       const Node& node = old_.nodes[position];
-      scope_ = node.scope;
+      writer_.set_scope(node.scope);
       const size_t first_added = nodes_.size();
       if (node.is_call())
         add_call(node);
@@ -112,68 +99,26 @@ class FunctionSharder {
   const Pieces& pieces_of(FamilyId family) const { return shares_.pieces[family]; }
   const std::string& name_of(VariableId old_id) const { return old_.variables[old_id].name; }
 
-  VariableId constant(const std::shared_ptr<const Weight>& weight, const std::string& name) {
-    const auto [known, is_new] = constants_.try_emplace(weight.get());
-    if (is_new) known->second = new_.add_constant(name, weight);
-    return known->second;
-  }
-  VariableId constant(const Tensor& tensor) { return constant(Weight::of(tensor), "constant"); }
-  VariableId scalar(ElementType type, double number) {
-    Tensor tensor(type, {});
-    set_number(tensor, 0, number);
-    return constant(tensor);
-  }
-  VariableId list_of(int64_t number) { return constant(Tensor::list<int64_t>({number})); }
-
-  // A kernel that the old function does not have.
-  VariableId add(WorkerId worker, const std::string& name, Operation operation,
-                 std::vector<VariableId> inputs, Fact fact) {
-    const VariableId output = new_.add_variable(name, std::move(fact));
-    nodes_.push_back({{name, scope_, std::move(operation), std::move(inputs), {output}}, worker});
-    return output;
-  }
-
-  VariableId add_slice(WorkerId worker, VariableId whole, Axis axis, int64_t first, int64_t count) {
-    const Variable source = new_.variables[whole];
-    return add(worker, source.name, {"Slice"},
-               {whole, list_of(first), list_of(first + count), list_of(axis)},
-               with_extent(source.fact, axis, count));
-  }
-
-  VariableId converted(WorkerId worker, VariableId id, ElementType type) {
-    const Variable source = new_.variables[id];
-    if (source.fact.type == type) return id;
-    return add(worker, source.name, Operation::cast_to(type), {id}, {type, source.fact.shape});
-  }
-
-  VariableId widened(WorkerId worker, VariableId id) {
-    return converted(worker, id, fact_of_sum(new_.fact(id)).type);
-  }
-
-  VariableId scaled(WorkerId worker, VariableId id, float factor) {
-    if (factor == 1) return id;
-    const Variable source = new_.variables[id];
-    return add(worker, source.name, {"Mul"}, {id, scalar(source.fact.type, factor)},
-               source.fact.without_elements());
-  }
-
   // Scales the sum of the pieces and adds to it, in the order in which the whole product would.
   VariableId finished_sum(const Node& product, std::vector<VariableId> terms, WorkerId worker) {
     const Operation& operation = product.operation;
     const Fact& result = old_.fact(product.outputs[0]);
-    const auto sum = [&] { return add(worker, product.name, {"Sum"}, terms, fact_of_sum(result)); };
+    const auto sum = [&] {
+      return writer_.add(worker, product.name, {"Sum"}, terms, fact_of_sum(result));
+    };
     if (const float scale = operation.real("scale", operation.real("alpha", 1)); scale != 1)
-      terms = {scaled(worker, sum(), scale)};
+      terms = {writer_.scaled(worker, sum(), scale)};
     const float beta = operation.real("beta", 1);
     for (const VariableId addend : std::span(product.inputs).subspan(2))
       if (addend != kOmitted && beta != 0)
-        terms.push_back(scaled(worker, widened(worker, whole(addend, worker)), beta));
-    return converted(worker, sum(), result.type);
+        terms.push_back(
+            writer_.scaled(worker, writer_.widened(worker, whole(addend, worker)), beta));
+    return writer_.converted(worker, sum(), result.type);
   }
 
   VariableId whole(VariableId id, WorkerId worker) {
     if (id == kOmitted) return kOmitted;
-    if (old_.is_constant(id)) return constant(old_.variables[id].weight, name_of(id));
+    if (old_.is_constant(id)) return writer_.constant(old_.variables[id].weight, name_of(id));
     Stand& stand = values_[id];
     if (stand.copies[worker] != kOmitted) return stand.copies[worker];
     const Division division = own_.variables[id];
@@ -183,18 +128,20 @@ class FunctionSharder {
     const Operation join = division.is_along_axis()
                                ? Operation{"Concat", {{"axis", division.axis()}}}
                                : Operation{"Sum"};
-    return stand.copies[worker] = add(worker, name_of(id), join, stand.pieces, old_.fact(id));
+    return stand.copies[worker] =
+               writer_.add(worker, name_of(id), join, stand.pieces, old_.fact(id));
   }
 
   // `sized` is a fact that knows the variable's size on the divided axis.
   VariableId part(VariableId id, Division division, size_t index, const Fact& sized) {
     const Piece& piece = pieces_of(division.family)[index];
     if (old_.is_constant(id))
-      return constant(slicer_.slice(old_.variables[id].weight, division.split, piece), name_of(id));
+      return writer_.constant(slicer_.slice(old_.variables[id].weight, division.split, piece),
+                              name_of(id));
     if (own_.variables[id] == division) return values_[id].pieces[index];
     const int64_t extent = extent_of(sized, division.axis()).value_or(0);
-    return add_slice(piece.worker, whole(id, piece.worker), division.axis(), piece.first_of(extent),
-                     piece.count_of(extent));
+    return writer_.add_slice(piece.worker, whole(id, piece.worker), division.axis(),
+                             piece.first_of(extent), piece.count_of(extent));
   }
 
   // What a kernel on this worker reads as an undivided input. Where only sizes matter, that is the
@@ -208,7 +155,8 @@ class FunctionSharder {
     const Pieces& pieces = pieces_of(division.family);
     const auto own = std::ranges::find(pieces, worker, &Piece::worker);
     if (own != pieces.end()) return values_[id].pieces[own - pieces.begin()];
-    return add_slice(pieces.front().worker, values_[id].pieces.front(), division.axis(), 0, 0);
+    return writer_.add_slice(pieces.front().worker, values_[id].pieces.front(), division.axis(), 0,
+                             0);
   }
 
   // The new variables for a parameter or for a call's output.
@@ -308,11 +256,12 @@ class FunctionSharder {
       is_known.push_back(dims[i].is_constant() && dims[i].constant() > 0);
       if (is_known[i]) sizes[i] = dims[i].constant();
     }
-    const VariableId known = constant(Tensor::list(sizes));
+    const VariableId known = writer_.constant(Tensor::list(sizes));
     if (asked) return known;
-    return add(piece.worker, reshape.name, {"Where"},
-               {constant(Tensor::list(is_known)), known, whole(reshape.inputs[1], piece.worker)},
-               {kInt64, Shape{std::ssize(dims)}});
+    return writer_.add(
+        piece.worker, reshape.name, {"Where"},
+        {writer_.constant(Tensor::list(is_known)), known, whole(reshape.inputs[1], piece.worker)},
+        {kInt64, Shape{std::ssize(dims)}});
   }
 
   VariableId input_of_piece(const Node& node, const Way& way, size_t input, FamilyId family,
@@ -360,8 +309,9 @@ class FunctionSharder {
 
   void make_partial_sum(Node& piece, WorkerId worker) {
     piece.inputs.resize(2);
-    piece.inputs[0] = widened(worker, piece.inputs[0]);
-    if (!piece.operation.is_own("Linear")) piece.inputs[1] = widened(worker, piece.inputs[1]);
+    piece.inputs[0] = writer_.widened(worker, piece.inputs[0]);
+    if (!piece.operation.is_own("Linear"))
+      piece.inputs[1] = writer_.widened(worker, piece.inputs[1]);
     for (const char* factor : {"scale", "alpha", "beta"}) piece.operation.attributes.erase(factor);
     Fact& sum = new_.variables[piece.outputs[0]].fact;
     sum = fact_of_sum(sum);
@@ -381,9 +331,9 @@ class FunctionSharder {
     nodes_.push_back(
         {{node.name, node.scope, own_rows, {node.inputs[1]}, {own_indices, is_own}}, piece.worker});
     const VariableId looked_up =
-        add(piece.worker, node.name, node.operation, {node.inputs[0], own_indices}, found);
+        writer_.add(piece.worker, node.name, node.operation, {node.inputs[0], own_indices}, found);
     node.operation = {"Where"};
-    node.inputs = {is_own, looked_up, scalar(found.type, -0.0)};
+    node.inputs = {is_own, looked_up, writer_.scalar(found.type, -0.0)};
     nodes_.push_back({std::move(node), piece.worker});
   }
 
@@ -399,9 +349,8 @@ class FunctionSharder {
 
   Function new_;  // without its nodes, until they are ordered
   std::vector<PlacedNode> nodes_;
+  PlacedWriter writer_{new_, nodes_};
   std::vector<Stand> values_;
-  std::map<const Weight*, VariableId> constants_;
-  std::string scope_;  // of the node being rewritten
 };
 
 }  // namespace
