@@ -4,7 +4,7 @@
     export_decoder.py REPOSITORY DIR [--prompt TEXT]
 
 DIR gets model.onnx, the model's configuration and tokenizer, and generation.json: the prompt's ids
-and what transformers makes of them greedily. It needs the packages that export_models.py names.
+and what transformers makes of them greedily. It needs tools/requirements-torch.txt.
 """
 
 import argparse
@@ -17,7 +17,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import torch
 import transformers
 
-from tools.export_models import GREEDY_LENGTH, decoder_case, export_legacy
+from tools.torch_models.decoders import GREEDY_LENGTH, decoder_case
+from tools.torch_models.exporters import export_legacy
 
 
 def main() -> None:

@@ -5,10 +5,10 @@
 
 #include "base/rounding.hpp"
 #include "compute/kernels/bfloat16_products.hpp"
-#include "compute/kernels/rounded_rows.hpp"
 #include "compute/kernels/gemm_blocked.hpp"
 #include "compute/kernels/gemm_parts.hpp"
 #include "compute/kernels/gemm_strip.hpp"
+#include "compute/kernels/rounded_rows.hpp"
 #include "compute/parallel.hpp"
 
 namespace troupe::core {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "compute/kernels/gemm.hpp"
 #include "compute/kernels/code_products.hpp"
+#include "compute/kernels/gemm.hpp"
 
 // Products whose left operand is rounded, to bytes or to bfloat16.
 namespace troupe::core {
