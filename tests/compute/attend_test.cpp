@@ -9,16 +9,15 @@
 #include "compute/kernels/rows.hpp"
 #include "compute/parallel.hpp"
 #include "tests/support/literals.hpp"
+#include "tests/support/random_floats.hpp"
 #include "tests/support/simd_targets.hpp"
 
 namespace troupe::core {
 namespace {
 
 HeadMatrices random_heads(const Shape& shape, std::minstd_rand& random) {
-  Tensor tensor(kFloat32, shape);
-  for (float& element : tensor.mutable_elements<float>())
-    element = std::uniform_real_distribution<float>(-1, 1)(random);
-  return {tensor, AxisOrder().of(shape, 4)};
+  return {random_floats(shape, std::uniform_real_distribution<float>(-1, 1), random),
+          AxisOrder().of(shape, 4)};
 }
 
 const float* row_of(const HeadMatrices& all, int64_t item, int64_t head, int64_t row) {

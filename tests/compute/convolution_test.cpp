@@ -14,17 +14,14 @@
 #include "compute/kernels/window_rule.hpp"
 #include "compute/parallel.hpp"
 #include "tests/support/literals.hpp"
+#include "tests/support/random_floats.hpp"
 #include "tests/support/simd_targets.hpp"
 
 namespace troupe::core {
 namespace {
 
 Tensor random_image(const Shape& shape) {
-  std::minstd_rand generator(shape.element_count());
-  std::uniform_real_distribution<double> uniform(-1, 1);
-  Tensor image(kFloat32, shape);
-  for (float& element : image.mutable_elements<float>()) element = uniform(generator);
-  return image;
+  return random_floats(shape, std::uniform_real_distribution<double>(-1, 1));
 }
 
 Tensor image_from(const Operation& operation, const std::vector<Value>& inputs) {

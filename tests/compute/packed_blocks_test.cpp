@@ -14,6 +14,7 @@
 #include "tests/support/literals.hpp"
 #include "tests/support/operator_rows.hpp"
 #include "tests/support/random_blocks.hpp"
+#include "tests/support/random_floats.hpp"
 #include "tests/support/simd_targets.hpp"
 
 namespace troupe::core {
@@ -27,11 +28,7 @@ Tensor computed_by(const std::string& operation, const std::vector<Value>& input
 }
 
 Tensor normal_floats(const Shape& shape) {
-  std::minstd_rand random(shape.element_count());
-  Tensor tensor(kFloat32, shape);
-  for (float& element : tensor.mutable_elements<float>())
-    element = std::normal_distribution<float>()(random);
-  return tensor;
+  return random_floats(shape, std::normal_distribution<float>());
 }
 
 Tensor packed_blocks(const BlockFormat& format, int64_t columns = kBlockColumns) {

@@ -8,6 +8,7 @@
 #include "compute/parallel.hpp"
 #include "graph/page_table.hpp"
 #include "tests/support/operator_rows.hpp"
+#include "tests/support/random_floats.hpp"
 #include "tests/support/simd_targets.hpp"
 
 namespace troupe::core {
@@ -117,10 +118,7 @@ class PagedTokens {
 
  private:
   Tensor normal(const Shape& shape, float deviation) {
-    Tensor tensor(kFloat32, shape);
-    for (float& element : tensor.mutable_elements<float>())
-      element = std::normal_distribution<float>(0, deviation)(random_);
-    return tensor;
+    return random_floats(shape, std::normal_distribution<float>(0, deviation), random_);
   }
 
   const PagedCase& case_;

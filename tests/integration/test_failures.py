@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from tests.python_support import Worker, start_troupe, succeed
-from tests.python_support.cluster_models import SWAPPING_LOOP
 from tests.python_support.processes import (
     children_of,
     is_running,
@@ -22,11 +21,9 @@ FOR_EVER = f"trips={2**62}"
 
 
 @pytest.fixture
-def loop(tmp_path):
+def loop(loop, tmp_path):
     """The arguments that run the loop, less the number of trips."""
-    model = tmp_path / "loop.onnxtxt"
-    model.write_text(SWAPPING_LOOP)
-    return ["run", model, "-i", "x=[1,2]", "--outputs", tmp_path]
+    return ["run", loop, "-i", "x=[1,2]", "--outputs", tmp_path]
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 from tests.python_support import TEST_DATA, built_program, start_troupe, succeed, troupe
-from tests.python_support.cluster_models import SWAPPING_LOOP
 from tests.python_support.needs import lacks
 from tests.python_support.processes import (
     children_of,
@@ -20,24 +19,14 @@ from tests.python_support.processes import (
     wait_until_idle,
 )
 from tests.python_support.program import PATIENCE_SECONDS
-from tests.python_support.server import Server
+from tests.python_support.server import INFER, Server, swapping_request
 
 PIPELINE = ["--local", 2, "--threads", 1, "--placement", "pipeline"]
 NOBODY = 65534
 
 
-@pytest.fixture
-def loop(tmp_path):
-    (tmp_path / "loop.onnxtxt").write_text(SWAPPING_LOOP)
-    return tmp_path / "loop.onnxtxt"
-
-
 def swapped_by(server):
-    inputs = [
-        {"name": "trips", "datatype": "INT64", "shape": [], "data": [3]},
-        {"name": "x", "datatype": "FP32", "shape": [2], "data": [1, 2]},
-    ]
-    answer = server.ask("/v2/models/m/infer", {"inputs": inputs})
+    answer = server.ask(INFER, swapping_request(3))
     assert answer.status == 200, answer.body
     return answer.json["outputs"][0]["data"]
 

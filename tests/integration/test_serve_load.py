@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from tests.python_support import Worker, built_program, start_troupe, succeed
-from tests.python_support.cluster_models import SWAPPING_LOOP
 from tests.python_support.processes import children_of, is_running, wait_until, wait_until_idle
 from tests.python_support.server import (
     FOR_EVER,
@@ -42,12 +41,6 @@ function done(summary)
     only:get("full"), only:get("other") + errors.connect + errors.read + errors.write))
 end
 """
-
-
-@pytest.fixture
-def loop(tmp_path):
-    (tmp_path / "loop.onnxtxt").write_text(SWAPPING_LOOP)
-    return tmp_path / "loop.onnxtxt"
 
 
 def assert_swapped(answer):

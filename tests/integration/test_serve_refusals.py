@@ -8,7 +8,7 @@ import struct
 import pytest
 
 from tests.python_support import troupe
-from tests.python_support.server import INFER, Server, answer_on
+from tests.python_support.server import INFER, POST, Server, answer_on, sized
 
 MODEL = """
 <ir_version: 8, opset_import: ["" : 17]>
@@ -23,7 +23,6 @@ JSON_LENGTH = "Inference-Header-Content-Length"
 X = {"name": "x", "datatype": "FP32", "shape": [2], "data": [1, 2]}
 AT = {"name": "at", "datatype": "INT32", "shape": [1]}
 GOOD = json.dumps({"inputs": [X]}).encode()
-POST = f"POST {INFER} HTTP/1.1\r\n".encode()
 LIVE = b"GET /v2/health/live HTTP/1.1\r\n"
 
 
@@ -150,10 +149,6 @@ def test_bad_binary_data(server, members, size, data, json_length, cause):
     text = json.dumps(with_x(**members)).encode()
     answer = server.ask(INFER, text + data, {JSON_LENGTH: json_length or str(len(text))})
     assert_refused(server, answer, 400, cause)
-
-
-def sized(body, headers=b""):
-    return POST + headers + b"Content-Length: %d\r\n\r\n" % len(body) + body
 
 
 CHUNKED = POST + b"Transfer-Encoding: chunked\r\n\r\n"

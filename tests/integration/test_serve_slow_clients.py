@@ -9,14 +9,13 @@ import numpy as np
 import pytest
 
 from tests.python_support.processes import wait_until
-from tests.python_support.server import INFER, PATIENCE_SECONDS, Server, answer_on
+from tests.python_support.server import INFER, PATIENCE_SECONDS, POST, Server, answer_on, sized
 
 MODEL = """
 <ir_version: 8, opset_import: ["" : 17]>
 fill (int64[1] size) => (float[?] y) { y = ConstantOfShape <value = float[1] {7}> (size) }"""
 MEGABYTE = 1 << 20
 ONE_PLACE = ["--threads", 1, "--concurrency", 1, "--queue", 0]
-POST = f"POST {INFER} HTTP/1.1\r\n".encode()
 
 
 @pytest.fixture
@@ -28,10 +27,6 @@ def model(tmp_path):
 def body_for(size, binary=False):
     inputs = [{"name": "size", "datatype": "INT64", "shape": [1], "data": [size]}]
     return json.dumps({"inputs": inputs, "parameters": {"binary_data_output": binary}}).encode()
-
-
-def sized(body, headers=b""):
-    return POST + headers + b"Content-Length: %d\r\n\r\n" % len(body) + body
 
 
 def chunked(body, headers=b""):

@@ -8,6 +8,7 @@
 #include "base/numbers.hpp"
 #include "formats/checkpoint/matrix.hpp"
 #include "tests/launcher/test_cluster.hpp"
+#include "tests/support/random_floats.hpp"
 
 namespace troupe::core {
 namespace {
@@ -19,10 +20,7 @@ constexpr int64_t kMatrixBytes = kWidth * kWidth * sizeof(float);
 constexpr int64_t kExpertCount = 12;
 
 Tensor random_rows(int64_t rows, int64_t columns, std::mt19937& random) {
-  Tensor tensor(kFloat32, {rows, columns});
-  for (float& element : tensor.mutable_elements<float>())
-    element = std::uniform_real_distribution<float>(-0.15, 0.15)(random);
-  return tensor;
+  return random_floats({rows, columns}, std::uniform_real_distribution<float>(-0.15, 0.15), random);
 }
 
 Operand random_matrix(std::mt19937& random) {

@@ -17,7 +17,13 @@ from tools.places import built_program
 
 PATIENCE_SECONDS = 60
 INFER = "/v2/models/m/infer"
+POST = f"POST {INFER} HTTP/1.1\r\n".encode()
 FOR_EVER = 2**62
+
+
+def sized(body: bytes, headers: bytes = b"") -> bytes:
+    """A whole request to INFER, as it goes on the wire."""
+    return POST + headers + b"Content-Length: %d\r\n\r\n" % len(body) + body
 
 
 def swapping_request(trips: int, **parameters: object) -> dict[str, object]:
