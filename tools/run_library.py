@@ -7,19 +7,28 @@ import gc
 import json
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import huggingface_hub
 import numpy as np
 import onnxruntime
-from places import DEV_CACHE
+from numpy.typing import ArrayLike
+
+from tools.places import DEV_CACHE
 
 SENTENCES = ["The cat sat on the mat.", "Taxes are due in April, unless you ask for more time."]
 VOICE = ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
 WHISPER_RATE = 16_000
 
+# What holds the sessions, the text, and the numbers.
+Outcome = tuple[object, Sequence[str], ArrayLike]
 
-def speech():
+
+def speech() -> tuple[Any, Any]:
     """Without noise, since runtimes draw different numbers."""
     from piper import PiperVoice, SynthesisConfig
 
@@ -29,7 +38,7 @@ def speech():
     return voice, chunk
 
 
-def exported(kind, name, **options):
+def exported(kind: Any, name: str, **options: object) -> Any:
     """ONNX Runtime's turn comes first, so the export is its own."""
     folder = DEV_CACHE / "models" / f"{name.split('/')[1]}-optimum"
     if not folder.exists():
@@ -39,13 +48,12 @@ def exported(kind, name, **options):
     return kind.from_pretrained(folder, **options)
 
 
-# Each gives what holds its sessions, its text, and its numbers.
-def piper():
+def piper() -> Outcome:
     voice, chunk = speech()
     return voice, chunk.phonemes, chunk.audio_float_array
 
 
-def rapidocr():
+def rapidocr() -> Outcome:
     from PIL import Image, ImageDraw
     from rapidocr import RapidOCR
 
@@ -56,7 +64,7 @@ def rapidocr():
     return reader, result.txts, [*result.scores, *result.boxes.flat]
 
 
-def magika():
+def magika() -> Outcome:
     from magika import Magika
 
     judge = Magika()
@@ -65,7 +73,7 @@ def magika():
     return judge, [str(each.output.label) for each in results], [each.score for each in results]
 
 
-def fastembed():
+def fastembed() -> Outcome:
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
 
@@ -76,7 +84,7 @@ def fastembed():
     return model, [], list(model.embed(SENTENCES))
 
 
-def sentence_transformers():
+def sentence_transformers() -> Outcome:
     from sentence_transformers import SentenceTransformer
 
     name, file = "sentence-transformers/all-MiniLM-L6-v2", {"file_name": "model.onnx"}
@@ -87,7 +95,7 @@ def sentence_transformers():
     return model, [], model.encode(SENTENCES)
 
 
-def optimum_t5():
+def optimum_t5() -> Outcome:
     from optimum.onnxruntime import ORTModelForSeq2SeqLM
     from transformers import AutoTokenizer
 
@@ -100,7 +108,7 @@ def optimum_t5():
     return model, tokenizer.batch_decode(result.sequences), result.logits[-1].numpy()
 
 
-def optimum_whisper():
+def optimum_whisper() -> Outcome:
     from optimum.onnxruntime import ORTModelForSpeechSeq2Seq
     from scipy.signal import resample_poly
     from transformers import AutoProcessor
@@ -114,7 +122,7 @@ def optimum_whisper():
     return model, processor.batch_decode(ids), ids.numpy()
 
 
-def main():
+def main() -> None:
     library, output = sys.argv[1:]
     _holder, text, numbers = globals()[library]()
     sessions = [each for each in gc.get_objects() if type(each) is onnxruntime.InferenceSession]

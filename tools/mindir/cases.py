@@ -63,6 +63,7 @@ def cell_of(snippet: Snippet, folder: Path) -> nn.Cell:
     source = folder / f"{snippet.name}.py"
     source.write_text(snippet.module())
     spec = importlib.util.spec_from_file_location(snippet.name, source)
+    assert spec and spec.loader
     module = sys.modules[snippet.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module.Net()

@@ -117,9 +117,16 @@ def _inputs_of_bert(random: np.random.Generator) -> list[Array]:
     return [random.integers(0, 1000, (2, 64)), (np.arange(64) < [[64], [41]]).astype("float32")]
 
 
+def _inputs_of_decay(random: np.random.Generator) -> list[Array]:
+    return [random.standard_normal(4, "float32"), np.array(10_000, "int32")]
+
+
 NETWORKS: dict[str, tuple[type[nn.Cell], Callable[[np.random.Generator], list[Array]]]] = {
     "resnet50": (ResNet50, lambda random: [random.standard_normal((1, 3, 224, 224), "float32")]),
     "bert": (Bert, _inputs_of_bert),
-    "decay": (Decay, lambda random: [random.standard_normal(4, "float32"), np.int32(10_000)]),
-    "sum": (Sum, lambda _: [np.int32(1972)]),
+    "decay": (
+        Decay,
+        _inputs_of_decay,
+    ),
+    "sum": (Sum, lambda _: [np.array(1972, "int32")]),
 }

@@ -28,7 +28,8 @@ class ExportedCacheLayer(DynamicLayer):
         self.is_initialized = True
 
     def get_seq_length(self) -> int:
-        return self.keys.shape[-2]
+        length: int = self.keys.shape[-2]  # Not int(): that would fix it in a trace.
+        return length
 
 
 def traceable_causal_mask(
