@@ -20,6 +20,7 @@ Effects renumbered(Effects effects, const std::vector<Storage*>& storages) {
   };
   renumber(effects.reads);
   renumber(effects.writes);
+  renumber(effects.updated_parts);
   if (!effects.sources) return effects;
   for (Effects::Source& source : *effects.sources) {
     if (source.same_as_given) source.same_as_given = storages[*source.same_as_given]->id;
@@ -50,7 +51,12 @@ CallWriter::Outcome CallWriter::call(const Term& function, const Terms& argument
   callees.reserve(targets.size());
   for (const Target& target : targets) callees.push_back(enter(target, result, handed_back).callee);
   const size_t output_count = leaves_of(result).size() + handed_back.size();
-  return finish(effects, result, add_call(function, std::move(callees), output_count), handed_back);
+  Outcome outcome =
+      finish(effects, result, add_call(function, std::move(callees), output_count), handed_back);
+  if (&result == &unused_result())
+    for (const StorageId id : effects.updated_parts)
+      writer_.memory().lose_update(writer_.memory()[id]);
+  return outcome;
 }
 
 CallWriter::Outcome CallWriter::tail_call(const Term& function, const Terms& arguments,
@@ -150,6 +156,7 @@ CallWriter::Outcome CallWriter::finish(const Effects& effects, const Type& resul
       for (const StorageId id : source.overlapped_given) memory.read(memory[id]);
   for (const StorageId id : effects.reads) memory.read(memory[id]);
   for (const StorageId id : effects.writes) memory.write(memory[id], nullptr);
+  for (const StorageId id : effects.updated_parts) memory[id].has_updated_part = true;
   for (size_t i = 0; i < handed_back.size(); ++i) handed_back[i]->value = outputs[types.size() + i];
 
   Terms results;

@@ -87,6 +87,7 @@ class FunctionLowering {
   // The exporter merges equal constants, so each use of one is a tensor of its own.
   Term with_new_storage(Term constant) {
     if (constant.kind == Kind::kTensor) constant.storage = memory_.add(constant.operand);
+    if (constant.storage != nullptr) constant.storage->is_constant = true;
     if (constant.kind != Kind::kTuple || !shared_.has_updates) return constant;
     Terms items;
     for (const Term& item : constant.items()) items.push_back(with_new_storage(item));
@@ -114,18 +115,28 @@ class FunctionLowering {
 
   Term add_primitive(Site site, const Node& node) {
     const PrimitiveRule& rule = *rule_for(shared_.model, node);
+    if (rule.effect == Effect::kUpdates) return add_update(site, rule.lower);
     const Term made = rule.lower(site);
     if (rule.effect == Effect::kRaises) return add_failure(site, made.text());
-    if (rule.effect != Effect::kUpdates) return typed(site, made, node.type, rule.effect);
+    return typed(site, made, node.type, rule.effect);
+  }
 
+  Term add_update(Site& site, const PrimitiveLowering& lower) {
     if (site[0].kind != Kind::kTensor) throw ModelError("it updates what is not a tensor");
-    // Only another name could see such an update, and the exporter gives that one a copy.
-    if (shared_.model.constants.contains(node.inputs[0]) &&
-        outline_.last_use(here()) == Outline::kNowhere)
-      throw ModelError(
-          "it updates a constant in place, and the file has lost which names see that");
+    Storage& target = *site[0].storage;
+    const bool is_lost = outline_.last_use(here()) == Outline::kNowhere &&
+                         target.last_use <= here() && !memory_.was_read(target);
+    const Term made = lower(site);
     site.input(0);
-    memory_.write(*site[0].storage, made.operand);
+    if (is_lost)
+      memory_.lose_update(target);
+    else
+      memory_.write(target, made.operand);
+    for (Storage* whole = target.selected_from; whole != nullptr; whole = whole->selected_from) {
+      shared_.work.spend(std::ssize(whole->regions));
+      whole->has_updated_part = true;
+      if (is_lost) memory_.lose_update(*whole);
+    }
     Term updated = site[0];
     updated.operand = made.operand;
     return updated;
@@ -136,10 +147,14 @@ class FunctionLowering {
     const bool is_new = made.is_leaf() && made.kind == Kind::kTensor && made.element == kUndefined;
     if (is_new && type.kind == Kind::kTuple)
       return typed(site, Term::tuple(items_of_open(site, made.operand, type)), type, effect);
-    if (is_new)
-      return stored_leaf(
-          memory_, type, made.operand,
-          effect == Effect::kShares ? site.storages_read() : std::vector<Storage*>());
+    if (is_new) {
+      Term leaf =
+          stored_leaf(memory_, type, made.operand,
+                      effect == Effect::kShares ? site.storages_read() : std::vector<Storage*>());
+      if (effect == Effect::kSelects && leaf.storage != nullptr)
+        leaf.storage->selected_from = site[0].storage;
+      return leaf;
+    }
     if (made.kind != Kind::kTuple || made.items().empty() || effect == Effect::kOrders) return made;
     if (type.items.empty()) throw ModelError("the file does not declare its result as a tuple");
     Terms items;
@@ -205,6 +220,7 @@ class FunctionLowering {
     for (const Storage* storage : given_) {
       if (memory_.was_read(*storage)) effects.reads.insert(storage->id);
       if (memory_.was_written(*storage)) effects.writes.insert(storage->id);
+      if (storage->has_updated_part) effects.updated_parts.insert(storage->id);
     }
     if (!returns_) return effects;
 

@@ -46,6 +46,7 @@ Instance plain_instance(const Graph& graph, bool has_updates) {
 void Effects::join(const Effects& other) {
   add_all(reads, other.reads);
   add_all(writes, other.writes);
+  add_all(updated_parts, other.updated_parts);
   if (!other.sources) return;
   if (!sources) sources = other.sources;
   for (size_t i = 0; i < sources->size(); ++i) {

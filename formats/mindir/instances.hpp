@@ -43,6 +43,7 @@ struct Effects {
 
   std::set<StorageId> reads;
   std::set<StorageId> writes;
+  std::set<StorageId> updated_parts;           // which only a result can show
   std::optional<std::vector<Source>> sources;  // absent unless it is known to return
 
   // Makes this true of the other too.

@@ -5,7 +5,8 @@
 namespace troupe::core::mindir {
 namespace {
 
-constexpr std::string_view kPureUpdateHint = "\n  hint: write `x = x + y` for `x += y`";
+constexpr std::string_view kPureUpdateHint =
+    "\n  hint: write `x = x + y` for `x += y`, and let a function return what it changes";
 
 }  // namespace
 
@@ -61,8 +62,8 @@ const Operand& Memory::value_of(const Storage& storage) const {
   };
   if (!storage.value || std::ranges::any_of(storage.regions, is_newer))
     throw ModelError(
-        "it uses a tensor that an update in place may have changed, through a view or through a "
-        "name that a branch chose{}",
+        "it uses a tensor that an update in place may have changed, through a subscript, a view or "
+        "a name that a branch chose{}",
         kPureUpdateHint);
   return storage.value;
 }
@@ -90,6 +91,13 @@ void Memory::write(Storage& storage, Operand value) {
     region.written_at = write_count_;
     region.writer = here_;
   }
+}
+
+void Memory::lose_update(Storage& storage) {
+  // The exporter gives each other name a copy.
+  if (storage.is_constant)
+    throw ModelError("it updates a constant in place, and the file has lost which names see that");
+  write(storage, nullptr);
 }
 
 // The exporter leaves some reads, such as `x[1:]`, out of the order of effects. Then `y = x[1:];

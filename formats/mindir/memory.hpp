@@ -22,6 +22,10 @@ struct Storage {
   std::vector<int32_t> regions;
   int64_t valid_since = 0;
   Outline::Position last_use = Outline::kNowhere;
+  bool is_constant = false;
+  // `x[0] += 1` selects a part, updates that copy, and puts it into a new tensor for `x`.
+  Storage* selected_from = nullptr;
+  bool has_updated_part = false;
 };
 
 // The storages of one function. It throws wherever a value could be stale.
@@ -47,6 +51,8 @@ class Memory {
   const Operand& read(const Storage& storage);
   // The value is null if nothing will read it.
   void write(Storage& storage, Operand value);
+  // For an update that the exporter has left with no result, so that only other names could see it.
+  void lose_update(Storage& storage);
 
   bool was_read(const Storage& storage) const { return regions_[storage.regions[0]].was_read; }
   bool was_written(const Storage& storage) const {

@@ -21,7 +21,7 @@ void PrimitiveTable::add(std::initializer_list<std::string_view> names,
 }
 
 void PrimitiveTable::add_with_view(std::string_view name, const PrimitiveLowering& lower) {
-  add({name}, lower);
+  add({name}, lower, Effect::kSelects);
   add({std::string(name) + "View"}, lower, Effect::kShares);
 }
 

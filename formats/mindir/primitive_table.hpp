@@ -13,6 +13,7 @@ namespace troupe::core::mindir {
 // What a primitive does beside giving a result.
 enum class Effect : uint8_t {
   kNone,
+  kSelects,  // the result is a copy, where the program had a subscript or a view of the first input
   kShares,   // the result may lie in the memory of what it read
   kUpdates,  // the result replaces the first input, in place
   kOrders,   // the result is the first input, and the others only come before it

@@ -257,6 +257,15 @@ def second(a: f32[2, 2], b: f32[2, 2]):
 def bump(a: f32[2, 2]):
     updated = InplaceAddsExt(a, 1, 1, U)
     return updated
+def bump_row(a: f32[2, 2], b: f32[2, 2]):
+    row = Gather(a, 0, 0, 0)
+    updated = InplaceAddsExt(row, 1, 1, U)
+    return b
+def with_row_bumped(a: f32[2, 2]):
+    row: f32[1, 2] = Gather(a, i64([0]), 0, 0)
+    updated = InplaceAddsExt(row, 1, 1, U)
+    b = TensorScatterUpdate(a, i64([[0]]), updated)
+    return b
 def apply(function: fn, a: f32[2, 2]):
     b: f32[2, 2] = function(a)
     return b
@@ -268,6 +277,18 @@ STALE = "it uses a tensor that an update in place may have changed"
     ("statements", "cause"),
     [
         ("other = Neg(x); target = TransposeExtView(other, 0, 1, U)", STALE),
+        ("other = Neg(x); target = Gather(other, 0, 0, 0)", STALE),
+        ("other = Neg(x); row = Gather(other, 0, 0, 0); target = Reshape(row, (2, 1))", STALE),
+        ("other = Neg(x); target: f32[2, 2] = bump_row(other, x)", STALE),
+        ("other = Neg(x); target = Neg(x); unused: f32[2, 2] = with_row_bumped(other)", STALE),
+        (
+            "other = Neg(x); target: f32[2] = Gather(weight, 0, 0, 0)",
+            'it assigns to the parameter "weight"',
+        ),
+        (
+            "other = Neg(x); target: f32[1] = Gather(f32([[1], [2]]), 0, 0, 0)",
+            "it updates a constant in place",
+        ),
         (
             "other = Neg(x); f = Switch(flag, first, second); target: f32[2, 2] = f(other, x)",
             STALE,

@@ -67,7 +67,8 @@ void add_control_primitives(PrimitiveTable& table) {
                            {site[1].items().begin(), site[1].items().end()});
   });
   table.add({"Depend", "UpdateState"}, [](Site& site) { return site[0]; }, Effect::kOrders);
-  table.add({"Load", "TensorMove", "Identity", "Clone", "Copy", "Contiguous"},
+  table.add({"Load"}, [](Site& site) { return site.input(0); }, Effect::kSelects);
+  table.add({"TensorMove", "Identity", "Clone", "Copy", "Contiguous"},
             [](Site& site) { return site.input(0); });
   table.add({"StopGradient", "mutable"}, [](Site& site) { return site[0]; });
   table.add({"JoinedStr"}, join_words);

@@ -97,7 +97,7 @@ Term select_by_mask(Site& site) {
 }  // namespace
 
 void add_indexing_primitives(PrimitiveTable& table) {
-  table.add({"Gather"}, gather_in_batches);
+  table.add({"Gather"}, gather_in_batches, Effect::kSelects);
   table.add({"IndexSelect"}, [](Site& site) {
     return gather(site, site.input(0), flat(site, indices_in(site, 2)), site[1].integer());
   });
@@ -105,12 +105,13 @@ void add_indexing_primitives(PrimitiveTable& table) {
     return site.apply("GatherElements", {site.input(0), indices_in(site, 2)},
                       {{"axis", site[1].integer()}});
   });
-  table.add({"GatherNd"}, [](Site& site) {
-    return site.apply("GatherND", {site.input(0), indices_in(site, 1)});
-  });
+  table.add(
+      {"GatherNd"},
+      [](Site& site) { return site.apply("GatherND", {site.input(0), indices_in(site, 1)}); },
+      Effect::kSelects);
   table.add({"EmbeddingLookup"}, look_up_rows);
   table.add({"Embedding"}, embed_tokens);
-  table.add({"MaskedSelect"}, select_by_mask);
+  table.add({"MaskedSelect"}, select_by_mask, Effect::kSelects);
   table.add({"NonZero"}, [](Site& site) {
     return site.apply("Transpose", {site.apply("NonZero", {site.input(0)})});
   });

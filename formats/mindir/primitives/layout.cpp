@@ -98,14 +98,15 @@ PrimitiveLowering by_blocks(const char* type) {
 }  // namespace
 
 void add_layout_primitives(PrimitiveTable& table) {
-  table.add({"Reshape", "View"},
-            [](Site& site) { return reshape(site, site.input(0), site.sizes(1)); });
+  table.add(
+      {"Reshape", "View"}, [](Site& site) { return reshape(site, site.input(0), site.sizes(1)); },
+      Effect::kSelects);
   table.add({"ViewAs"},
             [](Site& site) { return reshape(site, site.input(0), shape_of(site, site.input(1))); });
   table.add({"Flatten"}, same_as("Flatten"));
   table.add({"FlattenExt"},
             [](Site& site) { return merge_axes(site, site[1].integer(), site[2].integer()); });
-  table.add({"Squeeze"}, drop_unit_axes);
+  table.add({"Squeeze"}, drop_unit_axes, Effect::kSelects);
   table.add_with_view("ExpandDims", [](Site& site) {
     return site.apply("Unsqueeze", {site.input(0), site.sizes(1)});
   });

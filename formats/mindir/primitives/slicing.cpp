@@ -92,8 +92,8 @@ Term assign_slices(Site& site) {
 }  // namespace
 
 void add_slicing_primitives(PrimitiveTable& table) {
-  table.add({"StridedSlice"}, strided_slice);
-  table.add({"Slice"}, slice_by_sizes);
+  table.add({"StridedSlice"}, strided_slice, Effect::kSelects);
+  table.add({"Slice"}, slice_by_sizes, Effect::kSelects);
   table.add_with_view("SliceExt", [](Site& site) {
     return site.apply("Slice",
                       {site.input(0), site.sizes(2), site.sizes(3), site.sizes(1), site.sizes(4)});
