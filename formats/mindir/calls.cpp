@@ -21,6 +21,7 @@ Effects renumbered(Effects effects, const std::vector<Storage*>& storages) {
   renumber(effects.reads);
   renumber(effects.writes);
   renumber(effects.updated_parts);
+  renumber(effects.replaced);
   if (!effects.sources) return effects;
   for (Effects::Source& source : *effects.sources) {
     if (source.same_as_given) source.same_as_given = storages[*source.same_as_given]->id;
@@ -157,6 +158,7 @@ CallWriter::Outcome CallWriter::finish(const Effects& effects, const Type& resul
   for (const StorageId id : effects.reads) memory.read(memory[id]);
   for (const StorageId id : effects.writes) memory.write(memory[id], nullptr);
   for (const StorageId id : effects.updated_parts) memory[id].has_updated_part = true;
+  for (const StorageId id : effects.replaced) memory.replace(memory[id]);
   for (size_t i = 0; i < handed_back.size(); ++i) handed_back[i]->value = outputs[types.size() + i];
 
   Terms results;

@@ -221,6 +221,7 @@ class FunctionLowering {
       if (memory_.was_read(*storage)) effects.reads.insert(storage->id);
       if (memory_.was_written(*storage)) effects.writes.insert(storage->id);
       if (storage->has_updated_part) effects.updated_parts.insert(storage->id);
+      if (storage->replaced_at != Outline::kNowhere) effects.replaced.insert(storage->id);
     }
     if (!returns_) return effects;
 

@@ -47,6 +47,7 @@ void Effects::join(const Effects& other) {
   add_all(reads, other.reads);
   add_all(writes, other.writes);
   add_all(updated_parts, other.updated_parts);
+  add_all(replaced, other.replaced);
   if (!other.sources) return;
   if (!sources) sources = other.sources;
   for (size_t i = 0; i < sources->size(); ++i) {

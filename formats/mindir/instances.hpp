@@ -43,7 +43,8 @@ struct Effects {
 
   std::set<StorageId> reads;
   std::set<StorageId> writes;
-  std::set<StorageId> updated_parts;           // which only a result can show
+  std::set<StorageId> updated_parts;  // which only a result can show
+  std::set<StorageId> replaced;
   std::optional<std::vector<Source>> sources;  // absent unless it is known to return
 
   // Makes this true of the other too.

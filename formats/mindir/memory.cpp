@@ -55,12 +55,19 @@ std::vector<std::vector<int32_t>> Memory::overlaps_among(std::span<Storage* cons
   return overlaps;
 }
 
+// An assignment has no place in the order of effects, so only what needs its result is after it.
+bool Memory::was_replaced(const Storage& storage) const {
+  const Outline::Position node = storage.replaced_at;
+  if (!storage.has_updated_part || node == Outline::kNowhere || node == here_) return false;
+  return here_ == outline_.end() || outline_.follows(here_, {node}, work_);
+}
+
 const Operand& Memory::value_of(const Storage& storage) const {
   work_.spend(std::ssize(storage.regions));
   const auto is_newer = [&](int32_t region) {
     return regions_[region].written_at > storage.valid_since;
   };
-  if (!storage.value || std::ranges::any_of(storage.regions, is_newer))
+  if (!storage.value || std::ranges::any_of(storage.regions, is_newer) || was_replaced(storage))
     throw ModelError(
         "it uses a tensor that an update in place may have changed, through a subscript, a view or "
         "a name that a branch chose{}",
@@ -82,6 +89,8 @@ const Operand& Memory::read(const Storage& storage) {
 void Memory::write(Storage& storage, Operand value) {
   storage.value = std::move(value);
   storage.valid_since = ++write_count_;
+  // A scatter in place makes no new tensor.
+  if (storage.replaced_at == here_) storage.replaced_at = Outline::kNowhere;
   for (const int32_t id : storage.regions) {
     Region& region = regions_[id];
     if (!region.parameter.empty())

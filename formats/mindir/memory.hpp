@@ -26,6 +26,7 @@ struct Storage {
   // `x[0] += 1` selects a part, updates that copy, and puts it into a new tensor for `x`.
   Storage* selected_from = nullptr;
   bool has_updated_part = false;
+  Outline::Position replaced_at = Outline::kNowhere;  // by what may be that new tensor
 };
 
 // The storages of one function. It throws wherever a value could be stale.
@@ -53,6 +54,7 @@ class Memory {
   void write(Storage& storage, Operand value);
   // For an update that the exporter has left with no result, so that only other names could see it.
   void lose_update(Storage& storage);
+  void replace(Storage& storage) const { storage.replaced_at = here_; }
 
   bool was_read(const Storage& storage) const { return regions_[storage.regions[0]].was_read; }
   bool was_written(const Storage& storage) const {
@@ -69,6 +71,7 @@ class Memory {
   };
 
   int32_t add_region();
+  bool was_replaced(const Storage& storage) const;
   void expect_after(std::vector<Outline::Position> nodes);
 
   const Outline& outline_;

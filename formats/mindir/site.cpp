@@ -22,4 +22,10 @@ Operand Site::optional_input(size_t position) {
   return (*this)[position].is_none() ? nullptr : input(position);
 }
 
+Operand Site::assigned_to(size_t position) {
+  Operand value = promoted(position);
+  if (Storage* storage = inputs_[position].storage) memory().replace(*storage);
+  return value;
+}
+
 }  // namespace troupe::core::mindir

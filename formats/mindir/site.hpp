@@ -32,6 +32,8 @@ class Site : public NodeWriter {
   Operand optional_input(size_t position);
   // In the result's element type. That is how MindSpore's promotion reaches us.
   Operand promoted(size_t position) { return read((*this)[position], element()); }
+  // The same, for the input that would be `x` if the node came from `x[i] = y`.
+  Operand assigned_to(size_t position);
   Operand number(double number) const { return constant(number, element()); }
   Operand sizes(size_t position) { return read_sizes((*this)[position]); }
 

@@ -281,6 +281,11 @@ STALE = "it uses a tensor that an update in place may have changed"
         ("other = Neg(x); row = Gather(other, 0, 0, 0); target = Reshape(row, (2, 1))", STALE),
         ("other = Neg(x); target: f32[2, 2] = bump_row(other, x)", STALE),
         ("other = Neg(x); target = Neg(x); unused: f32[2, 2] = with_row_bumped(other)", STALE),
+        ("other = Neg(x); target: f32[2, 2] = with_row_bumped(other)", STALE),
+        (
+            "a = Neg(x); b: f32[2, 2] = with_row_bumped(a); other = Add(a, b); target = Neg(x)",
+            STALE,
+        ),
         (
             "other = Neg(x); target: f32[2] = Gather(weight, 0, 0, 0)",
             'it assigns to the parameter "weight"',

@@ -41,7 +41,8 @@ Operand scatter_slices(Site& site, const Operand& x, const Operand& indices, con
 
 PrimitiveLowering scattering(const char* reduction) {
   return [=](Site& site) {
-    return scatter_slices(site, site.input(0), indices_in(site, 1), site.promoted(2), reduction);
+    return scatter_slices(site, site.assigned_to(0), indices_in(site, 1), site.promoted(2),
+                          reduction);
   };
 }
 

@@ -112,7 +112,7 @@ void add_logic_primitives(PrimitiveTable& table) {
             bitwise("BitwiseXor", "Xor", 2));
 
   table.add({"Select", "SelectV2"}, [](Site& site) {
-    return site.apply("Where", {site.read(site[0], kBool), site.promoted(1), site.promoted(2)});
+    return site.apply("Where", {site.read(site[0], kBool), site.promoted(1), site.assigned_to(2)});
   });
   table.add({"MaskedFill", "MaskedFillScalar"}, [](Site& site) {
     return site.apply("Where", {site.read(site[1], kBool), site.promoted(2), site.promoted(0)});

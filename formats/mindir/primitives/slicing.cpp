@@ -76,7 +76,7 @@ Term diagonal_of(Site& site) {
 
 // The sliced axes are taken as one, and the chosen rows of that replaced.
 Term assign_slices(Site& site) {
-  const Operand x = site.input(0);
+  const Operand x = site.assigned_to(0);
   const int64_t sliced = std::ssize(scalars_of(site, site[2]));
   const Operand rows = site.apply("Flatten", {x}, {{"axis", sliced}});
   const Operand all =
