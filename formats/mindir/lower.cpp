@@ -4,6 +4,7 @@
 
 #include "formats/mindir/fixed_lists.hpp"
 #include "formats/mindir/function_lowering.hpp"
+#include "formats/mindir/masked_assignments.hpp"
 #include "formats/onnx/call_trail.hpp"
 
 namespace troupe::core::mindir {
@@ -80,7 +81,8 @@ ModelLowering::ModelLowering(const Model& lowered) : model(lowered) {
     define(name, Term::of({Kind::kTensor, tensor}, onnx::shortened(short_name(name))));
 }
 
-Program lower(const Model& model) {
+Program lower(Model model) {
+  restore_masked_assignments(model);
   const std::optional<Model> fixed = with_fixed_lists(model);
   if (!fixed) return lower_as_declared(model);
   try {

@@ -10,7 +10,7 @@ namespace troupe::core::mindir {
 
 // Turns MindSpore's graphs into pure functions of ONNX's operators. Tuples among the inputs and
 // outputs are flattened, depth first. No weight is read. Errors name the node by its scope.
-Program lower(const Model& model);
+Program lower(Model model);
 
 // How often the file uses each primitive.
 std::map<std::string, int64_t> primitive_counts(const Model& model);

@@ -155,6 +155,20 @@ def main(x: i32[2, 3]):
     return z
 """
 
+# x[x < 0] *= 10, whose export would give the first product to the first row, and so on
+MASKED_UPDATE = """
+def main(x: i32[2, 2]):
+    mask: b8[2, 2] = LessScalar(x, 0)
+    positions: i64[-1, 2] = NonZero(mask)
+    chosen: i32[-1] = GatherNd(x, positions)
+    updated = InplaceMuls(chosen, 10, U)
+    padded: i32[-1, 1] = Reshape(updated, (-1, 1))
+    wide_values: i32[2, 2] = BroadcastTo(padded, (2, 2))
+    wide_mask = BroadcastTo(mask, (2, 2))
+    y: i32[2, 2] = Select(wide_mask, wide_values, x)
+    return y
+"""
+
 DENSE = """
 def main(x: f32[-1, 64]):
     w: f32[64, 64] = Load(weight, U)
@@ -196,6 +210,11 @@ PROGRAMS = {
     "a result that is an argument": (ONE_TENSOR_TWICE, ["a=[1,2]"], ["float32[2] [6, 9]"]),
     "a check that passes": (CHECK, ["n=4"], ["int32[] 4"]),
     "subscripts": (SUBSCRIPTS, ["x=[[1,2,3],[4,5,6]]"], ["int32[1,2] [6, 5]"]),
+    "an update under a mask": (
+        MASKED_UPDATE,
+        ["x=[[-1,-2],[3,4]]"],
+        ["int32[2,2] [-10, -20, 3, 4]"],
+    ),
     "tuples are flattened": (
         TUPLES,
         ["pair_0=[5,6,7]", "pair_1=-1"],

@@ -1,5 +1,6 @@
 // Reading and writing at computed positions.
 
+#include "formats/mindir/masked_assignments.hpp"
 #include "formats/mindir/primitives/idioms.hpp"
 
 namespace troupe::core::mindir {
@@ -95,6 +96,30 @@ Term select_by_mask(Site& site) {
   return site.apply("Compress", {flat(site, x), flat(site, mask)});
 }
 
+Operand true_positions(Site& site, const Operand& mask) {
+  return site.apply("Transpose", {site.apply("NonZero", {mask})});
+}
+
+// The exporter has padded the mask and the values with ones, up to the rank of x.
+Term assign_by_mask(Site& site) {
+  const int64_t rank = site[1].rank();
+  int64_t mask_rank = rank;
+  Integers mask_padding;
+  while (mask_rank > 1 && site[1].shape[mask_rank - 1].is(1)) mask_padding.push_back(--mask_rank);
+  Integers value_padding;
+  for (int64_t axis = 1; axis < mask_rank; ++axis) value_padding.push_back(rank - axis);
+
+  const Operand x = site.assigned_to(0);
+  const Operand mask = site.apply("Expand", {squeeze(site, site.read(site[1], kBool), mask_padding),
+                                             shape_of(site, x, 0, mask_rank)});
+  const Operand positions = true_positions(site, mask);
+  const Operand sizes =
+      concat(site, {shape_of(site, positions, 0, 1), shape_of(site, x, mask_rank)});
+  const Operand values =
+      site.apply("Expand", {squeeze(site, site.promoted(2), value_padding), sizes});
+  return scatter_slices(site, x, positions, values, "none");
+}
+
 }  // namespace
 
 void add_indexing_primitives(PrimitiveTable& table) {
@@ -113,15 +138,14 @@ void add_indexing_primitives(PrimitiveTable& table) {
   table.add({"EmbeddingLookup"}, look_up_rows);
   table.add({"Embedding"}, embed_tokens);
   table.add({"MaskedSelect"}, select_by_mask, Effect::kSelects);
-  table.add({"NonZero"}, [](Site& site) {
-    return site.apply("Transpose", {site.apply("NonZero", {site.input(0)})});
-  });
+  table.add({"NonZero"}, [](Site& site) { return true_positions(site, site.input(0)); });
 
   table.add({"TensorScatterUpdate"}, scattering("none"));
   table.add({"TensorScatterAdd"}, scattering("add"));
   table.add({"TensorScatterMul"}, scattering("mul"));
   table.add({"TensorScatterMax"}, scattering("max"));
   table.add({"TensorScatterMin"}, scattering("min"));
+  table.add({kMaskedAssignment}, assign_by_mask);
   table.add({"ScatterNd"}, scatter_into_zeros);
   table.add({"UnsortedSegmentSum"}, sum_segments);
   table.add({"Scatter", "ScatterValue"},
