@@ -37,6 +37,7 @@ class BusEndpoint final : public Endpoint {
     bus_.send(to, std::move(frames));
     return encoded.tensor_bytes;
   }
+  void trim(PeerId peer) override { bus_.trim(peer); }
 
  private:
   Bus bus_;

@@ -26,6 +26,7 @@ class Endpoint {
   virtual Incarnation incarnation_of(PeerId peer) const = 0;
   // Returns the bytes of the tensors in the message.
   virtual size_t send(PeerId to, const message::Message& message) = 0;
+  virtual void trim(PeerId /*peer*/) {}
 };
 
 using OpenEndpoint = std::function<std::unique_ptr<Endpoint>(Endpoint::Handlers)>;

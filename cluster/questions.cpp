@@ -55,6 +55,10 @@ LinkProfile Questions::measure_link(Endpoint& endpoint, PeerId peer) {
     link.bytes_per_second = bytes / std::max(seconds - quickest, seconds / 4);
     if (seconds - quickest > kLongEnoughSeconds) break;
   }
+  // Or a worker would keep megabytes for each neighbour, which no plan counts. By its answer to
+  // one more message, the peer has let go of the last load.
+  round_trip(0);
+  endpoint.trim(peer);
   const std::scoped_lock lock(mutex_);
   return links_[peer] = link;
 }

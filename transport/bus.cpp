@@ -437,4 +437,8 @@ void Bus::send(PeerId peer, Frames frames) {
   if (const std::shared_ptr<Peer> found = state_->find(peer)) found->send(std::move(frames));
 }
 
+void Bus::trim(PeerId peer) {
+  if (const std::shared_ptr<Peer> found = state_->find(peer)) found->trim();
+}
+
 }  // namespace troupe::core

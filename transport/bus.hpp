@@ -71,6 +71,8 @@ class Bus {
 
   // Never blocks. To a lost peer it does nothing. Throws a LimitError past kLargestFrame.
   void send(PeerId peer, Frames frames);
+  // Gives back the memory that is kept ready for large frames to this peer.
+  void trim(PeerId peer);
 
  private:
   class State;

@@ -40,6 +40,11 @@ void Peer::send_pulse() {
   pulses_.carrier->send(pulses_.connection, envelope_of(Envelope::Kind::kPulse, 0));
 }
 
+void Peer::trim() {
+  const std::scoped_lock lock(sending_);
+  shortcut_.trim();
+}
+
 void Peer::take(const Envelope& envelope, Frames frames, const Bus::Handlers& handlers) {
   using enum Envelope::Kind;
   if (envelope.kind == kInvitation) send_signal(kReply, shortcut_.take_invitation(frames) ? 1 : 0);

@@ -32,6 +32,7 @@ class Peer {
   void send(Frames frames);
   void send_signal(Envelope::Kind kind, uint64_t number = 0);
   void send_pulse();
+  void trim();
   // From now on only data shows that the peer lives, so it is lost soon after its last.
   void distrust_pulses() { trusts_pulses_ = false; }
 

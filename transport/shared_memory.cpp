@@ -121,6 +121,12 @@ std::optional<SharedMemory::Place> SharedMemory::put(std::span<const std::byte> 
   return std::nullopt;
 }
 
+void SharedMemory::trim() {
+  for (size_t slot = 0; slot < kResidentSlots; ++slot)
+    if (!layout_->is_full[slot].load(std::memory_order_acquire))
+      madvise(&layout_->bytes[slot * kSlotBytes], kSlotBytes, MADV_REMOVE);
+}
+
 Frame SharedMemory::take(Place place) {
   if (place.size == 0 || place.first_slot + slots_for(place.size) > kSlots)
     throw ClusterError("a frame lies outside the shared memory");

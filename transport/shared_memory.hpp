@@ -45,6 +45,8 @@ class SharedMemory : public std::enable_shared_from_this<SharedMemory> {
   void close_invitation() { file_ = {}; }
   // Nothing if there is no room now.
   std::optional<Place> put(std::span<const std::byte> bytes);
+  // Gives the pages of the free slots back to the system.
+  void trim();
 
   // For the reader. Its slots are free once the frame's owner is. Throws a ClusterError for a place
   // that is not inside.

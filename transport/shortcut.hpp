@@ -17,6 +17,9 @@ class Shortcut {
   // For one sending thread at a time. If any frames have gone into memory, it says so, empties
   // them, and adds one that tells where they are.
   bool divert(Frames& frames, FunctionRef<void(Frame invitation)> invite);
+  void trim() {
+    if (outgoing_) outgoing_->trim();
+  }
 
   // The rest is for the receiving thread. What makes no sense is a ClusterError.
 

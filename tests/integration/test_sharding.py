@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -257,6 +259,15 @@ def workers_with(mebibytes, folder):
             for i, size in enumerate(mebibytes)
         ]
         yield workers, ",".join(worker.address for worker in workers)
+
+
+def test_measuring_links_leaves_no_shared_memory_taken(tmp_path):
+    model = model_of("(float[2,8] x) => (float[2,8] y) { y = MatMul (x, w) }", w=normal(8, 8))
+    with workers_with([128] * 4, tmp_path) as (workers, addresses):
+        run_troupe(model, {"x": normal(2, 8)}, ["--workers", addresses, "--placement", "tensor"])
+        for worker in workers:
+            status = Path(f"/proc/{worker.process.pid}/status").read_text()
+            assert int(re.search(r"RssShmem:\s*(\d+) kB", status)[1]) < 1024
 
 
 @pytest.mark.parametrize(("placement", "transposed"), [("tensor", 0), ("auto", 1)])

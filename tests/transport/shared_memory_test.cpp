@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
 #include "tests/transport/relay.hpp"
 #include "tests/transport/station.hpp"
@@ -77,6 +78,24 @@ TEST(SharedMemory, AFrameKeepsItsSlotsForAsLongAsItIsHeld) {
   EXPECT_EQ(reader->take(writer->put(bytes).value()).bytes.data(), middle);
   EXPECT_THAT(refusal_of([&] { reader->take({UINT32_MAX, 1}); }), HasSubstr("outside"));
   EXPECT_THAT(refusal_of([&] { reader->take({0, UINT32_MAX}); }), HasSubstr("outside"));
+}
+
+TEST(SharedMemory, TrimmingGivesBackAllButTheFramesThatAreHeld) {
+  const std::shared_ptr<SharedMemory> writer = SharedMemory::create();
+  const std::shared_ptr<SharedMemory> reader = SharedMemory::open(writer->invitation());
+  const auto whole_mebibytes_taken = [&] {
+    struct stat status{};
+    fstat(writer->invitation().descriptor, &status);
+    return (status.st_blocks * 512) >> 20;
+  };
+  const std::vector<std::byte> bytes(2 << 20, std::byte{7});
+  Frame freed = reader->take(writer->put(bytes).value());
+  const Frame held = reader->take(writer->put(bytes).value());
+  freed = {};
+  const int64_t before = whole_mebibytes_taken();
+  writer->trim();
+  EXPECT_EQ(before - whole_mebibytes_taken(), 2);
+  EXPECT_TRUE(std::ranges::equal(held.bytes, bytes));
 }
 
 TEST(SharedMemory, AnInvitationOpensNothingElse) {
