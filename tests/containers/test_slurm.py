@@ -93,8 +93,12 @@ def test_steps_need_no_environment_and_the_loss_of_a_node_ends_only_its_worker(s
     job = re.search(r"allocation (\d+)", granted)[1]
     allocation = [f"SLURM_JOB_ID={job}", "SLURM_JOB_NODELIST=node[1-2]", "SLURM_EXPORT_ENV=NONE"]
     launch = ["env", *allocation, built_program(), "launch", file]
-    slurm("sh", "-c", '"$@" >/dev/null 2>&1 &', "sh", *launch)
-    wait_until(lambda: slurm(*launch, "--status").returncode == 0, "the workers answer")
+    log = tmp_path / "launch.log"
+    log.touch()
+    slurm("sh", "-c", '"$@" >"$0" 2>&1 &', log, *launch)
+    # Workers answer before the launch has seen them all, and until then a loss ends it.
+    wait_until(lambda: "2 workers are up" in log.read_text(), "the launch is complete")
+    assert slurm(*launch, "--status").returncode == 0
 
     down = slurm("scontrol", "update", "NodeName=node2", "State=DOWN", "Reason=test")
     assert down.returncode == 0, down.stderr
